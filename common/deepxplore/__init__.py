@@ -1,0 +1,59 @@
+"""DeepXplore: find realistic inputs on which neural networks disagree.
+
+The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. TensorFlow is
+imported only when a model is loaded.
+"""
+
+from .arrays import Array
+from .constraints import Blackout, Constraint, Lighting, Occlusion
+from .criteria import Coverage, Criterion, NeuronCoverage
+from .dataset import Dataset, Defaults, load_dataset
+from .environment import set_defaults as _set_defaults
+from .errors import InputError
+from .explore import explore
+from .methods import DeepXplore
+from .models.base import Model, Objective
+from .models.loading import load_model
+from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
+from .readers.sources import load_seeds
+from .runs.replay import Replay, replay
+from .runs.run import Finding, Run
+from .seeds import Seeds
+from .space import Space
+from .version import VERSION as __version__
+
+_set_defaults()
+
+__all__ = [
+    "Array",
+    "Blackout",
+    "Constraint",
+    "Coverage",
+    "Criterion",
+    "Dataset",
+    "DeepXplore",
+    "Defaults",
+    "Finding",
+    "InputError",
+    "Labels",
+    "Lighting",
+    "Model",
+    "MultiLabel",
+    "NeuronCoverage",
+    "NonFinite",
+    "Objective",
+    "Occlusion",
+    "Oracle",
+    "Replay",
+    "Run",
+    "Seeds",
+    "Space",
+    "Steering",
+    "Tolerance",
+    "__version__",
+    "explore",
+    "load_dataset",
+    "load_model",
+    "load_seeds",
+    "replay",
+]

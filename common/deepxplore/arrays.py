@@ -1,0 +1,44 @@
+"""Small helpers for batches, whose first axis runs over inputs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Generator = np.random.Generator
+
+
+def flat(batch: Array) -> Array:
+    return batch.reshape(len(batch), int(np.prod(batch.shape[1:])))
+
+
+def per_row(values: Array, batch: Array) -> Array:
+    """One value per input, shaped to broadcast against the batch."""
+    return values.reshape(len(batch), *[1] * (batch.ndim - 1))
+
+
+def any_in_row(mask: Array) -> Array:
+    return np.asarray(flat(mask).any(axis=1))
+
+
+def dot(first: Array, second: Array) -> Array:
+    return np.einsum("bi,bi->b", flat(first), flat(second))
+
+
+def unit_rms(batch: Array) -> Array:
+    """Scale each row to a root mean square of 1; a zero row stays zero."""
+    # A confident model's gradient can be 1e-30, whose square is zero in float32.
+    largest = np.abs(flat(batch)).max(axis=1)
+    scaled = batch / per_row(np.where(largest > 0, largest, 1), batch)
+    rms = np.sqrt(dot(scaled, scaled) / flat(batch).shape[1])
+    return scaled / per_row(np.where(rms > 0, rms, 1), batch)
+
+
+def softmax(scores: Array) -> Array:
+    shifted = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return shifted / shifted.sum(axis=-1, keepdims=True)
+
+
+def sigmoid(scores: Array) -> Array:
+    return 0.5 * (1 + np.tanh(scores / 2))

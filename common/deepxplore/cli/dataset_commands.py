@@ -1,0 +1,56 @@
+"""`deepxplore fetch` and `deepxplore train`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..dataset import Dataset, load_dataset
+from ..errors import InputError
+from ..runs import layout
+from . import parsing
+
+
+def add_to(commands: Any) -> None:
+    text = "download a data set into $DEEPXPLORE_DATA, or the cache"
+    fetch = commands.add_parser("fetch", help=text, description=text)
+    fetch.add_argument("name", metavar="NAME", help="a data set, such as mnist")
+    fetch.set_defaults(handler=_fetch)
+
+    text = "train a data set's three models"
+    train = commands.add_parser("train", help=text, description=text)
+    add = train.add_argument
+    add("name", metavar="NAME", help="a data set, such as mnist")
+    add("--data", metavar="PATH", help="the data (default: where fetch puts it)")
+    add("--out", metavar="DIR", help="a new folder for the weights (default: trained/NAME)")
+    add("--epochs", type=parsing.count, metavar="N", help="default: as for the shipped weights")
+    add("--seed", type=parsing.index, default=0, metavar="N", help="the random seed (default: 0)")
+    train.set_defaults(handler=_train)
+
+
+def _fetch(arguments: Namespace) -> int:
+    dataset = load_dataset(arguments.name)
+    dataset.fetch(dataset.data_folder)
+    print(f"The {dataset.name} data is in {dataset.data_folder}")
+    return 0
+
+
+def _train(arguments: Namespace) -> int:
+    dataset = load_dataset(arguments.name)
+    data, out = dataset.find_data(arguments.data), Path(arguments.out or f"trained/{dataset.name}")
+    if type(dataset).train is Dataset.train:
+        dataset.train(Path(), out, 0, None)
+    if data is None:
+        raise InputError(
+            f"{dataset.data_folder} holds no data to train on. Run `deepxplore fetch "
+            f"{dataset.name}`, or give --data."
+        )
+    layout.check_new_folder(out)
+    layout.make_folder(out)
+    from .. import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
+
+    measured = dataset.train(data, out, arguments.seed, arguments.epochs)
+    layout.write_json(out / "metrics.json", measured, indent=2)
+    print(json.dumps(measured, indent=2))
+    print(f"Use these models with --weights {out}")
+    return 0

@@ -1,0 +1,76 @@
+"""Entry points. Exit status: 0 done, 1 a check failed, 2 bad input, 130 interrupted."""
+
+import io
+import logging
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+
+from ..dataset import load_dataset
+from ..errors import InputError
+from ..problem import log
+from ..version import VERSION
+from . import dataset_commands, folder_commands, paper_command, request, run_command
+from .parsing import Parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The `deepxplore` command."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    parser = Parser("deepxplore", description="Find realistic inputs on which models disagree.")
+    parser.add_argument("--version", action="version", version=f"deepxplore {VERSION}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in (run_command, folder_commands, dataset_commands):
+        module.add_to(commands)
+
+    def command() -> int:
+        options = parser.parse_args(words or ["--help"])
+        options.command_line = _repeatable(["deepxplore", *words])
+        return int(options.handler(options))
+
+    return _guarded(command)
+
+
+def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
+    """The `gen_diff.py` of a data set."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+
+    def command() -> int:
+        options = paper_command.parse(load_dataset(dataset), words)
+        options.command_line = _repeatable(["python", "gen_diff.py", *words])
+        return request.search(options)
+
+    return _guarded(command)
+
+
+def _repeatable(words: list[str]) -> str:
+    """The command without its --out, since a run folder cannot be used twice."""
+    previous = ["", *words]
+    return shlex.join(
+        word
+        for before, word in zip(previous, words, strict=False)
+        if before != "--out" and word.partition("=")[0] != "--out"
+    )
+
+
+def _guarded(command: Callable[[], int]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A legacy console has no λ.
+    handler, level, propagate = logging.StreamHandler(), log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return command()
+    except InputError as error:
+        from ..report.console import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate

@@ -1,0 +1,118 @@
+"""Options that several commands share."""
+
+import argparse
+from typing import Any
+
+from ..methods import METHODS
+from ..models.outputs import OUTPUTS
+from ..models.preprocessing import PREPROCESSING
+from . import parsing
+
+
+def add_model_options(group: Any) -> None:
+    group.add_argument(
+        "--preprocess",
+        type=parsing.listed(PREPROCESSING),
+        metavar="NAME[,NAME...]",
+        help="how raw inputs become model inputs, for all models or for each: none, unit (divide "
+        "by 255), tf (-1 to 1), caffe or torch",
+    )
+    add_allow_code(group)
+
+
+def add_allow_code(group: Any) -> None:
+    group.add_argument(
+        "--allow-code",
+        action="store_true",
+        help="run Python code that a model file or run folder holds or names; only for files "
+        "that you trust",
+    )
+
+
+def add_output_option(group: Any) -> None:
+    group.add_argument(
+        "--output",
+        type=parsing.listed(OUTPUTS),
+        metavar="KIND[,KIND...]",
+        help=f"what the models give, if the guess is wrong: {', '.join(OUTPUTS)}",
+    )
+
+
+def add_dataset_options(group: Any) -> None:
+    group.add_argument(
+        "--data", metavar="PATH", help="the data (default: $DEEPXPLORE_DATA/NAME, or the cache)"
+    )
+    group.add_argument(
+        "--weights",
+        metavar="DIR",
+        help="a folder from `deepxplore train`, or with the authors' Model1.h5 to Model3.h5",
+    )
+    group.add_argument(
+        "--models", dest="model_set", metavar="SET", help="another set of models, such as paper"
+    )
+
+
+def add_search_options(parser: argparse.ArgumentParser, method: str) -> Any:
+    """What `run` and `gen_diff.py` have in common. Returns the group of search options."""
+    search = parser.add_argument_group("search")
+    add = search.add_argument
+    add("--method", choices=METHODS, default=method, help="the search (default: %(default)s)")
+    add(
+        "-t",
+        "--target",
+        "--target_model",
+        type=parsing.index,
+        metavar="N",
+        help="the model to push away, counted from 0 (default: drawn per seed)",
+    )
+    add(
+        "-sp",
+        "--position",
+        "--start_point",
+        type=parsing.pair,
+        metavar="R,C",
+        help="the top-left corner of the occlusion (default: placed by the gradient)",
+    )
+    add(
+        "-occl_size",
+        "--size",
+        "--occlusion_size",
+        type=parsing.pair,
+        metavar="H,W",
+        help="the size of the occlusion or of a blackout patch, as 5,5 or 5x5",
+    )
+    add(
+        "--epsilon",
+        type=parsing.positive,
+        metavar="E",
+        help="the most that any value may change, in the data's units (0 to 255 for images)",
+    )
+    add(
+        "--tolerance",
+        type=parsing.positive,
+        metavar="T",
+        help="for regression: outputs further apart than this disagree",
+    )
+    add(
+        "--shrink",
+        action=argparse.BooleanOptionalAction,
+        help="make each finding as small as possible (default: on, except for published methods)",
+    )
+    add(
+        "--coverage-goal",
+        type=parsing.fraction,
+        metavar="P",
+        help="stop once the findings cover every model to this fraction, such as 0.9",
+    )
+    add("--seed", type=parsing.index, default=0, metavar="N", help="the random seed (default: 0)")
+
+    add = parser.add_argument_group("running").add_argument
+    add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
+    add("--batch-size", type=parsing.count, metavar="N", help="seeds searched at once")
+    add_result_options(add)
+    return search
+
+
+def add_result_options(add: Any) -> None:
+    add("--json", action="store_true", help="print one JSON object instead of the table")
+    add("--fail-on-findings", action="store_true", help="exit with status 1 if anything is found")

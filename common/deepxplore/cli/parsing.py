@@ -1,0 +1,64 @@
+"""Argument types, and a parser whose errors are one message."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        options.setdefault("allow_abbrev", False)
+        super().__init__(*arguments, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _number(kind: type, wanted: str, fits: Callable[[float], bool]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            value = kind(text)
+            if math.isfinite(value) and fits(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
+
+    return parse
+
+
+count = _number(int, "a whole number from 1 to 100,000,000", lambda value: 1 <= value <= 10**8)
+index = _number(int, "a whole number of at least 0", lambda value: value >= 0)
+real = _number(float, "a number", lambda value: True)
+weight = _number(float, "a number of at least 0", lambda value: value >= 0)
+positive = _number(float, "a number above 0", lambda value: value > 0)
+fraction = _number(float, "a fraction above 0 and at most 1", lambda value: 0 < value <= 1)
+threshold = _number(float, "a number from 0 up to but not 1", lambda value: 0 <= value < 1)
+
+
+def pair(text: str) -> list[int]:
+    match = re.fullmatch(r"\s*[(\[]?\s*(\d+)\s*[,xX×]\s*(\d+)\s*[)\]]?\s*", text)
+    if match is None:
+        raise argparse.ArgumentTypeError(f"must be two whole numbers like 5,5 or 5x5, not {text!r}")
+    return [int(match[1]), int(match[2])]
+
+
+def constraint_name(text: str) -> str:
+    return {"light": "lighting", "occl": "occlusion"}.get(text, text)
+
+
+def listed(choices: Any) -> Callable[[str], list[str]]:
+    """One choice for all models, or a comma-separated one per model."""
+
+    def parse(text: str) -> list[str]:
+        values = [value.strip() for value in text.split(",")]
+        if not all(value in choices for value in values):
+            raise argparse.ArgumentTypeError(f"must be from {', '.join(choices)}, not {text!r}")
+        return values
+
+    return parse

@@ -1,0 +1,199 @@
+"""The interface of a constraint. All arrays are batches in the user's own units."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Array, Generator, any_in_row, dot, flat, per_row
+from ..errors import InputError, check_number
+from ..space import Space
+
+Passes = Callable[[Array, Array], Array]
+"""Given row numbers and a candidate for each, says which candidates pass the gate."""
+
+
+class Move(NamedTuple):
+    """New inputs, and the first-order gain that the constraint could allow at most."""
+
+    inputs: Array
+    available: Array
+
+
+@dataclass(eq=False)
+class Constraint(ABC):
+    """What a search may change. Subclass this and define `project`; the rest has defaults.
+
+    Constraints keep no state between steps: all they need is in the seed and the current input.
+    That lets `replay` check a finding from its two files.
+
+    Attributes:
+        epsilon: The most that any one value may change, in the data's own units.
+    """
+
+    epsilon: float | None = field(default=None, kw_only=True)
+    name: ClassVar[str] = "custom"
+
+    def __post_init__(self) -> None:
+        if self.epsilon is not None:
+            check_number("epsilon", self.epsilon, strict=True)
+
+    @abstractmethod
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        """An allowed input near each of `inputs`. Allowed ones come back unchanged.
+
+        Range, grid and `epsilon` are applied for you.
+        """
+
+    def bind(self, space: Space) -> Self:
+        """A copy for inputs of this space. Raises if the two do not go together."""
+        bound = copy.copy(self)
+        bound.space = space
+        if self.epsilon is not None and self.epsilon < np.min(space.grid):
+            raise InputError(
+                f"An epsilon of {self.epsilon:g} allows no change: these inputs move in steps of "
+                f"{np.min(space.grid):g}. Give it in the data's own units (0 to 255 for images)."
+            )
+        return bound
+
+    @property
+    def space(self) -> Space:
+        return self._space
+
+    @space.setter
+    def space(self, space: Space) -> None:
+        self._space = space
+
+    def bounds(self, seeds: Array) -> tuple[Array, Array]:
+        """The least and greatest value of each element. A seed's own value is always allowed."""
+        space = self.space
+        low, high = np.minimum(seeds, space.low), np.maximum(seeds, space.high)
+        if self.epsilon is None:
+            return low, high
+        grid = np.where(np.asarray(space.grid) > 0, space.grid, 1)
+        steps = np.floor(self.epsilon / grid + 1e-6) * grid
+        radius = np.where(np.asarray(space.grid) > 0, steps, self.epsilon).astype(space.dtype)
+        return np.maximum(low, seeds - radius), np.minimum(high, seeds + radius)
+
+    def clip(self, seeds: Array, inputs: Array) -> Array:
+        low, high = self.bounds(seeds)
+        return np.minimum(np.maximum(inputs, low), high).astype(self.space.dtype, copy=False)
+
+    def limit(self, seeds: Array, inputs: Array) -> Array:
+        """Within range and constraint, but not yet rounded, so that small steps add up."""
+        return self.clip(seeds, self.project(seeds.copy(), self.clip(seeds, inputs)))
+
+    def snap(self, seeds: Array, inputs: Array) -> Array:
+        """Round inputs that are already within the constraint."""
+        return self.clip(seeds, self.space.snap(seeds, inputs))
+
+    def finish(self, seeds: Array, inputs: Array) -> Array:
+        """The values that would be saved."""
+        return self.snap(seeds, self.limit(seeds, inputs))
+
+    def allows(self, seeds: Array, inputs: Array) -> Array:
+        """Per input: whether it is in range, on the grid and within the constraint."""
+        error = np.abs(self.finish(seeds, inputs) - inputs)
+        return ~any_in_row(~(error <= self.space.tolerance))  # So written, NaN is refused.
+
+    def step(
+        self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
+    ) -> Array:
+        """The paper's move: `size` times a gradient whose root mean square is 1."""
+        return self.limit(seeds, inputs + size * self.space.scale * gradient)
+
+    def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        """The allowed input that gains most, to first order."""
+        return self.limit(seeds, self._extremes(seeds, inputs, gradient))
+
+    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+        """A small move that gains `gain` to first order, using at most `pace` of what is left."""
+        direction = self.corner(seeds, inputs, gradient) - inputs
+        available = dot(gradient, direction)
+        share = np.minimum(gain / np.maximum(available, 1e-30), pace).astype(inputs.dtype)
+        return Move(self.limit(seeds, inputs + per_row(share, inputs) * direction), available)
+
+    def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        """The next try of a random search."""
+        corner = self.corner(seeds, seeds, rng.standard_normal(seeds.shape, np.float32))
+        share = per_row(np.minimum(1, rng.uniform(0, 2, len(seeds))), seeds)
+        return self.limit(seeds, seeds + share * (corner - seeds))
+
+    def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        """A random allowed neighbour of each input."""
+        low, high = self.bounds(seeds)
+        rate = per_row(rng.uniform(0.02, 0.3, len(seeds)), seeds) + 1 / self.space.size
+        chosen = rng.random(seeds.shape, np.float32) < rate
+        # A third of the draws lands on each bound, where linear gains are greatest.
+        values = low + np.clip(3 * rng.random(seeds.shape, np.float32) - 1, 0, 1) * (high - low)
+        return self.limit(seeds, np.where(chosen, values, inputs))
+
+    def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
+        """Findings as near their seeds as can be found. Each still passes."""
+        return self._bisect(
+            seeds, inputs, passes, lambda share: seeds + per_row(share, seeds) * (inputs - seeds)
+        )
+
+    def _extremes(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        low, high = self.bounds(seeds)
+        return np.where(gradient > 0, high, np.where(gradient < 0, low, inputs))
+
+    def _bisect(
+        self,
+        seeds: Array,
+        inputs: Array,
+        passes: Passes,
+        build: Callable[[Array], Array],
+        rounds: int = 6,
+    ) -> Array:
+        """The passing input of least share along `build`, where a share of 1 gives `inputs`."""
+        best, failed = inputs.copy(), seeds.copy()
+        low, high = np.zeros(len(seeds)), np.ones(len(seeds))
+        for _ in range(rounds):
+            middle = (low + high) / 2
+            candidates = self.finish(seeds, build(middle))
+            passed = ~any_in_row(candidates != best)
+            rows = np.flatnonzero(~passed & any_in_row(candidates != failed))
+            passed[rows] = passes(rows, candidates[rows])
+            best[passed], failed[~passed] = candidates[passed], candidates[~passed]
+            low, high = np.where(passed, low, middle), np.where(passed, middle, high)
+        return best
+
+
+def greedy_move(
+    inputs: Array, corner: Array, gradient: Array, priority: Array, gain: Array, pace: Array
+) -> Move:
+    """Move values to `corner` one by one, by priority, until the gain is reached."""
+    direction = flat(corner - inputs)
+    gains = np.maximum(flat(gradient) * direction, 0)
+    available = gains.sum(axis=1)
+    order = np.argsort(-np.where(gains > 0, flat(priority), -np.inf), axis=1)
+    ranked = np.take_along_axis(gains, order, axis=1).astype(np.float64)
+    missing = np.minimum(gain, pace * available)[:, None] - (ranked.cumsum(axis=1) - ranked)
+    ranked_share = np.where(ranked > 0, np.clip(missing / np.maximum(ranked, 1e-30), 0, 1), 0)
+    share = np.empty_like(direction)
+    np.put_along_axis(share, order, ranked_share, axis=1)
+    return Move(inputs + (share * direction).reshape(inputs.shape), available)
+
+
+def undo_pieces(seeds: Array, inputs: Array, pieces: list[list[Array]], passes: Passes) -> Array:
+    """Drop every piece of a change that a finding can do without.
+
+    `pieces[row]` lists the flat indices of each piece, in the order to try. Pieces may overlap.
+    """
+    best = inputs.copy()
+    kept = [list(range(len(own))) for own in pieces]
+    for turn in range(max(map(len, pieces), default=0)):
+        rows = np.array([row for row, own in enumerate(kept) if turn in own and len(own) > 1], int)
+        candidates = seeds[rows]
+        for candidate, row in zip(flat(candidates), rows, strict=True):
+            indices = np.concatenate([pieces[row][piece] for piece in kept[row] if piece != turn])
+            candidate[indices] = flat(inputs)[row, indices]
+        passed = passes(rows, candidates)
+        best[rows[passed]] = candidates[passed]
+        for row in rows[passed]:
+            kept[row].remove(turn)
+    return best

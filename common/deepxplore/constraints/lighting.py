@@ -1,0 +1,75 @@
+"""Lighting: the whole image gets brighter or darker."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, Generator, flat, per_row
+from ..space import Space
+from .base import Constraint, Passes
+from .windows import check_fit
+
+
+@dataclass(eq=False)
+class Lighting(Constraint):
+    """Every pixel moves by the same offset, and is clipped to the valid range."""
+
+    name = "lighting"
+
+    def bind(self, space: Space) -> Self:
+        check_fit(self.name, space, None)
+        return super().bind(space)
+
+    @property
+    def largest_offset(self) -> float:
+        return float(min(self.space.high - self.space.low, self.epsilon or np.inf))
+
+    def offsets(self, seeds: Array, inputs: Array) -> Array:
+        """The offset of each input: clipping only lessens a change, so it is the largest."""
+        change = flat(inputs - seeds)
+        most, least = change.max(axis=1), change.min(axis=1)
+        return np.where(most >= -least, most, least)
+
+    def shifted(self, seeds: Array, offsets: Array) -> Array:
+        return self.clip(seeds, seeds + per_row(offsets.astype(seeds.dtype), seeds))
+
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        return self.shifted(seeds, self.offsets(seeds, inputs))
+
+    def snap(self, seeds: Array, inputs: Array) -> Array:
+        offsets, grid = self.offsets(seeds, inputs), self.space.grid
+        return self.shifted(seeds, np.rint(offsets / grid) * grid if grid else offsets)
+
+    def step(
+        self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
+    ) -> Array:
+        move = size * self.space.scale * np.sign(flat(gradient).mean(axis=1))
+        return self.shifted(seeds, self.offsets(seeds, inputs) + move)
+
+    def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        return self.shifted(seeds, self.largest_offset * np.sign(flat(gradient).mean(axis=1)))
+
+    def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        return self.shifted(seeds, self.largest_offset * rng.uniform(-1, 1, len(seeds)))
+
+    def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        move = self.largest_offset * rng.normal(0, 0.1, len(seeds))
+        return self.shifted(seeds, self.offsets(seeds, inputs) + move)
+
+    def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
+        best = self._toward_seed(seeds, inputs, passes)
+        # The least offset may lie on the other side of the seed.
+        offsets = self.offsets(seeds, best)
+        mirrored = self.finish(seeds, self.shifted(seeds, -offsets))
+        rows = np.flatnonzero(passes(np.arange(len(seeds)), mirrored))
+        best[rows] = self._toward_seed(
+            seeds[rows], mirrored[rows], lambda some, candidates: passes(rows[some], candidates)
+        )
+        return best
+
+    def _toward_seed(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
+        offsets = self.offsets(seeds, inputs)
+        return self._bisect(
+            seeds, inputs, passes, lambda share: self.shifted(seeds, share * offsets), rounds=9
+        )

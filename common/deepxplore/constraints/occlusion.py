@@ -1,0 +1,133 @@
+"""Occlusion: one rectangle changes freely."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, Generator, per_row
+from ..space import Space
+from .base import Constraint, Move, Passes, greedy_move
+from .windows import (
+    Size,
+    as_pair,
+    best_corner,
+    check_fit,
+    per_pixel,
+    random_corner,
+    share_of,
+    window_mask,
+    window_sums,
+)
+
+
+@dataclass(eq=False)
+class Occlusion(Constraint):
+    """Only one rectangle changes. All other pixels stay bit-identical.
+
+    Attributes:
+        size: Height and width. By default 10/28 of each side.
+        position: The top-left corner as row and column. By default where the gradient gains most.
+    """
+
+    size: Size | None = None
+    position: Size | None = None
+    name = "occlusion"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is not None:
+            self.size = as_pair("size", self.size, 1)
+        if self.position is not None:
+            self.position = as_pair("position", self.position, 0)
+
+    def bind(self, space: Space) -> Self:
+        check_fit(self.name, space, None)
+        bound = super().bind(space)
+        bound.size = self.size or share_of(space, 10 / 28)
+        check_fit(self.name, space, bound.size, self.position or (0, 0))
+        return bound
+
+    @property
+    def _size(self) -> Size:
+        assert self.size is not None
+        return self.size
+
+    def _place(self, seeds: Array, inputs: Array, worth: Array) -> tuple[Array, Array]:
+        """Of the windows that hold most of the change so far, the one of greatest worth."""
+        if self.position is not None:
+            return np.full(len(seeds), self.position[0]), np.full(len(seeds), self.position[1])
+        held = window_sums(per_pixel(inputs != seeds), self._size)
+        fullest = held == held.max(axis=(1, 2), keepdims=True)
+        return best_corner(np.where(fullest, window_sums(per_pixel(worth), self._size), -np.inf))
+
+    def _window(self, seeds: Array, inputs: Array, worth: Array) -> Array:
+        return window_mask(seeds, *self._place(seeds, inputs, worth), *self._size)
+
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        return np.where(self._window(seeds, inputs, np.abs(inputs - seeds)), inputs, seeds)
+
+    def step(
+        self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
+    ) -> Array:
+        gains = gradient * (self._extremes(seeds, inputs, gradient) - inputs)
+        moved = self.clip(seeds, inputs + size * self.space.scale * gradient)
+        return np.where(self._window(seeds, inputs, gains), moved, seeds)
+
+    def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        extremes = self._extremes(seeds, inputs, gradient)
+        window = self._window(seeds, inputs, gradient * (extremes - inputs))
+        return np.where(window, extremes, seeds)
+
+    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+        # The steepest pixels first: the least total change for a given gain.
+        corner = self.corner(seeds, inputs, gradient)
+        return greedy_move(inputs, corner, gradient, np.abs(gradient), gain, pace)
+
+    def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        top, left = random_corner(seeds, self._size, rng)
+        if self.position is not None:
+            top[:], left[:] = self.position
+        low, high = self.bounds(seeds)
+        # From a flat fill of any shade to full-contrast noise.
+        shade, contrast = (per_row(rng.random(len(seeds)), seeds) for _ in range(2))
+        share = np.clip(shade + 2 * contrast * rng.uniform(-1, 1, seeds.shape), 0, 1)
+        fill = (low + share * (high - low)).astype(seeds.dtype)
+        return np.where(window_mask(seeds, top, left, *self._size), fill, seeds)
+
+    def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        """Paint a random bar or block, inside a window that holds the change so far."""
+        count = len(seeds)
+        top, left = self._place(seeds, inputs, rng.standard_normal(seeds.shape, np.float32))
+        height, width = (
+            np.ceil(side * rng.uniform(0.3, 1, count) ** 2).astype(int) for side in self._size
+        )
+        top = top + rng.integers(self._size[0] - height + 1)
+        left = left + rng.integers(self._size[1] - width + 1)
+        low, high = self.bounds(seeds)
+        bright = rng.random((count, 1, 1, *seeds.shape[3:])) < 0.5
+        block = window_mask(seeds, top, left, height, width)
+        return np.where(block, np.where(bright, high, low), inputs)
+
+    def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
+        """Trim each side of the rectangle, then fade what is left."""
+        for axis in (1, 2):
+            for direction in (1, -1):
+                inputs = self._trim(seeds, inputs, passes, axis, direction)
+        return super().shrink(seeds, inputs, passes)
+
+    def _trim(
+        self, seeds: Array, inputs: Array, passes: Passes, axis: int, direction: int
+    ) -> Array:
+        lines = per_pixel(inputs != seeds).sum(axis=3 - axis)[:, ::direction] > 0
+        rank = lines.cumsum(axis=1) / np.maximum(lines.sum(axis=1, keepdims=True), 1)
+        shape = [len(seeds)] + [1] * (seeds.ndim - 1)
+        shape[axis] = seeds.shape[axis]
+        rank = rank[:, ::direction].reshape(shape)
+        return self._bisect(
+            seeds,
+            inputs,
+            passes,
+            lambda share: np.where(rank <= per_row(share, seeds), inputs, seeds),
+            rounds=3,
+        )

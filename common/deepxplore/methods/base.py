@@ -1,0 +1,84 @@
+"""A method is a set of settings. It makes a stepper, which moves batches for the one loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from .. import reasons
+from ..arrays import Array, Generator
+from ..batch import Batch
+from ..constraints import Constraint
+from ..errors import check_number
+from ..gate import Gate
+from ..models.base import Model
+from ..oracles import Oracle
+from ..tracker import Tracker
+
+GO_ON = ""
+PROPOSE = "propose"
+
+
+class Stepper(ABC):
+    """The working state of a method during one search."""
+
+    def __init__(self, gate: Gate, tracker: Tracker, rng: Generator) -> None:
+        self.gate = gate
+        self.models = gate.models
+        self.oracle = gate.oracle
+        self.constraint = gate.constraint
+        self.tracker = tracker
+        self.rng = rng
+
+    def admit(self, batch: Batch) -> None:  # noqa: B027
+        """Add this method's state for new seeds."""
+
+    @abstractmethod
+    def step(self, batch: Batch) -> Array:
+        """Look at the inputs, and move those that go on.
+
+        Returns a word per row: GO_ON, PROPOSE (send `batch.inputs` to the gate), or a reason
+        to give up.
+        """
+
+    def forget(self, visits: Array) -> None:  # noqa: B027
+        """Drop what is kept outside the batch for these finished seeds."""
+
+    def verdicts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
+        """What the scores of rounded inputs alone decide."""
+        words = np.full(len(batch), GO_ON, object)
+        words[self.gate.accepts(batch, inputs, scores)] = PROPOSE
+        words[self.gate.failed(scores)] = reasons.MODEL_FAILED
+        return words
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """Settings of a search.
+
+    Attributes:
+        iterations: The most steps spent on one seed.
+    """
+
+    iterations: int = field(default=50, kw_only=True)
+    name: ClassVar[str]
+    shrinks: ClassVar[bool] = True
+    """Whether findings are shrunk by default. The published methods keep theirs as they are."""
+    compares_models: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_number("iterations", self.iterations, least=1)
+
+    def check(self, models: Sequence[Model], constraint: Constraint) -> None:  # noqa: B027
+        """Raise if the method cannot run on these, before anything is written."""
+
+    def visits_per_seed(self, models: Sequence[Model]) -> int:
+        return 1
+
+    def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
+        return Gate(models, oracle, constraint)
+
+    @abstractmethod
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper: ...

@@ -1,0 +1,84 @@
+"""Algorithm 1 of Pei et al., SOSP 2017."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Generator
+from ..batch import Batch
+from ..constraints import Constraint
+from ..errors import check_number
+from ..gate import Gate
+from ..models.base import Model, Objective, Slope
+from ..tracker import Tracker
+from .ascent import Ascent, check_target
+from .base import Method, Stepper
+from .targets import Targets
+
+
+@dataclass(frozen=True)
+class DeepXplore(Method):
+    """The paper's method: push one model off the seed's answer, and uncovered neurons up.
+
+    Attributes:
+        lambda1: The weight of the target model against the others.
+        lambda2: The weight of the coverage term.
+        step: In 255ths of the input range (default 10), or in standard deviations for
+            tables (default 0.1).
+        target: The index of the model to push. By default it is drawn per seed.
+    """
+
+    lambda1: float = 1.0
+    lambda2: float = 0.1
+    step: float | None = None
+    target: int | None = None
+    name = "deepxplore"
+    shrinks = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("lambda1", self.lambda1)
+        check_number("lambda2", self.lambda2)
+        if self.step is not None:
+            check_number("step", self.step, strict=True)
+
+    def check(self, models: Sequence[Model], constraint: Constraint) -> None:
+        check_target(self.target, models)
+        for model in models:
+            model.require_gradients()
+
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+        return _Stepper(self, gate, tracker, rng)
+
+
+class _Stepper(Ascent):
+    def __init__(self, method: DeepXplore, gate: Gate, tracker: Tracker, rng: Generator) -> None:
+        super().__init__(gate, tracker, rng)
+        self.method = method
+        self.step_size = method.step or (0.1 if self.constraint.space.has_columns else 10.0)
+        self.targets = {
+            index: Targets(criterion, tracker.abandoned[index])
+            for index, criterion in tracker.findings.items()
+            if method.lambda2 and criterion.goals() is not None
+        }
+
+    def admit(self, batch: Batch) -> None:
+        batch.state["target"] = self.rng.integers(len(self.models), size=len(batch))
+        if self.method.target is not None:
+            batch.state["target"] = np.full(len(batch), self.method.target)
+        batch.state["support"] = self.oracle.support(batch.seed_scores)
+
+    def objective(self, batch: Batch, index: int) -> Objective:
+        weights = self.difference_weights(batch, index, self.method.lambda1)
+        if index not in self.targets:
+            return Objective(weights, self.oracle.link)
+        targets = self.targets[index]
+        neurons, neuron_weights, goals = targets.draw(len(batch), self.rng)
+        neuron_weights = self.method.lambda2 * neuron_weights
+        granularity = targets.criterion.granularity
+        return Objective(weights, self.oracle.link, neurons, neuron_weights, goals, granularity)
+
+    def observe(self, index: int, objective: Objective, slope: Slope) -> None:
+        if objective.neurons is not None and np.any(objective.neuron_weights):
+            self.targets[index].observe(objective.neurons, slope.neuron_values)

@@ -1,0 +1,1 @@
+"""Models: raw inputs in; scores, activations and gradients out."""

@@ -1,0 +1,231 @@
+"""A Keras model under test: three traced functions, each traced once for all batch sizes."""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..backend import keras, tf
+from ..errors import InputError
+from .base import Model, Objective, Slope
+from .outputs import to_scores
+from .preprocessing import Preprocess
+from .taps import Taps, neuron_values, reaches_smoothly, source, tapped, walk
+
+_ACTIVATION_BUDGET = 1.5 * 2**30
+# A layer's output, its gradient and a copy in oneDNN's layout, in float32.
+_BYTES_PER_ACTIVATION = 12
+_SCALING_LAYERS = (
+    keras.layers.Rescaling,
+    keras.layers.Normalization,
+    keras.layers.BatchNormalization,
+)
+
+
+def _only(structure: Any, what: str, name: str) -> Any:
+    items = tf.nest.flatten(structure)
+    if len(items) != 1:
+        raise InputError(
+            f"Model {name} has {len(items)} {what}s, but one is needed. Wrap it in a keras.Model "
+            f"with the one {what} to test."
+        )
+    return items[0]
+
+
+class KerasModel(Model):
+    """Runs a Keras model in inference mode, and never changes it."""
+
+    _memory_errors = (MemoryError, tf.errors.ResourceExhaustedError)
+
+    def __init__(
+        self,
+        network: Any,
+        name: str | None = None,
+        preprocess: str | Preprocess | None = None,
+        output: str | None = None,
+        class_names: Sequence[str] = (),
+        exclude_layers: Collection[str] = (),
+    ) -> None:
+        super().__init__(name or network.name, preprocess, output, class_names)
+        self.network = network
+        self._exclude = exclude_layers
+        self._functions: dict[Any, Any] = {}
+        self._layer_shapes: dict[str, tuple[int, ...]] = {}
+        self._activation: str | None = None
+        self._cheap = False
+        if getattr(network, "inputs", None):
+            self.input_shape = tuple(_only(network.inputs, "input", self.name).shape[1:])
+        layers = [network, *walk(network).values()]
+        self.batch_independent = not any("float16" in layer.compute_dtype for layer in layers)
+        self.rescales = _scales_before_first_weights(layers[1:])
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for weight in self.network.weights:
+            digest.update(repr(tuple(weight.shape)).encode())
+            digest.update(np.ascontiguousarray(weight.numpy()).view(np.uint8).data)
+        return digest.hexdigest()
+
+    @property
+    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each measured layer's output for one input, channels last."""
+        return dict(self._layer_shapes)
+
+    def layers(self, granularity: str = "channel") -> dict[str, int]:
+        return {
+            path: int(np.prod(shape[-1:] if granularity == "channel" else shape))
+            for path, shape in self._layer_shapes.items()
+        }
+
+    def measure(
+        self, inputs: Array, granularity: str = "channel", scaled: bool = False
+    ) -> tuple[Array, Array]:
+        self.prepare(inputs[:8])
+        if not self._layer_shapes:
+            return super().measure(inputs)
+
+        def body(batch: Any) -> list[Any]:
+            outputs, logits, taps = self._call(batch)
+            return [self._traced_scores(outputs, logits), neuron_values(taps, granularity, scaled)]
+
+        function = self._traced(("measure", granularity, scaled), body, [inputs])
+        shapes = [(self.width,), (sum(self.layers(granularity).values()),)]
+        scores, values = self._batched(function, [inputs], shapes)
+        return scores, values
+
+    def gradient(self, inputs: Array, objective: Objective) -> Slope:
+        self.prepare(inputs[:8])
+        link, granularity = objective.link, objective.granularity
+        arguments = [inputs, objective.weights.astype(np.float32, copy=False)]
+        count = 0
+        if objective.neurons is not None:
+            count = objective.neurons.shape[1]
+            arguments.append(objective.neurons.astype(np.int32))
+            arguments += [np.asarray(objective.neuron_weights, np.float32)]
+            arguments += [np.asarray(objective.goals, np.float32)]
+
+        def body(batch: Any, weights: Any, *neuron_term: Any) -> list[Any]:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(batch)
+                outputs, logits, taps = self._call(batch)
+                scores = self._traced_scores(outputs, logits)
+                links = {"identity": tf.identity, "softmax": tf.nn.softmax, "sigmoid": tf.sigmoid}
+                total = tf.reduce_sum(weights * links[link](scores))
+                values = scores[:, :0]
+                if neuron_term:
+                    neurons, neuron_weights, goals = neuron_term
+                    everything = neuron_values(taps, granularity, scaled=False)
+                    values = tf.gather(everything, neurons, batch_dims=1)
+                    total += tf.reduce_sum(
+                        tf.where(values <= goals, neuron_weights, -neuron_weights) * values
+                    )
+            gradient = tape.gradient(total, batch)
+            if gradient is None:
+                raise self._no_gradient()
+            return [scores, tf.convert_to_tensor(gradient), values]
+
+        function = self._traced(("gradient", link, granularity, count), body, arguments)
+        shapes = [(self.width,), inputs.shape[1:], (count,)]
+        return Slope(*self._batched(function, arguments, shapes))
+
+    def _forward(self, inputs: Array) -> tuple[Array, Array | None]:
+        if not self.network.built:
+            # Weights made during tracing would belong to the trace, not to the model.
+            self.network(self._arrange(keras.ops, tf.constant(inputs[:1])), training=False)
+
+        def body(batch: Any) -> list[Any]:
+            outputs, logits, taps = self._call(batch)
+            self._note_structure(taps, batch)
+            self.differentiable = reaches_smoothly(outputs, batch)
+            return [outputs] if logits is None else [outputs, logits]
+
+        outputs, *logits = self._traced("forward", body, [inputs])(inputs)
+        return outputs, logits[0] if logits else None
+
+    def _hints(self) -> tuple[str | None, str]:
+        loss = getattr(self.network, "loss", None)
+        return self._activation, str(getattr(loss, "__name__", getattr(loss, "name", loss))).lower()
+
+    def _note_structure(self, taps: Taps, batch: Any) -> None:
+        self._layer_shapes = {path: tuple(out.shape[1:]) for path, out in taps.outputs.items()}
+        self.skipped_layers = taps.skipped
+        values = sum(self.layers("position").values())
+        if not values:  # An opaque graph: assume a network as deep as ResNet-50.
+            values = 200 * batch.shape[1:].num_elements()
+        values += batch.shape[1:].num_elements()
+        fitting = int(_ACTIVATION_BUDGET / (_BYTES_PER_ACTIVATION * values))
+        self.batch_size = max(1, min(self.batch_size, 2 ** int(np.log2(max(fitting, 1)))))
+        self._cheap = values < 400_000
+
+    def _call(self, batch: Any) -> tuple[Any, Any, Taps]:
+        """Outputs, the input of the last activation if it is visible, and all layer outputs."""
+        arranged = self._arrange(keras.ops, batch)
+        with tapped(self.network, batch, self._exclude) as taps:
+            outputs = _only(self.network(arranged, training=False), "output", self.name)
+        last = source(outputs).op
+        self._activation = {
+            "Softmax": "softmax",
+            "Sigmoid": "sigmoid",
+            "BiasAdd": "none",
+            "AddV2": "none",
+            "MatMul": "none",
+            "Tanh": "none",
+            "Relu": "none",
+        }.get(last.type)
+        logits = None
+        if self._activation in ("softmax", "sigmoid"):
+            logits = tf.cast(last.inputs[0], tf.float32)
+        return tf.cast(outputs, tf.float32), logits, taps
+
+    def _traced_scores(self, outputs: Any, logits: Any) -> Any:
+        columns = self.width if self.output == "regression" else None
+        if outputs.shape[1:].is_fully_defined():
+            columns = outputs.shape[1:].num_elements()
+        rows = (tf.shape(outputs)[0], columns or -1)
+        logits = None if logits is None else tf.reshape(logits, rows)
+        return to_scores(keras.ops, str(self.output), tf.reshape(outputs, rows), logits)
+
+    def _traced(
+        self, key: Any, body: Callable[..., list[Any]], arguments: Sequence[Array]
+    ) -> Callable[..., list[Array]]:
+        """`body` as a function on arrays, traced on first use for any batch size."""
+        key = (key, arguments[0].shape[1:])
+        if key not in self._functions:
+            signature = [tf.TensorSpec((None, *arguments[0].shape[1:]), tf.float32)]
+            signature += [tf.TensorSpec((None, *a.shape[1:]), a.dtype) for a in arguments[1:]]
+            self._functions[key] = tf.function(body, autograph=False).get_concrete_function(
+                *signature
+            )
+        function = self._functions[key]
+
+        def run(*arrays: Array) -> list[Array]:
+            count = len(arrays[0])
+            padded = self._padded_size(count)
+            if padded > count:
+                rows = np.minimum(np.arange(padded), count - 1)
+                arrays = tuple(array[rows] for array in arrays)
+            results = function(*(tf.constant(array) for array in arrays))
+            return [np.asarray(result)[:count] for result in results]
+
+        return run
+
+    def _padded_size(self, count: int) -> int:
+        """oneDNN is many times slower on a batch of one small input, and plans each new batch
+        size afresh. So cheap models get batches of 2, 4, 8, 16, 24, 32, 48, 64, 96 and so on.
+        """
+        if not self._cheap:
+            return count
+        power = max(2, 1 << (count - 1).bit_length())
+        size = power * 3 // 4 if power >= 32 and count <= power * 3 // 4 else power
+        return max(count, min(size, self.batch_size))
+
+
+def _scales_before_first_weights(layers: Sequence[Any]) -> bool:
+    for layer in layers:
+        if isinstance(layer, _SCALING_LAYERS):
+            return True
+        if layer.weights and not isinstance(layer, keras.Model):
+            return False
+    return False

@@ -1,0 +1,122 @@
+"""Everything that defines a search, checked and with defaults filled in."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array
+from .constraints import CONSTRAINTS, Constraint
+from .criteria import Criterion
+from .errors import InputError
+from .methods import METHODS, Method
+from .models.base import Model
+from .models.outputs import OUTPUTS
+from .oracles import Labels, MultiLabel, Oracle, Tolerance
+from .seeds import Seeds
+from .space import Space
+from .tracker import Tracker
+
+log = logging.getLogger("deepxplore")
+
+# A step holds about a dozen copies of the batch.
+_BATCH_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Problem:
+    models: Sequence[Model]
+    oracle: Oracle
+    constraint: Constraint
+    method: Method
+    criteria: Sequence[Criterion | None]
+    shrink: bool
+    batch_size: int
+
+    def new_tracker(self) -> Tracker:
+        return Tracker(self.models, self.criteria)
+
+
+def prepare_models(models: Sequence[Model], space: Space, sample: Array) -> None:
+    """Check each model on the seeds, and all against each other."""
+    for model in models:
+        if space.kind == "image" and model.preprocess is None and not model.rescales:
+            raise InputError(
+                f"The seeds are 8-bit images, and model {model.name} shows no rescaling of its "
+                "own. Say what it was trained on with --preprocess (preprocess= in Python): unit "
+                "(divide by 255), tf (-1 to 1), caffe, torch, or none (0 to 255)."
+            )
+        model.prepare(sample)
+    first = models[0]
+    for model in models[1:]:
+        if model.width != first.width:
+            raise InputError(
+                f"Model {first.name} gives outputs of shape ({first.width},), but model "
+                f"{model.name} gives ({model.width},). Compare models for the same task."
+            )
+        if _task(model) != _task(first):
+            raise InputError(
+                f"Model {first.name} seems to give {OUTPUTS[str(first.output)]}, but model "
+                f"{model.name} {OUTPUTS[str(model.output)]}. Say what each gives with --output."
+            )
+
+
+def _task(model: Model) -> str:
+    return str(model.output) if model.output in ("regression", "multilabel") else "classes"
+
+
+def choose_oracle(models: Sequence[Model], seeds: Seeds, tolerance: float | None) -> Oracle:
+    task = _task(models[0])
+    if task != "regression":
+        if tolerance is not None:
+            raise InputError(
+                f"A tolerance is for regression, but model {models[0].name} seems to give "
+                f"{OUTPUTS[str(models[0].output)]}. Drop it, or add --output regression."
+            )
+        return MultiLabel() if task == "multilabel" else Labels()
+    if tolerance is None:
+        sample = seeds.sample(128)
+        scores = np.stack([model.scores(sample) for model in models])
+        scores = scores[:, np.isfinite(scores).all(axis=(0, 2))]
+        spread = float(scores.std(axis=1).max()) if scores.size else 0.0
+        tolerance = float(f"{spread / 2:.2g}") or 1.0
+        log.info(
+            "Outputs more than %g apart count as a disagreement (half their standard deviation "
+            "over the first seeds). Set your own with --tolerance.",
+            tolerance,
+        )
+    return Tolerance(tolerance)
+
+
+def choose_constraint(constraint: Constraint | str | None, space: Space) -> Constraint:
+    if constraint is None:
+        constraint = default_constraint(space)
+    if isinstance(constraint, str):
+        if constraint not in CONSTRAINTS:
+            choices = ", ".join(CONSTRAINTS)
+            raise InputError(f"There is no constraint {constraint!r}. Choose from {choices}.")
+        constraint = CONSTRAINTS[constraint]()
+    if not isinstance(constraint, Constraint):
+        raise InputError(f"constraint must be like dx.Lighting(), not {constraint!r}.")
+    return constraint.bind(space)
+
+
+def default_constraint(space: Space) -> str:
+    if space.is_picture:
+        return "lighting"
+    return "features" if space.has_columns else "linf"
+
+
+def choose_method(method: Method | str) -> Method:
+    if isinstance(method, Method):
+        return method
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    chosen: Method = METHODS[method]()
+    return chosen
+
+
+def choose_batch_size(models: Sequence[Model], space: Space) -> int:
+    fitting = _BATCH_BYTES // (space.size * np.dtype(space.dtype).itemsize)
+    return max(1, min(512, fitting, 2 * min(model.batch_size for model in models)))

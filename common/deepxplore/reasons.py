@@ -1,0 +1,20 @@
+"""Why a seed gave no finding, and what to try."""
+
+FLAT = "flat gradient"
+SPENT = "iterations spent"
+WASHED_OUT = "washed out"
+OUT_OF_REACH = "out of reach"
+REJECTED = "did not pass the final check"
+MODEL_FAILED = "a model failed"
+GOAL_REACHED = "coverage goal reached"
+
+ADVICE = {
+    FLAT: "the objective does not respond to the input; try --method guided, or a larger λ2",
+    SPENT: "try more iterations, a larger step or another constraint",
+    WASHED_OUT: "the image lost its contrast first; try a smaller step or another constraint",
+    OUT_OF_REACH: "no boundary lies within the constraint; try a larger --epsilon or rectangle",
+    REJECTED: "the models agreed again on the exact values to save; check that they are "
+    "deterministic",
+    MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",
+    GOAL_REACHED: "the run stopped before these seeds were done",
+}

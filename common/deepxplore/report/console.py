@@ -1,0 +1,77 @@
+"""The short table that ends a run."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from ..runs import layout
+from ..runs.run import Run
+from .summary import answer_text, changed_features, percent, summarise
+
+
+def printable(text: str) -> str:
+    """Text from users' files, without the control characters that a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  "
+        + "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+
+
+def console_text(run: Run) -> str:
+    summary, counts = summarise(run), run.counts
+    lines = [f"{summary.headline} {summary.change}".strip(), ""]
+    lines += table(
+        [
+            ["seeds", "already disagreed", "found", "not found", "search time"],
+            [
+                *(
+                    f"{counts[key]:,}"
+                    for key in ("seeds", "already_disagreed", "found", "not_found")
+                ),
+                f"{run.info['seconds']['search']:.1f} s",
+            ],
+        ]
+    )
+    coverage = {entry["model"]: entry for entry in run.coverage["models"]}
+    rows = [["model", "dissents", "coverage: seeds", "with findings"]]
+    for name, dissents in summary.dissenters.items():
+        entry = coverage.get(name)
+        shares = [percent(entry[key]) if entry else "-" for key in ("seeds", "with_findings")]
+        rows.append([name, f"{dissents:,}", *shares])
+    lines += ["", *table(rows)]
+    if coverage:
+        lines.append(f"  Coverage counts {run.coverage['definition']}.")
+    lines += _examples(run)
+    if summary.near_ties:
+        lines += [
+            "",
+            f"Near ties, where the models' probabilities are close: {summary.near_ties:,}.",
+        ]
+    if summary.failures:
+        lines += ["", "Seeds without a finding:"]
+        lines += [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
+    remarks = [note for note in summary.notes if note != run.info["data"]["notice"]]
+    remarks += [f"Warning: {warning}" for warning in summary.warnings]
+    lines += ["", *remarks] if remarks else []
+    lines += ["", f"Run folder:    {run.folder}"]
+    for label, name in (("Report:", layout.REPORT), ("Contact sheet:", layout.CONTACT_SHEET)):
+        if (run.folder / name).exists():
+            lines.append(f"{label:14} {run.folder / name}")
+    return printable("\n".join(lines))
+
+
+def _examples(run: Run) -> list[str]:
+    """Feature rows have no contact sheet, so the console shows a few."""
+    lines = []
+    for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
+        changes = changed_features(run, finding)
+        shown = ", ".join(f"{name} {before} -> {after}" for name, before, after in changes[:4])
+        more = f" and {len(changes) - 4} more" if len(changes) > 4 else ""
+        answers = " / ".join(answer_text(run, answer) for answer in finding.outputs)
+        lines.append(f"  Seed {finding.seed}: {shown}{more}; the models say {answers}")
+    return ["", *lines] if lines else []

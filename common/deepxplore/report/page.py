@@ -1,0 +1,131 @@
+"""report.html: one page that needs no network.
+
+Findings travel as JSON and are drawn a screenful at a time, always as text nodes, so the page
+stays quick and users' names stay text.
+"""
+
+import base64
+import heapq
+import io
+from collections import Counter
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from ..arrays import Array
+from ..batch import ALREADY_DISAGREED
+from ..errors import InputError
+from ..runs import layout
+from ..runs.inputs import png
+from ..runs.run import Finding, Run
+from .pictures import MODEL_COLOURS, triptych
+from .summary import answer_text, changed_features, percent, summarise
+
+_THUMBNAIL = 160
+_MOST_PICTURES = 600
+_MOST_FEATURES = 12
+
+
+def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) -> str:
+    rows = [_row(run, finding) for finding in islice(run, most_rows)]
+    _add_details(run, rows, picture_bytes)
+    uncovered = run.folder / layout.UNCOVERED
+    resources = files(__package__)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(percent=percent, ranges=_ranges)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.from_string(resources.joinpath("page.html").read_text("utf-8")).render(
+        run=run,
+        summary=summarise(run),
+        listed=len(rows),
+        uncovered=layout.read_json(uncovered) if uncovered.exists() else {},
+        already=[
+            (row["seed"], [answer_text(run, answer) for answer in row["outputs"]])
+            for row in islice(run.rows(ALREADY_DISAGREED), 200)
+        ],
+        data={
+            "models": run.model_names,
+            "colours": MODEL_COLOURS,
+            "pictures": run.space.kind == "image",
+            "steering": run.info["settings"]["oracle"]["name"] == "steering",
+            "seedWord": "generated seed" if run.info["data"]["generated"] else "seed",
+            "sizeBy": 0 if len(run.space.shape) == 1 else 1,
+            "rows": rows,
+        },
+        style=resources.joinpath("page.css").read_text("utf-8"),
+        script=resources.joinpath("page.js").read_text("utf-8"),
+    )
+
+
+def _row(run: Run, finding: Finding) -> list[Any]:
+    """A finding as a list, in the order that page.js unpacks: half the size of an object."""
+    before = [answer_text(run, answer) for answer in finding.seed_outputs]
+    after = [answer_text(run, answer) for answer in finding.outputs]
+    group = finding.extra.get("layer", "")
+    if finding.dissenter is not None and finding.confidences:
+        others = Counter(a for a in after if a != after[finding.dissenter])
+        group = f"{next(iter(others.most_common(1)), '?')[0]} → {after[finding.dissenter]}"
+    return [
+        finding.id,
+        str(finding.seed),
+        finding.dissenter,
+        group,
+        before,
+        after,
+        finding.confidences and [round(value, 3) for value in finding.confidences],
+        [float(f"{finding.distance[norm]:.6g}") for norm in ("l0", "l1", "linf")],
+        float(f"{float(finding.gap):.4g}"),
+        int(finding.near_tie),
+        [finding.seed_file, finding.file],
+    ]
+
+
+def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
+    """Embed pictures or changed features, first for what each view of the page shows first."""
+    count = _MOST_PICTURES if run.space.is_picture else len(rows)
+    views = [
+        heapq.nlargest(count, range(len(rows)), key=lambda at: rows[at][8]),
+        heapq.nsmallest(count, range(len(rows)), key=lambda at: rows[at][7][1]),
+        list({(row[2], row[3]): at for at, row in enumerate(rows)}.values())[:count],
+    ]
+    interleaved = (view[rank] for rank in range(count) for view in views if rank < len(view))
+    order = list(dict.fromkeys(interleaved))[:count]
+    wanted = set(order)
+    findings = {at: finding for at, finding in enumerate(run) if at in wanted}
+    for at in order:
+        try:
+            if run.space.is_picture:
+                detail: Any = {"images": [_data_url(p) for p in triptych(run, findings[at])]}
+            else:
+                detail = {"changes": changed_features(run, findings[at])[:_MOST_FEATURES]}
+        except InputError as error:
+            detail = {"error": str(error)}
+        rows[at].append(detail)
+        budget -= len(str(detail))
+        if budget < 0:
+            return
+
+
+def _data_url(pixels: Array) -> str:
+    if max(pixels.shape[:2]) <= 64:
+        return "data:image/png;base64," + base64.b64encode(png(pixels)).decode()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _ranges(numbers: list[int], most: int = 12) -> str:
+    """Sorted numbers as "0–3, 7", cut short after `most` parts."""
+    spans: list[list[int]] = []
+    for number in numbers:
+        if spans and spans[-1][1] == number - 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    parts = [str(low) if low == high else f"{low}–{high}" for low, high in spans[:most]]
+    return ", ".join(parts) + (", … (see uncovered.json)" if len(spans) > most else "")

@@ -1,0 +1,29 @@
+"""Seeds, findings and their difference as 8-bit pictures."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..runs.run import Finding, Run
+
+MODEL_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_RAISED, _LOWERED = np.array([202, 32, 38]), np.array([5, 90, 176])
+
+
+def change_picture(seed: Array, finding: Array) -> Array:
+    """White where nothing changed, red where values rose and blue where they fell."""
+    change = np.atleast_3d(finding - seed)
+    strongest = np.take_along_axis(change, np.abs(change).argmax(axis=2)[..., None], axis=2)
+    strength = np.sqrt(np.abs(strongest) / (np.abs(strongest).max() or 1))
+    colour = np.where(strongest > 0, _RAISED, _LOWERED)
+    return np.rint(255 + strength * (colour - 255)).astype(np.uint8)
+
+
+def triptych(run: Run, finding: Finding) -> list[Array]:
+    """The seed, the finding and the change."""
+    seed, found = run.load(finding.seed_file), run.load(finding.file)
+    low, span = run.space.low, (run.space.high - run.space.low) or 1
+    pictures = [
+        np.rint(np.clip((np.atleast_3d(values) - low) / span, 0, 1) * 255).astype(np.uint8)
+        for values in (seed, found)
+    ]
+    return [*pictures, change_picture(seed, found)]

@@ -1,0 +1,136 @@
+"""A run's answer in words and a few numbers, shared by the console and the page."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from .. import reasons
+from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..runs.run import Finding, Run
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    warnings: list[str]
+    notes: list[str]
+    dissenters: dict[str, int]
+    near_ties: int
+    change: str
+    failures: list[tuple[int, str, str]]
+    """How many seeds, why, and what to try."""
+
+
+def answer_text(run: Run, answer: Any) -> str:
+    """One model's answer as people read it."""
+    oracle, names = run.info["settings"]["oracle"]["name"], run.domain["class_names"]
+
+    def class_name(label: int) -> str:
+        return str(names[label]) if label < len(names) else str(label)
+
+    if oracle == "multilabel":
+        return "{" + ", ".join(class_name(label) for label in np.flatnonzero(answer).tolist()) + "}"
+    if isinstance(answer, list):
+        shown = ", ".join(answer_text(run, value) for value in answer[:4])
+        return f"[{shown}{', …' if len(answer) > 4 else ''}]"
+    if isinstance(answer, int):
+        return class_name(answer)
+    if isinstance(answer, float):
+        return f"{answer:+.3f}" if oracle == "steering" else f"{answer:.5g}"
+    return str(answer)
+
+
+def changed_features(run: Run, finding: Finding) -> list[tuple[str, str, str]]:
+    """Name, before and after of each changed value, the largest change first."""
+    seed, found = run.load(finding.seed_file).ravel(), run.load(finding.file).ravel()
+    columns = np.flatnonzero(seed != found)
+    size = (
+        np.abs(found[columns] - seed[columns])
+        / np.broadcast_to(run.space.scale, seed.shape)[columns]
+    )
+    names = run.space.names
+    return [
+        (names[column] if names else f"[{column}]", f"{seed[column]:.12g}", f"{found[column]:.12g}")
+        for column in columns[np.argsort(-size, kind="stable")]
+    ]
+
+
+def percent(counts: dict[str, Any]) -> str:
+    if not counts["total"]:
+        return f"{counts['covered']:,}"
+    return f"{counts['covered'] / counts['total']:.1%} ({counts['covered']:,}/{counts['total']:,})"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _headline(run: Run) -> str:
+    counts, settings = run.counts, run.info["settings"]
+    found, searched = counts[FOUND], counts[FOUND] + counts[NOT_FOUND]
+    seeds = "generated seed" if run.info["data"]["generated"] else "seed"
+    share = f" ({found / searched:.0%})" if found else ""
+    start = _plural(found, "finding") if found else "No findings"
+    origin = f"{_plural(searched, seeds)} on which the models agreed"
+    if len(run.model_names) == 1:
+        origin = _plural(searched, seeds)
+    if settings["visits_per_seed"] > 1:
+        origin = f"{searched:,} searches on {_plural(settings['seeds'], seeds)}"
+    if settings["method"]["name"] in ("one-maxplore", "topk-maxplore"):
+        return f"{_plural(found, 'input')} reached a new activation range, from {origin}{share}."
+    return f"{start} from {origin}{share}."
+
+
+def _warnings(run: Run) -> list[str]:
+    counts, warnings = run.counts, []
+    if not run.complete:
+        cause = f" ({run.info['stopped']})" if run.info["stopped"] else ""
+        warnings.append(f"This run is incomplete{cause}. `deepxplore resume` finishes it.")
+    if counts[ALREADY_DISAGREED] > counts["seeds"] / 2 and len(run.model_names) > 1:
+        warnings.append(
+            f"The models already disagree on most seeds ({counts[ALREADY_DISAGREED]:,} of "
+            f"{counts['seeds']:,}). That usually means wrong preprocessing or class order."
+        )
+    identities = {(model["hash"], model["preprocess"]) for model in run.info["models"]}
+    if len(identities) == 1 and len(run.model_names) > 1 and not counts[FOUND]:
+        warnings.append("The models are identical, so there is no disagreement to find.")
+    if unreadable := [str(row["seed"]) for row in run.rows(UNREADABLE)]:
+        more = f" and {len(unreadable) - 10:,} more" if len(unreadable) > 10 else ""
+        warnings.append(
+            f"{_plural(len(unreadable), 'unreadable seed')} left out: "
+            f"{', '.join(unreadable[:10])}{more}. unreadable.jsonl gives the causes."
+        )
+    return warnings
+
+
+def summarise(run: Run) -> Summary:
+    dissenters = dict.fromkeys(run.model_names, 0)
+    changed, largest, near_ties = [], [], 0
+    for finding in run:
+        if finding.dissenter is not None:
+            dissenters[run.model_names[finding.dissenter]] += 1
+        near_ties += finding.near_tie
+        changed.append(finding.distance["l0"])
+        largest.append(finding.distance["linf"])
+    change = ""
+    if changed:
+        noun = "values" if run.space.is_picture else "features"
+        change = f"The median finding changes {median(changed):,g} of {run.space.size:,} {noun}"
+        comparable = not run.space.has_columns and run.space.kind != "sparse"
+        change += f", by at most {median(largest):.4g}." if comparable else "."
+    failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
+    notes = [run.info["data"]["notice"], *run.info["notes"]]
+    if run.complete and run.info["stopped"]:
+        notes.append(f"The run stopped early: {run.info['stopped']}.")
+    return Summary(
+        _headline(run),
+        _warnings(run),
+        [note for note in notes if note],
+        dissenters,
+        near_ties,
+        change,
+        [(count, why, reasons.ADVICE.get(why, "")) for why, count in failures.most_common()],
+    )

@@ -1,0 +1,59 @@
+"""Saves one input losslessly, and reads it back."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import reading
+from ..space import Space
+from .layout import DAMAGED
+
+SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy"}
+
+
+def number(value: float) -> int | float:
+    return int(value) if float(value).is_integer() else float(value)
+
+
+def png(pixels: Array) -> bytes:
+    from PIL import Image
+
+    buffer = io.BytesIO()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    image.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def encode(space: Space, values: Array) -> bytes:
+    if space.kind == "image":
+        return png(values.astype(np.uint8))
+    if space.kind == "array":
+        buffer = io.BytesIO()
+        np.save(buffer, values, allow_pickle=False)
+        return buffer.getvalue()
+    columns = np.flatnonzero(values != 0).tolist() if space.kind == "sparse" else range(space.size)
+    row = {space.names[column]: number(values[column]) for column in columns}
+    return (json.dumps(row, indent=0) + "\n").encode()
+
+
+def decode(space: Space, path: Path) -> Array:
+    from PIL import Image
+
+    with reading(path, "a saved input", DAMAGED):
+        if space.kind == "image":
+            with Image.open(path) as image:
+                if image.size != space.shape[1::-1]:
+                    raise ValueError(f"its size is {image.size}, not {space.shape[1::-1]}")
+                values = np.asarray(image)
+        elif space.kind == "array":
+            values = np.load(path, allow_pickle=False)
+        else:
+            row = json.loads(path.read_text("utf-8-sig"))
+            if space.kind == "table" and len(row) != space.size:
+                raise ValueError(f"it has {len(row)} features, not {space.size}")
+            values = np.zeros(space.size, space.dtype)
+            values[[space.columns[name] for name in row]] = list(row.values())
+        return values.reshape(space.shape).astype(space.dtype, copy=False)

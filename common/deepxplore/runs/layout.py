@@ -1,0 +1,99 @@
+"""The files of a run folder. docs/run-format.md describes them."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..errors import InputError, brief, reading
+
+FORMAT = 1
+INFO = "run.json"
+DOMAIN = "domain.json"
+SEED_HASHES = "seed_hashes.json"
+UNCOVERED = "uncovered.json"
+REPORT = "report.html"
+CONTACT_SHEET = "contact_sheet.png"
+LOCK = ".lock"
+JOURNALS = {
+    FOUND: "findings.jsonl",
+    ALREADY_DISAGREED: "already_disagreed.jsonl",
+    NOT_FOUND: "not_found.jsonl",
+    UNREADABLE: "unreadable.jsonl",
+}
+DAMAGED = "Restore it from a copy, or repeat the run."
+_DEFAULT_PARENT = Path("generated_inputs")
+
+
+def check_new_folder(out: Path | None) -> None:
+    """Refuse at once a folder that is in use or cannot be written. Creates nothing."""
+    folder = out or _DEFAULT_PARENT
+    try:
+        if out is not None and out.exists() and (not out.is_dir() or has_content(out)):
+            raise InputError(
+                f"{out} already exists, and runs are never overwritten. Give a new --out."
+            )
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise unwritable(folder, error) from error
+
+
+def has_content(folder: Path) -> bool:
+    return any(path.name != LOCK for path in folder.iterdir())
+
+
+def make_folder(out: Path | None) -> Path:
+    try:
+        if out is not None:
+            out.mkdir(parents=True, exist_ok=True)
+            return out
+        stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+        _DEFAULT_PARENT.mkdir(exist_ok=True)
+        for number in count(1):
+            folder = _DEFAULT_PARENT / (stamp if number == 1 else f"{stamp}-{number}")
+            try:
+                folder.mkdir()
+                break
+            except FileExistsError:
+                continue
+        return folder
+    except OSError as error:
+        raise unwritable(out or _DEFAULT_PARENT, error) from error
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path} cannot be written ({brief(error)}). Give a writable --out.")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    write_atomically(path, (json.dumps(value, indent=indent) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "JSON", DAMAGED):
+        return json.loads(path.read_text("utf-8-sig"))
+
+
+def read_journal(path: Path, *, complete: bool) -> Iterator[dict[str, Any]]:
+    """The lines of a journal. In an incomplete run, a last line cut short was never listed."""
+    with reading(path, "JSON lines", DAMAGED), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip() and (complete or line.endswith(b"\n")):
+                with reading(f"Line {number} of {path}", "a JSON object", DAMAGED):
+                    row = dict(json.loads(line))
+                yield row

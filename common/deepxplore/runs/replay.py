@@ -1,0 +1,191 @@
+"""Checks a run's findings again, from its files alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..batch import FOUND
+from ..constraints import CONSTRAINTS, Constraint
+from ..dataset import load_dataset
+from ..errors import InputError, reading
+from ..gate import Gate, plain
+from ..models.base import Model
+from ..models.loading import load_model, load_models
+from ..oracles import ORACLES, Oracle
+from ..problem import choose_batch_size, prepare_models
+from ..settings import rebuild
+from . import layout
+from .run import Finding, Run
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a replay found.
+
+    Attributes:
+        confirmed: The ids of findings that are valid inputs on which the models disagree.
+        agreed: The ids of valid findings on which the models now agree.
+        problems: What else is wrong, by id: a missing file, a broken constraint, other answers.
+    """
+
+    confirmed: list[int]
+    agreed: list[int]
+    problems: dict[int, str]
+    notes: list[str]
+
+    @property
+    def total(self) -> int:
+        return len(self.confirmed) + len(self.agreed) + len(self.problems)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every finding was confirmed."""
+        return not self.agreed and not self.problems
+
+
+class _RangeOnly(Constraint):
+    """Stands in for a user's own constraint, whose code a run folder does not hold."""
+
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        return inputs
+
+
+def recorded_models(run: Run, *, allow_code: bool = False) -> list[Model]:
+    """The run's own models, loaded again. Raises if one has changed since."""
+    with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
+        records = run.info["models"]
+        if dataset := run.info.get("dataset"):
+            models = load_dataset(dataset["name"]).models(dataset["weights"], dataset["models"])
+        else:
+            models = [_reload(run, record, allow_code) for record in records]
+        for model, record in zip(models, records, strict=True):
+            if model.fingerprint() != record["hash"]:
+                raise InputError(
+                    f"Model {record['name']} has changed since the run in {run.folder}. Restore "
+                    "it, or test the new one with `deepxplore replay RUN --models ...`."
+                )
+    return models
+
+
+def _reload(run: Run, record: dict[str, Any], allow_code: bool) -> Model:
+    if record["path"] is None or record["preprocess"] == "custom":
+        raise InputError(
+            f"Model {record['name']} of {run.folder} was set up in Python, so the folder cannot "
+            "load it. Call dx.replay(run, models), or pass --models FILE... --expect disagree."
+        )
+    if not allow_code and not Path(record["path"].partition("+")[0]).exists():
+        raise InputError(
+            f"Model {record['name']} of {run.folder} came from {record['path']}, which is not a "
+            "file here. Pass --allow-code if it names Python code that you trust, or give the "
+            "models with --models FILE... --expect disagree."
+        )
+    options = {key: record[key] for key in ("name", "preprocess", "output")}
+    return load_model(record["path"], **options, allow_code=allow_code)
+
+
+def replay(
+    run: Run | str | Path,
+    models: Sequence[Any] | None = None,
+    *,
+    preprocess: Any = None,
+    constraint: Constraint | None = None,
+    oracle: Oracle | None = None,
+    allow_code: bool = False,
+) -> Replay:
+    """Read every finding back, and check its range, grid, constraint and disagreement.
+
+    Args:
+        models: Models to use instead of the run's own, such as retrained ones. They get the
+            run's preprocessing unless `preprocess` says otherwise.
+        constraint, oracle: Needed only if the run used classes of your own.
+    """
+    run = run if isinstance(run, Run) else Run(run)
+    notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
+    with reading(run.folder, "a run folder", layout.DAMAGED):
+        records = run.info["models"]
+        oracle = oracle or rebuild(run.info["settings"]["oracle"], ORACLES)
+        constraint = constraint or rebuild(run.domain["constraint"], CONSTRAINTS)
+        if run.complete and run.info["counts"][FOUND] != run.counts[FOUND]:
+            raise ValueError(
+                f"it lists {run.counts[FOUND]} of {run.info['counts'][FOUND]} findings"
+            )
+        if constraint is None:
+            constraint = _RangeOnly()
+            notes.append("The run's own constraint was not checked; only range and grid were.")
+        constraint = constraint.bind(run.space)
+    if oracle is None:
+        raise InputError(
+            f"{run.folder} used an oracle of your own. Call dx.replay(run, models, oracle=...)."
+        )
+    if models is None:
+        loaded = recorded_models(run, allow_code=allow_code)
+    else:
+        loaded = load_models(models, preprocess, allow_code=allow_code)
+        _inherit(loaded, records)
+    same = [model.fingerprint() for model in loaded] == [r.get("hash") for r in records]
+
+    result = Replay([], [], {}, notes)
+    gate, findings = Gate(loaded, oracle, constraint), iter(run)
+    while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
+        _check(run, chunk, gate, same, result)
+    return result
+
+
+def _inherit(models: Sequence[Model], records: Sequence[dict[str, Any]]) -> None:
+    recorded = [record["preprocess"] for record in records]
+    if len(set(recorded)) == 1:
+        recorded = recorded[:1] * len(models)
+    if len(recorded) == len(models):
+        for model, preprocess in zip(models, recorded, strict=True):
+            if model.preprocess is None and preprocess != "custom":
+                model.preprocess = preprocess
+    if records[0]["output"] in ("regression", "multilabel"):
+        for model in models:
+            model.output, model.output_inferred = records[0]["output"], False
+
+
+def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Replay) -> None:
+    findings, pairs = [], []
+    for finding in chunk:
+        try:
+            pairs.append((run.load(finding.seed_file), run.load(finding.file)))
+            findings.append(finding)
+        except InputError as error:
+            result.problems[finding.id] = str(error)
+    if not findings:
+        return
+    seeds, inputs = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
+    prepare_models(gate.models, run.space, seeds[:8])
+    scores = gate.scores(inputs, alone=True)
+    allowed = gate.constraint.allows(seeds, inputs)
+    washed_out, failed = run.space.washed_out(seeds, inputs), gate.failed(scores)
+    holds = gate.margin(scores) > 0
+    answers = gate.oracle.answers(scores).swapaxes(0, 1)
+    for row, finding in enumerate(findings):
+        if not allowed[row]:
+            result.problems[finding.id] = f"{finding.file} breaks the constraint."
+        elif washed_out[row]:
+            result.problems[finding.id] = f"{finding.file} is washed out."
+        elif failed[row]:
+            result.problems[finding.id] = f"A model fails on {finding.file}."
+        elif not holds[row]:
+            result.agreed.append(finding.id)
+        elif same and not _same_answers(answers[row], finding.outputs):
+            result.problems[finding.id] = (
+                f"{finding.file} gives {plain(answers[row])}, not the listed {finding.outputs}."
+            )
+        else:
+            result.confirmed.append(finding.id)
+
+
+def _same_answers(answers: Array, recorded: list[Any]) -> bool:
+    listed = np.array(recorded, np.float64)
+    if listed.shape != answers.shape or answers.dtype.kind != "f":
+        return np.array_equal(answers, listed)
+    slack = 1e-3 * np.abs(listed[np.isfinite(listed)]).max(initial=1e-3)
+    return np.allclose(answers, listed, rtol=0, atol=slack, equal_nan=True)

@@ -1,0 +1,158 @@
+"""A run folder, opened for reading."""
+
+import html
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..batch import FOUND
+from ..errors import InputError, reading
+from ..space import Space
+from . import inputs, layout
+from .writer import public_counts
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of findings.jsonl.
+
+    Attributes:
+        outputs: A label index or a value per model.
+        dissenter: The index of the model that stands apart.
+        distance: The change from the seed: `l0`, `l1`, `l2` and `linf`.
+        gap: The widest difference between two models' probabilities or values.
+        extra: The line's other fields.
+    """
+
+    id: int
+    seed: int | str
+    file: str
+    seed_file: str
+    outputs: list[Any]
+    dissenter: int | None
+    iterations: int
+    distance: dict[str, float]
+    seed_outputs: list[Any]
+    gap: float = 0.0
+    near_tie: bool = False
+    confidences: list[float] | None = None
+    kind: str = "disagreement"
+    extra: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+_FIELDS = {item.name for item in fields(Finding)} - {"extra"}
+
+
+class Run:
+    """The result of a search. It reads from its folder, which may be incomplete."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        path = self.folder / layout.INFO
+        if not path.is_file():
+            raise InputError(
+                f"{self.folder} is not a run folder: it has no {layout.INFO}. Give the folder "
+                "that a run printed, such as generated_inputs/<date>."
+            )
+        self.info: dict[str, Any] = layout.read_json(path)
+        with reading(path, "a run's description", layout.DAMAGED):
+            if self.info["format"] != layout.FORMAT:
+                raise InputError(
+                    f"{path} has format {self.info['format']!r}, but this release reads format "
+                    f"{layout.FORMAT}. Upgrade deepxplore."
+                )
+            self.complete = bool(self.info["complete"])
+            self.model_names = [str(model["name"]) for model in self.info["models"]]
+
+    def __repr__(self) -> str:
+        state = "" if self.complete else ", incomplete"
+        found, seeds = self.counts[FOUND], self.counts["seeds"]
+        return f"<Run {self.folder}: {found} findings from {seeds} seeds{state}>"
+
+    def __iter__(self) -> Iterator[Finding]:
+        """The findings, read one at a time."""
+        with reading(self.folder / layout.JOURNALS[FOUND], "findings", layout.DAMAGED):
+            for row in self.rows(FOUND):
+                known = {name: row.pop(name) for name in _FIELDS & row.keys()}
+                yield Finding(**known, extra=row)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return list(self)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """`seeds`, which is the sum of `already_disagreed`, `found` and `not_found`."""
+        counts = Counter({status: sum(1 for _ in self.rows(status)) for status in layout.JOURNALS})
+        return public_counts(counts)
+
+    @property
+    def coverage(self) -> dict[str, Any]:
+        return self.info["coverage"]
+
+    @cached_property
+    def domain(self) -> dict[str, Any]:
+        return layout.read_json(self.folder / layout.DOMAIN)
+
+    @cached_property
+    def space(self) -> Space:
+        with reading(self.folder / layout.DOMAIN, "a description of inputs", layout.DAMAGED):
+            return Space.from_config(self.domain["space"])
+
+    def rows(self, status: str) -> Iterator[dict[str, Any]]:
+        """The lines of one journal: "found", "already_disagreed", "not_found" or "unreadable"."""
+        return layout.read_journal(self.folder / layout.JOURNALS[status], complete=self.complete)
+
+    def load(self, file: str) -> Array:
+        """A saved input, given a finding's `file` or `seed_file`."""
+        if Path(file).is_absolute() or ".." in Path(file).parts:
+            raise InputError(f"{self.folder} lists {file}, which lies outside it. {layout.DAMAGED}")
+        return inputs.decode(self.space, self.folder / file)
+
+    def inputs(self, findings: Sequence[Finding] | None = None) -> Array:
+        """The findings' saved inputs as one array."""
+        return self._stack([f.file for f in (self if findings is None else findings)])
+
+    def seeds(self, findings: Sequence[Finding] | None = None) -> Array:
+        """The findings' seeds as one array."""
+        return self._stack([f.seed_file for f in (self if findings is None else findings)])
+
+    def _stack(self, files: Sequence[str]) -> Array:
+        batch = np.empty((len(files), *self.space.shape), self.space.dtype)
+        for row, file in enumerate(files):
+            batch[row] = self.load(file)
+        return batch
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row per finding, with a column `output:<name>` for each model."""
+        import pandas
+
+        plain = ["id", "seed", "file", "seed_file", "iterations", "gap", "near_tie"]
+        norms = ["l0", "l1", "l2", "linf"]
+        rows = [
+            [
+                *(getattr(finding, name) for name in plain),
+                None if finding.dissenter is None else self.model_names[finding.dissenter],
+                *(finding.distance[norm] for norm in norms),
+                *finding.outputs,
+            ]
+            for finding in self
+        ]
+        outputs = [f"output:{name}" for name in self.model_names]
+        return pandas.DataFrame(rows, columns=[*plain, "dissenter", *norms, *outputs])
+
+    def _repr_html_(self) -> str:
+        from ..report.page import render
+
+        page = html.escape(render(self, picture_bytes=2**20, most_rows=500))
+        style = "width:100%;height:40rem;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

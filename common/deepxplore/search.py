@@ -1,0 +1,100 @@
+"""The one search loop: step many seeds at once, drop the finished ones, and refill."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from . import reasons
+from .arrays import Array, Generator
+from .batch import UNREADABLE, Batch, Outcome, join
+from .methods.base import GO_ON, PROPOSE
+from .problem import Problem
+from .seeds import UnreadableSeedError
+from .tracker import Tracker
+
+Read = Callable[[int], Array]
+"""Gives the seed of a visit."""
+
+
+class Search:
+    """Iterate over it for outcomes, a list per turn of the loop.
+
+    Only a batch of seeds and a batch of proposals are held, however long the run.
+    """
+
+    def __init__(
+        self, problem: Problem, visits: Sequence[int], read: Read, tracker: Tracker, rng: Generator
+    ) -> None:
+        self._problem = problem
+        self._visits = visits
+        self._read = read
+        self._tracker = tracker
+        self._gate = problem.method.gate(problem.models, problem.oracle, problem.constraint)
+        self._stepper = problem.method.start(self._gate, tracker, rng)
+        self._taken = 0
+        self._active: Batch | None = None
+        self._proposed: list[Batch] = []
+
+    def __iter__(self) -> Iterator[list[Outcome]]:
+        half = (self._problem.batch_size + 1) // 2
+        while self._active or self._taken < len(self._visits):
+            outcomes = self._refill() if len(self._active or ()) < half else []
+            if self._active:
+                outcomes += self._step(self._active)
+            # Shrinking takes many passes, so it waits for a fuller batch.
+            waiting = sum(map(len, self._proposed))
+            if waiting >= (half if self._problem.shrink else half // 4) or not self._active:
+                outcomes += self._judge()
+            yield outcomes
+
+    def stop(self, reason: str | None = None) -> list[Outcome]:
+        """Judge what was proposed. With a reason, also close the seeds under way."""
+        outcomes = self._judge()
+        if reason and self._active:
+            rows = range(len(self._active))
+            outcomes += [self._gate.miss(self._active, row, reason) for row in rows]
+        return outcomes
+
+    def _refill(self) -> list[Outcome]:
+        room = self._problem.batch_size - len(self._active or ())
+        visits, seeds, outcomes = [], [], []
+        for visit in self._visits[self._taken : self._taken + room]:
+            self._taken += 1
+            try:
+                seeds.append(self._read(visit))
+                visits.append(visit)
+            except UnreadableSeedError as error:
+                outcomes.append(Outcome(int(visit), UNREADABLE, {"reason": str(error)}))
+        if not seeds:
+            return outcomes
+        inputs = np.stack(seeds)
+        scores, values = self._tracker.measure(self._problem.models, inputs)
+        self._tracker.add_seeds(values)
+        batch, screened = self._gate.screen(Batch.start(np.array(visits), inputs, scores))
+        if batch:
+            self._stepper.admit(batch)
+            self._active = join([self._active, batch]) if self._active else batch
+        return outcomes + screened
+
+    def _step(self, batch: Batch) -> list[Outcome]:
+        words = self._stepper.step(batch)
+        spent = batch.iterations >= self._problem.method.iterations
+        words[(words == GO_ON) & spent] = reasons.SPENT
+        going, proposed = words == GO_ON, words == PROPOSE
+        if proposed.any():
+            self._proposed.append(batch[proposed])
+        batch.iterations[going] += 1
+        if not going.all():
+            self._stepper.forget(batch.visits[~going])
+            self._active = batch[going]
+        return [
+            self._gate.miss(batch, row, words[row]) for row in np.flatnonzero(~going & ~proposed)
+        ]
+
+    def _judge(self) -> list[Outcome]:
+        if not self._proposed:
+            return []
+        batch, self._proposed = join(self._proposed), []
+        if self._problem.shrink:
+            self._gate.shrink(batch)
+        return self._gate.judge(batch, self._tracker)

@@ -1,0 +1,93 @@
+"""Seeds: inputs that can be read by position, so that large sets never sit in memory."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .arrays import Array
+from .errors import InputError
+from .space import Space
+
+
+class UnreadableSeedError(InputError):
+    """One seed cannot be read. The run names it and goes on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """A set of inputs in the user's own units.
+
+    Attributes:
+        names: What findings call each seed: its index in the source, or a file or row name.
+        read: Gives the seed at a position, or raises `UnreadableSeedError`.
+        source: Where the seeds come from, in words.
+        stand_in: If these are embedded seeds, a sentence that says so and how to get real ones.
+        generated: Whether code made the seeds up.
+        labels: The true answers, where the source has them. The search never reads them.
+    """
+
+    space: Space
+    names: Sequence[int] | Sequence[str] = field(repr=False)
+    read: Callable[[int], Array] = field(repr=False)
+    source: str = "an array"
+    stand_in: str = ""
+    generated: bool = False
+    labels: Array | None = field(default=None, repr=False)
+    class_names: Sequence[str] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.names):
+            raise InputError(f"{self.source} holds no inputs. Give at least one.")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def load(self, positions: Sequence[int] | Array) -> Array:
+        batch = np.empty((len(positions), *self.space.shape), self.space.dtype)
+        for row, position in enumerate(positions):
+            batch[row] = np.reshape(self.read(int(position)), self.space.shape)
+        return batch
+
+    def batches(self, size: int, unreadable: list[str] | None = None) -> Iterator[Array]:
+        """All readable seeds in order. Messages about the others go to `unreadable`."""
+        rows: list[Array] = []
+        for position in range(len(self)):
+            try:
+                rows.append(self.load([position]))
+            except UnreadableSeedError as error:
+                if unreadable is not None:
+                    unreadable.append(str(error))
+            if rows and (len(rows) == size or position == len(self) - 1):
+                yield np.concatenate(rows)
+                rows = []
+
+    def sample(self, size: int = 8) -> Array:
+        """The first few readable seeds."""
+        unreadable: list[str] = []
+        for batch in self.batches(size, unreadable):
+            return batch
+        raise InputError(f"No input in {self.source} can be read. The first: {unreadable[0]}")
+
+    def select(self, positions: Sequence[int] | Array) -> "Seeds":
+        """The seeds at these positions, under their old names."""
+        chosen = [int(position) for position in positions]
+        return replace(
+            self,
+            names=[self.names[position] for position in chosen],  # type: ignore[arg-type]
+            read=lambda position: self.read(chosen[position]),
+            labels=None if self.labels is None else self.labels[chosen],
+        )
+
+    def digest(self, position: int) -> str:
+        """A short hash of one seed's values; empty if it cannot be read."""
+        with suppress(UnreadableSeedError):
+            return digest(self.load([position])[0])
+        return ""
+
+
+def digest(values: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()[:16]

@@ -1,0 +1,119 @@
+"""What a valid input is: its shape, range and grid, in the user's own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from .arrays import Array, flat
+
+Kind = Literal["image", "table", "sparse", "array"]
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The set of valid inputs.
+
+    `low`, `high`, `grid` and `scale` are numbers, or hold one number per feature.
+
+    Attributes:
+        kind: How an input is saved: PNG, a JSON object, its non-zero part, or `.npy`.
+        grid: Values change in multiples of this. 0 means continuously.
+        scale: The unit of a gradient step: a pixel level, or a column's standard deviation.
+    """
+
+    kind: Kind
+    shape: tuple[int, ...]
+    low: Any
+    high: Any
+    grid: Any = 0.0
+    scale: Any = 1.0
+    names: Sequence[str] = field(default=(), repr=False)
+
+    @classmethod
+    def image(cls, height: int, width: int, channels: int) -> "Space":
+        return cls("image", (height, width, channels), 0.0, 255.0, grid=1.0)
+
+    @classmethod
+    def binary(cls, names: Sequence[str]) -> "Space":
+        return cls("sparse", (len(names),), 0.0, 1.0, grid=1.0, names=names)
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether each feature has a range and a unit of its own."""
+        return np.ndim(self.scale) > 0
+
+    @property
+    def dtype(self) -> type[np.floating[Any]]:
+        # Table cells such as timestamps do not fit float32 exactly.
+        return np.float64 if self.has_columns else np.float32
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def is_picture(self) -> bool:
+        if len(self.shape) == 3:
+            return self.shape[2] in (1, 3) or self.kind == "image"
+        return len(self.shape) == 2 and bool(0 < self.grid < 1)
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return self.names or [str(column) for column in range(self.size)]
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.feature_names)}
+
+    @cached_property
+    def tolerance(self) -> Any:
+        """The rounding error to forgive: none on whole numbers."""
+        size = np.maximum(np.abs(self.low), np.abs(self.high))
+        error = 8 * np.finfo(self.dtype).eps * np.where(np.isfinite(size), size, 1)
+        return np.where(np.asarray(self.grid) >= 1, 0, error).astype(self.dtype)
+
+    def snap(self, seeds: Array, inputs: Array) -> Array:
+        """Round each change to the grid. Unchanged values stay bit-identical."""
+        if np.ndim(self.grid) == 0:
+            if not self.grid:
+                return inputs
+            return seeds + np.rint((inputs - seeds) / self.grid) * self.grid
+        grid = np.where(self.grid > 0, self.grid, 1)
+        return np.where(self.grid > 0, seeds + np.rint((inputs - seeds) / grid) * grid, inputs)
+
+    def washed_out(self, seeds: Array, inputs: Array) -> Array:
+        """Pictures that keep under a quarter of their seed's range of brightness."""
+        if not self.is_picture:
+            return np.zeros(len(seeds), bool)
+        return np.ptp(flat(inputs), axis=1) < np.ptp(flat(seeds), axis=1) / 4
+
+    def to_config(self) -> dict[str, Any]:
+        numbers = {
+            name: np.asarray(getattr(self, name)).tolist()
+            for name in ("low", "high", "grid", "scale")
+        }
+        return {"kind": self.kind, "shape": self.shape, **numbers, "names": list(self.names)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Space":
+        low, high, grid, scale = (
+            np.array(value, float) if isinstance(value, list) else float(value)
+            for value in (config[name] for name in ("low", "high", "grid", "scale"))
+        )
+        shape = tuple(int(side) for side in config["shape"])
+        return cls(config["kind"], shape, low, high, grid, scale, tuple(config["names"]))
+
+
+def distances(seed: Array, finding: Array) -> dict[str, float]:
+    """How far a finding lies from its seed: values changed, and three norms of the change."""
+    changed = finding != seed
+    change = np.abs(finding[changed].astype(np.float64) - seed[changed])
+    return {
+        "l0": len(change),
+        "l1": float(change.sum()),
+        "l2": float(np.sqrt(np.square(change).sum())),
+        "linf": float(change.max(initial=0)),
+    }

@@ -1,0 +1,105 @@
+"""Checked, resumable, atomic downloads."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..environment import offline
+from ..errors import InputError, brief
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A file to download.
+
+    Attributes:
+        name: Its path under the data set's folder.
+        checksum: "sha256:..." or "md5:...". Without one, its length is checked.
+    """
+
+    name: str
+    url: str
+    checksum: str | None
+
+
+def refuse_if_offline(what: str) -> None:
+    if offline():
+        raise InputError(f"DEEPXPLORE_OFFLINE forbids downloading {what}. Unset it to download.")
+
+
+def download(files: Sequence[Remote], folder: Path) -> None:
+    """Fetch the files that `folder` lacks. A file appears only once it is whole and checked."""
+    import pooch
+    import requests
+    from tqdm import tqdm
+
+    pooch.get_logger().setLevel("WARNING")
+    many = len(files) > 10
+    with requests.Session() as session:
+        for remote in tqdm(files, unit="file", disable=not many):
+            target = folder / remote.name
+            partial = target.parent / (
+                f".{target.name}.{hashlib.sha256(remote.url.encode()).hexdigest()[:8]}.part"
+            )
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                downloader = _Resuming(session, partial, remote.name, quiet=many)
+                pooch.retrieve(
+                    remote.url, remote.checksum, target.name, target.parent, downloader=downloader
+                )
+            except InputError:
+                raise
+            except requests.RequestException as error:
+                raise InputError(
+                    f"{remote.url} could not be downloaded ({brief(error)}). Run the command "
+                    f"again to go on where it stopped, or save the file as {target}."
+                ) from error
+            except OSError as error:
+                raise InputError(
+                    f"{target} cannot be written ({brief(error)}). Set DEEPXPLORE_DATA to a "
+                    "writable folder with free space."
+                ) from error
+            except ValueError as error:
+                raise InputError(
+                    f"{remote.url} does not match its checksum, so it was discarded. Run the "
+                    "command again; if that fails too, the publisher has changed the file."
+                ) from error
+
+
+@dataclass
+class _Resuming:
+    """A pooch downloader that keeps what it got, since pooch's own starts again from zero."""
+
+    session: Any
+    partial: Path
+    label: str
+    quiet: bool
+
+    def __call__(self, url: str, output_file: str, pooch: Any) -> None:
+        from tqdm import tqdm
+
+        refuse_if_offline(url)
+        have = self.partial.stat().st_size if self.partial.exists() else 0
+        headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+        with self.session.get(url, headers=headers, stream=True, timeout=60) as response:
+            if response.status_code == 416 and have:
+                self.partial.unlink()
+                return self(url, output_file, pooch)
+            response.raise_for_status()
+            have = have if response.status_code == 206 else 0
+            total = have + int(response.headers.get("Content-Length", 0))
+            bar = tqdm(
+                desc=self.label,
+                initial=have,
+                total=total,
+                unit="B",
+                unit_scale=True,
+                disable=self.quiet,
+            )
+            with bar, self.partial.open("ab" if have else "wb") as file:
+                for chunk in response.iter_content(1 << 14):
+                    bar.update(file.write(chunk))
+        shutil.move(self.partial, output_file)

@@ -1,0 +1,89 @@
+"""Coverage of every model during a run: of the seeds alone, and with the findings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .criteria import Coverage, Criterion
+from .models.base import Model
+
+
+class Tracker:
+    """Holds no reference to the models, so that it can travel between processes.
+
+    Attributes:
+        seeds, findings: A criterion for each model with visible neurons, by the model's index.
+            As in the paper, only the findings' coverage guides and stops a search.
+        abandoned: For each such model, the neurons that the search gave up on.
+    """
+
+    def __init__(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
+        self.seeds: dict[int, Criterion] = {}
+        self.findings: dict[int, Criterion] = {}
+        self.abandoned: dict[int, Array] = {}
+        for index, (model, criterion) in enumerate(zip(models, criteria, strict=True)):
+            if criterion is not None and (layers := model.layers(criterion.granularity)):
+                self.seeds[index] = criterion.start(layers)
+                self.findings[index] = criterion.start(layers)
+                self.abandoned[index] = np.zeros(sum(layers.values()), bool)
+
+    def measure(self, models: Sequence[Model], inputs: Array) -> tuple[Array, dict[int, Array]]:
+        """Each input's scores as it would get them alone, and the tracked models' neurons."""
+        scores, values = [], {}
+        for index, model in enumerate(models):
+            criterion = self.findings.get(index)
+            if criterion is not None:
+                own, values[index] = model.measure(
+                    inputs, criterion.granularity, criterion.wants_scaled
+                )
+            if criterion is None or not model.batch_independent:
+                own = model.scores(inputs, alone=True)
+            scores.append(own)
+        return np.stack(scores), values
+
+    def add_seeds(self, values: dict[int, Array]) -> None:
+        for index, neurons in values.items():
+            self.seeds[index].update(neurons)
+
+    def add_findings(self, values: dict[int, Array], rows: Array | slice = slice(None)) -> None:
+        for index, neurons in values.items():
+            self.findings[index].update(neurons[rows])
+
+    def merge(self, other: "Tracker") -> None:
+        for index in self.findings:
+            self.seeds[index].merge(other.seeds[index])
+            self.findings[index].merge(other.findings[index])
+            self.abandoned[index] |= other.abandoned[index]
+
+    def reached(self, goal: float) -> bool:
+        """Whether the findings cover every tracked model to this fraction."""
+        return all(criterion.covered.mean() >= goal for criterion in self.findings.values())
+
+    def report(self, models: Sequence[Model]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The `coverage` object of run.json, and the neurons left uncovered."""
+        entries, uncovered, definition = [], {}, None
+        for index, criterion in self.findings.items():
+            both = criterion.start(criterion.layers)
+            both.merge(criterion)
+            both.merge(self.seeds[index])
+            model, result = models[index], both.result()
+            definition = result.definition
+            entries.append(
+                {
+                    "model": model.name,
+                    "criterion": result.criterion,
+                    "seeds": _counts(self.seeds[index].result()),
+                    "findings": _counts(criterion.result()),
+                    "with_findings": _counts(result),
+                    "abandoned_targets": int(self.abandoned[index].sum()),
+                    "skipped_layers": model.skipped_layers,
+                }
+            )
+            uncovered[model.name] = result.uncovered
+        return {"definition": definition, "models": entries}, uncovered
+
+
+def _counts(result: Coverage) -> dict[str, Any]:
+    return {"covered": result.covered, "total": result.total, "layers": result.layers}
