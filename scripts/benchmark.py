@@ -1,0 +1,47 @@
+"""Measures speed and memory. Run it on an idle machine; docs/performance.md has our results."""
+
+import argparse
+import importlib
+import json
+import sys
+from pathlib import Path
+
+import deepxplore as dx
+from benchmarks.common import Setup
+
+BENCHMARKS = {
+    "loop": "the batched search beside a plain one-seed-at-a-time eager loop",
+    "scale": "time and peak memory of whole processes at 2,000 and 20,000 seeds",
+}
+
+
+def main() -> int:
+    listing = "\n".join(f"  {name:10} {text}" for name, text in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="what to run (default: loop)")
+    parser.add_argument("--weights", help="MNIST weights, such as the authors'")
+    parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
+    parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+    setup = Setup(arguments.weights, 1 if arguments.quick else arguments.repeats, arguments.quick)
+    results = {}
+    try:
+        for name in arguments.names or ["loop"]:
+            print(f"\n## {name}: {BENCHMARKS[name]}\n", flush=True)
+            results[name] = importlib.import_module(f"benchmarks.{name}").run(setup)
+            print(setup.table(results[name]), flush=True)
+    except dx.InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    if arguments.out:
+        arguments.out.write_text(json.dumps(results, indent=1) + "\n")
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""One module per benchmark. Each has `run(setup)`, which returns the rows of a table."""

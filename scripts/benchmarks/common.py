@@ -1,0 +1,91 @@
+"""What the benchmarks share."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import deepxplore as dx
+
+Row = dict[str, Any]
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass
+class Setup:
+    weights: str | None
+    repeats: int
+    quick: bool
+
+    @cached_property
+    def models(self) -> list[dx.Model]:
+        return dx.load_dataset("mnist").models(self.weights)
+
+    @cached_property
+    def seeds(self) -> dx.Seeds:
+        """The first 1,000 test digits."""
+        seeds = dx.load_dataset("mnist").seeds()
+        if seeds.stand_in:
+            print(seeds.stand_in)
+            return seeds.select(
+                range(0, 5000, 5000 // self.size(1000))
+            )  # They are sorted by label.
+        return seeds.select(range(self.size(1000)))
+
+    def size(self, full: int) -> int:
+        return max(2, full // 50) if self.quick else full
+
+    @staticmethod
+    def table(rows: Sequence[Row]) -> str:
+        """Markdown. A list of repeats shows as its median and range."""
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        lines = [columns, ["---"] * len(columns)]
+        lines += [[_cell(row.get(column, "")) for column in columns] for row in rows]
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        spread = f" ({_cell(min(value))} to {_cell(max(value))})" if len(set(value)) > 1 else ""
+        return _cell(statistics.median(value)) + spread
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+@contextmanager
+def scratch_run(models: Sequence[Any], seeds: Any, **options: Any) -> Iterator[dx.Run]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield dx.explore(models, seeds, out=folder, report=False, **options)
+
+
+def share_found(run: dx.Run) -> float:
+    """Findings as a percentage of the seeds on which the models agreed."""
+    return 100 * run.counts["found"] / max(1, run.counts["found"] + run.counts["not_found"])
+
+
+def measure_process(arguments: Sequence[Any]) -> tuple[float, float, str]:
+    """Seconds, peak resident megabytes and output of a fresh Python process."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        command = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=output, stderr=errors, cwd=ROOT / "scripts")
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed:\n{errors.read()}")
+        return (
+            seconds,
+            usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+            output.read(),
+        )
