@@ -5,12 +5,13 @@ imported only when a model is loaded.
 """
 
 from .arrays import Array
-from .constraints import Blackout, Constraint, Lighting, Occlusion
+from .constraints import Additions, Blackout, Constraint, Features, Lighting, Occlusion, Rule
 from .criteria import Coverage, Criterion, NeuronCoverage
 from .dataset import Dataset, Defaults, load_dataset
 from .environment import set_defaults as _set_defaults
 from .errors import InputError
 from .explore import explore
+from .measure import coverage
 from .methods import DeepXplore
 from .models.base import Model, Objective
 from .models.loading import load_model
@@ -25,6 +26,7 @@ from .version import VERSION as __version__
 _set_defaults()
 
 __all__ = [
+    "Additions",
     "Array",
     "Blackout",
     "Constraint",
@@ -33,6 +35,7 @@ __all__ = [
     "Dataset",
     "DeepXplore",
     "Defaults",
+    "Features",
     "Finding",
     "InputError",
     "Labels",
@@ -45,12 +48,14 @@ __all__ = [
     "Occlusion",
     "Oracle",
     "Replay",
+    "Rule",
     "Run",
     "Seeds",
     "Space",
     "Steering",
     "Tolerance",
     "__version__",
+    "coverage",
     "explore",
     "load_dataset",
     "load_model",

@@ -26,6 +26,7 @@ class Seeds:
         source: Where the seeds come from, in words.
         stand_in: If these are embedded seeds, a sentence that says so and how to get real ones.
         generated: Whether code made the seeds up.
+        identify: Hashes the seed at a position, where that is quicker than reading it.
         labels: The true answers, where the source has them. The search never reads them.
     """
 
@@ -38,6 +39,7 @@ class Seeds:
     labels: Array | None = field(default=None, repr=False)
     class_names: Sequence[str] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    identify: Callable[[int], str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not len(self.names):
@@ -75,8 +77,10 @@ class Seeds:
     def select(self, positions: Sequence[int] | Array) -> "Seeds":
         """The seeds at these positions, under their old names."""
         chosen = [int(position) for position in positions]
+        identify = self.identify
         return replace(
             self,
+            identify=identify and (lambda position: identify(chosen[position])),
             names=[self.names[position] for position in chosen],  # type: ignore[arg-type]
             read=lambda position: self.read(chosen[position]),
             labels=None if self.labels is None else self.labels[chosen],
@@ -84,6 +88,8 @@ class Seeds:
 
     def digest(self, position: int) -> str:
         """A short hash of one seed's values; empty if it cannot be read."""
+        if self.identify:
+            return self.identify(position)
         with suppress(UnreadableSeedError):
             return digest(self.load([position])[0])
         return ""

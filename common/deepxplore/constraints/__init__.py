@@ -2,13 +2,26 @@
 
 from typing import Any
 
+from .additions import Additions
 from .base import Constraint
 from .blackout import Blackout
+from .features import Features
 from .lighting import Lighting
 from .occlusion import Occlusion
+from .rules import Rule
 
 CONSTRAINTS: dict[str, Any] = {
-    constraint.name: constraint for constraint in (Lighting, Occlusion, Blackout)
+    constraint.name: constraint
+    for constraint in (Lighting, Occlusion, Blackout, Features, Additions)
 }
 
-__all__ = ["CONSTRAINTS", "Blackout", "Constraint", "Lighting", "Occlusion"]
+__all__ = [
+    "CONSTRAINTS",
+    "Additions",
+    "Blackout",
+    "Constraint",
+    "Features",
+    "Lighting",
+    "Occlusion",
+    "Rule",
+]

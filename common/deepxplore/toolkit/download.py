@@ -17,12 +17,12 @@ class Remote:
 
     Attributes:
         name: Its path under the data set's folder.
-        checksum: "sha256:..." or "md5:...". Without one, its length is checked.
+        checksum: "sha256:...", "md5:...", or "git:..." for the hash of a Git blob.
     """
 
     name: str
     url: str
-    checksum: str | None
+    checksum: str
 
 
 def refuse_if_offline(what: str) -> None:
@@ -46,10 +46,11 @@ def download(files: Sequence[Remote], folder: Path) -> None:
             )
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                downloader = _Resuming(session, partial, remote.name, quiet=many)
-                pooch.retrieve(
-                    remote.url, remote.checksum, target.name, target.parent, downloader=downloader
-                )
+                downloader = _Resuming(session, partial, remote, quiet=many)
+                known = None if remote.checksum.startswith("git:") else remote.checksum
+                if known is None and target.exists() and _git_hash(target) != remote.checksum:
+                    target.unlink()
+                pooch.retrieve(remote.url, known, target.name, target.parent, downloader=downloader)
             except InputError:
                 raise
             except requests.RequestException as error:
@@ -69,13 +70,18 @@ def download(files: Sequence[Remote], folder: Path) -> None:
                 ) from error
 
 
+def _git_hash(path: Path) -> str:
+    content = path.read_bytes()
+    return "git:" + hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
 @dataclass
 class _Resuming:
     """A pooch downloader that keeps what it got, since pooch's own starts again from zero."""
 
     session: Any
     partial: Path
-    label: str
+    remote: Remote
     quiet: bool
 
     def __call__(self, url: str, output_file: str, pooch: Any) -> None:
@@ -92,7 +98,7 @@ class _Resuming:
             have = have if response.status_code == 206 else 0
             total = have + int(response.headers.get("Content-Length", 0))
             bar = tqdm(
-                desc=self.label,
+                desc=self.remote.name,
                 initial=have,
                 total=total,
                 unit="B",
@@ -102,4 +108,8 @@ class _Resuming:
             with bar, self.partial.open("ab" if have else "wb") as file:
                 for chunk in response.iter_content(1 << 14):
                     bar.update(file.write(chunk))
+        checksum = self.remote.checksum
+        if checksum.startswith("git:") and _git_hash(self.partial) != checksum:
+            self.partial.unlink()
+            raise ValueError("wrong checksum")
         shutil.move(self.partial, output_file)

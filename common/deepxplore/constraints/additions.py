@@ -1,0 +1,87 @@
+"""Binary features that may only be switched on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, Generator
+from ..errors import InputError
+from ..space import Space
+from .base import Constraint, Move, Passes, undo_pieces
+
+
+@dataclass(eq=False)
+class Additions(Constraint):
+    """Some features may go from 0 to 1, and nothing else changes.
+
+    Inputs never leave the grid, and each move makes few passes over them, since a row may hold
+    half a million features.
+
+    Attributes:
+        allowed: The indices of the features that may be added.
+    """
+
+    allowed: Sequence[int] = field(repr=False)
+    name = "additions"
+
+    def bind(self, space: Space) -> Self:
+        if space.kind != "sparse" or not len(self.allowed) or max(self.allowed) >= space.size:
+            raise InputError(
+                "The additions constraint needs binary features, some of them allowed."
+            )
+        bound = super().bind(space)
+        bound._mask = np.zeros(space.size, bool)
+        bound._mask[list(self.allowed)] = True
+        return bound
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._mask = np.zeros(0, bool)
+
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        return (((inputs > 0.5) & self._mask) | (seeds > 0)).astype(seeds.dtype)
+
+    limit = finish = project
+
+    def snap(self, seeds: Array, inputs: Array) -> Array:
+        return inputs
+
+    def allows(self, seeds: Array, inputs: Array) -> Array:
+        return np.all(self.project(seeds, inputs) == inputs, axis=1)
+
+    def _gains(self, inputs: Array, gradient: Array) -> Array:
+        return gradient * (self._mask & (inputs == 0))
+
+    def step(
+        self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
+    ) -> Array:
+        """Add the one most useful feature."""
+        gains, moved = self._gains(inputs, gradient), inputs.copy()
+        rows, best = np.arange(len(inputs)), gains.argmax(axis=1)
+        moved[rows, best] += gains[rows, best] > 0
+        return moved
+
+    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+        """Add the most useful features, up to four, until the gain is reached."""
+        gains, moved = np.maximum(self._gains(inputs, gradient), 0), inputs.copy()
+        rows, available, missing = np.arange(len(inputs)), gains.sum(axis=1), gain.copy()
+        for _ in range(4):
+            best = gains.argmax(axis=1)
+            added = (missing > 0) & (gains[rows, best] > 0)
+            moved[rows, best] += added
+            missing -= gains[rows, best]
+            gains[rows, best] = 0
+        return Move(moved, available)
+
+    def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
+        moved = inputs.copy()
+        moved[np.arange(len(inputs)), rng.choice(np.flatnonzero(self._mask), len(inputs))] = 1
+        return moved
+
+    draw = mutate
+
+    def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
+        pieces = [list(np.argwhere(added)) for added in inputs != seeds]
+        return undo_pieces(seeds, inputs, pieces, passes)

@@ -1,0 +1,50 @@
+"""Asks publishers for their own lists of files and checksums."""
+
+from typing import Any
+
+from ..errors import InputError, brief
+from .download import Remote, refuse_if_offline
+
+GITHUB_API = "https://api.github.com"
+GITHUB_FILES = "https://raw.githubusercontent.com"
+FIGSHARE_API = "https://api.figshare.com/v2"
+
+
+def _listing(url: str, key: str) -> list[dict[str, Any]]:
+    import requests
+
+    refuse_if_offline(url)
+    try:
+        response = requests.get(url, timeout=60)
+        response.raise_for_status()
+        return list(response.json()[key])
+    except (requests.RequestException, KeyError, TypeError) as error:
+        raise InputError(
+            f"{url} gave no list of files ({brief(error)}). Try again later, or download the data "
+            "by hand as docs/datasets.md describes."
+        ) from error
+
+
+def github_file(repository: str, commit: str, path: str, checksum: str, into: str = "") -> Remote:
+    name = into + path.rpartition("/")[2]
+    return Remote(name, f"{GITHUB_FILES}/{repository}/{commit}/{path}", checksum)
+
+
+def github_folder(repository: str, commit: str, folder: str, into: str) -> list[Remote]:
+    """The files of a folder at a fixed commit, each with its Git hash."""
+    url = f"{GITHUB_API}/repos/{repository}/git/trees/{commit}?recursive=1"
+    files = [
+        github_file(repository, commit, item["path"], f"git:{item['sha']}", f"{into}/")
+        for item in _listing(url, "tree")
+        if item["type"] == "blob" and item["path"].rpartition("/")[0] == folder
+    ]
+    if not files:
+        raise InputError(f"{url} lists nothing in {folder}. See docs/datasets.md for the data.")
+    return sorted(files, key=lambda file: file.name)
+
+
+def figshare_article(article: int) -> list[Remote]:
+    return [
+        Remote(item["name"].rpartition("/")[2], item["download_url"], f"md5:{item['computed_md5']}")
+        for item in _listing(f"{FIGSHARE_API}/articles/{article}", "files")
+    ]

@@ -1,0 +1,28 @@
+"""The training recipe of the small classifiers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+
+_BATCH = 128
+
+
+def fit_classifier(
+    network: Any,
+    training: tuple[Array, Array],
+    test: tuple[Array, Array],
+    epochs: int,
+    rate: float,
+    verbose: int = 2,
+) -> float:
+    """Train a softmax network with Adam and a cosine decay. Returns its test accuracy."""
+    from ..backend import keras
+
+    steps = epochs * math.ceil(len(training[0]) / _BATCH)
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, steps))
+    network.compile(optimizer, "sparse_categorical_crossentropy")
+    network.fit(*training, _BATCH, epochs, verbose=verbose)
+    return float(np.mean(network.predict(test[0], 500, verbose=0).argmax(axis=1) == test[1]))
