@@ -12,6 +12,7 @@ from benchmarks.common import Setup
 BENCHMARKS = {
     "loop": "the batched search beside a plain one-seed-at-a-time eager loop",
     "scale": "time and peak memory of whole processes at 2,000 and 20,000 seeds",
+    "drebin": "reading, training and search on a generated corpus of Drebin's full shape",
 }
 
 

@@ -1,0 +1,40 @@
+"""ImageNet: three pretrained classifiers on photographs."""
+
+from pathlib import Path
+
+import deepxplore as dx
+from deepxplore import toolkit
+
+from . import data as photographs
+
+
+class ImageNet(dx.Dataset):
+    name = "imagenet"
+    defaults = dx.Defaults(window=(50, 50), patch=(10, 10))
+    image_shape = photographs.SHAPE
+    model_sets = ("default", "paper")
+    stand_in = "photographs that scikit-image and scikit-learn ship"
+
+    def build_models(self, weights: Path | None, model_set: str) -> list[dx.Model]:
+        from .models import hub_models, paper_models
+
+        if model_set == "paper":
+            return paper_models(weights)
+        if weights is not None:
+            raise dx.InputError(
+                "The default ImageNet models come from the model hub. Leave out --weights, or "
+                "add --models paper."
+            )
+        return hub_models()
+
+    def read_seeds(self, data: Path, weights: Path | None) -> dx.Seeds:
+        return photographs.read_photographs(data)
+
+    def embedded_seeds(self, weights: Path | None) -> dx.Seeds:
+        return photographs.embedded()
+
+    def fetch(self, folder: Path) -> None:
+        toolkit.download(photographs.remote_files(), folder)
+
+
+DATASET = ImageNet()

@@ -1,0 +1,59 @@
+"""A Keras ResNet from timm's tensors, whose names give its depth and kind of block."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+import deepxplore as dx
+
+
+def resnet(name: str, tensors: Mapping[str, dx.Array]) -> keras.Model:
+    def convolve(values: Any, conv: str, norm: str, stride: int = 1, relu: bool = True) -> Any:
+        """A convolution with its batch normalisation folded in, which is exact at inference."""
+        kernel = tensors[f"{conv}.weight"].transpose(2, 3, 1, 0)
+        gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + 1e-5)
+        bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
+        size, filters = kernel.shape[0], kernel.shape[3]
+        if stride > 1 and size > 1:  # Keras pads a strided convolution unevenly; PyTorch does not.
+            values = layers.ZeroPadding2D(size // 2, name=f"{conv}.pad")(values)
+        layer = layers.Conv2D(
+            filters,
+            size,
+            stride,
+            "valid" if stride > 1 else "same",
+            activation="relu" if relu else None,
+            kernel_initializer="zeros",
+            name=conv,
+        )
+        values = layer(values)
+        layer.set_weights([kernel * gain, bias])
+        return values
+
+    def block(values: Any, path: str, stride: int) -> Any:
+        strides = (1, stride, 1) if f"{path}.conv3.weight" in tensors else (stride, 1)
+        shortcut = values
+        if f"{path}.downsample.0.weight" in tensors:
+            shortcut = convolve(
+                values, f"{path}.downsample.0", f"{path}.downsample.1", stride, False
+            )
+        for number, own in enumerate(strides, 1):
+            values = convolve(
+                values, f"{path}.conv{number}", f"{path}.bn{number}", own, number < len(strides)
+            )
+        return layers.ReLU(name=f"{path}.out")(values + shortcut)
+
+    inputs = keras.Input((224, 224, 3))
+    values = layers.ZeroPadding2D(1, name="pool.pad")(convolve(inputs, "conv1", "bn1", 2))
+    values = layers.MaxPooling2D(3, 2, name="pool")(values)
+    for stage in range(1, 5):
+        index = 0
+        while f"layer{stage}.{index}.conv1.weight" in tensors:
+            values = block(values, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
+            index += 1
+    classifier = layers.Dense(1000, kernel_initializer="zeros", name="fc")
+    outputs = classifier(layers.GlobalAveragePooling2D(name="average")(values))
+    classifier.set_weights([tensors["fc.weight"].T, tensors["fc.bias"]])
+    return keras.Model(inputs, outputs, name=name)

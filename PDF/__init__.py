@@ -1,0 +1,52 @@
+"""PDF: three malware detectors on the 135 PDFrate features."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import deepxplore as dx
+from deepxplore import toolkit
+
+from . import data as rows
+from .features import WEIGHTS, Statistics
+
+
+class Pdf(dx.Dataset):
+    name = "pdf"
+    defaults = dx.Defaults(lambda1=2, step=0.1)
+    rule = "33 features may only rise, 35 may change and 67 stay as they are"
+    stand_in = "generated rows, sampled from per-class statistics"
+
+    def build_models(self, weights: Path | None, model_set: str) -> list[dx.Model]:
+        from .models import builders
+
+        networks = toolkit.load_networks(weights or WEIGHTS, builders(Statistics.load(weights)))
+        names = ("benign", "malicious")
+        return [
+            dx.load_model(network, output="softmax", class_names=names, exclude_layers=["scaler"])
+            for network in networks
+        ]
+
+    def read_seeds(self, data: Path, weights: Path | None) -> dx.Seeds:
+        statistics = Statistics.load(weights)
+        test = rows.read_rows(data, rows.TEST, statistics.names)
+        return dx.Seeds(
+            statistics.space(), test.files, test.values.__getitem__, str(data), labels=test.labels
+        )
+
+    def embedded_seeds(self, weights: Path | None) -> dx.Seeds:
+        return Statistics.load(weights).generate(500)
+
+    def constraint(self, weights: Path | None = None) -> dx.Constraint:
+        return dx.Features(Statistics.load(weights).rules())
+
+    def fetch(self, folder: Path) -> None:
+        toolkit.download(rows.remote_files(), folder)
+
+    def train(self, data: Path, out: Path, seed: int, epochs: int | None) -> Mapping[str, Any]:
+        from .training import train
+
+        return train(data, out, seed, epochs or 10)
+
+
+DATASET = Pdf()
