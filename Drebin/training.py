@@ -56,12 +56,14 @@ def _fit(
     def batches() -> Iterator[tuple[dx.Array, dx.Array]]:
         while True:
             for rows in np.array_split(rng.permutation(len(apps)), steps):
-                yield _padded([apps[row] for row in rows]), labels[rows]
+                yield _padded([apps[row] for row in rows]), np.eye(2)[labels[rows]]
 
-    signature = (tf.TensorSpec((None, None), tf.int32), tf.TensorSpec((None,), tf.int64))
+    signature = (tf.TensorSpec((None, None), tf.int32), tf.TensorSpec((None, 2), tf.float32))
+    # Without smoothing, the coverage term drowns the gradient of the saturated probabilities.
+    loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.2)
     rate = keras.optimizers.schedules.CosineDecay(0.3, epochs * steps)
     network.compile(
-        keras.optimizers.SGD(rate), "sparse_categorical_crossentropy", jit_compile=False
+        keras.optimizers.SGD(rate), loss, jit_compile=False
     )
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
     network.fit(dataset, epochs=epochs, steps_per_epoch=steps, shuffle=False, verbose=2)
@@ -101,7 +103,7 @@ def train(data: Path, out: Path, seed: int, epochs: int | None) -> dict[str, Any
             sparse,
             apps,
             labels,
-            epochs or math.ceil(min(30, _STEPS * _BATCH / len(apps))),
+            epochs or math.ceil(min(15, _STEPS * _BATCH / len(apps))),
             seed + number,
         )
         chunks = np.array_split(test, math.ceil(len(test) / 256))

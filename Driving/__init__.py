@@ -44,7 +44,7 @@ class Driving(dx.Dataset):
     def train(self, data: Path, out: Path, seed: int, epochs: int | None) -> Mapping[str, Any]:
         from .training import train
 
-        return train(data, out, seed, epochs or 6)
+        return train(data, out, seed, epochs or 8)
 
 
 DATASET = Driving()

@@ -37,6 +37,10 @@ def _stem(name: str) -> str:
     return PurePosixPath(name.replace("\\", "/").removesuffix(".gz")).stem
 
 
+def _is_centre(name: str) -> bool:
+    return not {"left", "right"} & set(name.replace("\\", "/").split("/"))
+
+
 def _read_angles(file: toolkit.Entry) -> dict[str, float]:
     table = toolkit.Table(file, ("steering_angle", "angle"))
     training_layout = "filename" in table
@@ -47,7 +51,8 @@ def _read_angles(file: toolkit.Entry) -> dict[str, float]:
         ordered = angles[np.argsort(names)]
         if np.var(np.diff(ordered)) > np.var(ordered):
             raise dx.InputError(f"The angles in {file} are noise. {_NOT_LABELS} {_REMEDY}")
-    return dict(zip(map(_stem, names), angles.tolist(), strict=True))
+    pairs = zip(names, angles.tolist(), strict=True)
+    return {_stem(name): angle for name, angle in pairs if _is_centre(name)}
 
 
 def read_frames(path: Path) -> dx.Seeds:
@@ -58,7 +63,7 @@ def read_frames(path: Path) -> dx.Seeds:
     images = [
         file
         for file in toolkit.image_files(files)
-        if not {"left", "right"} & set(PurePosixPath(file.relative).parts)
+        if _is_centre(file.relative)
     ]
     # A frame may be there twice, in two sizes. Keep the copy in the camera's own folder.
     images.sort(key=lambda file: "center/" in file.relative)

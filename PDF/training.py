@@ -12,6 +12,9 @@ from .data import TEST, TRAIN, feature_names, read_rows
 from .features import Statistics
 from .models import builders
 
+# Without it, probabilities round to 0 and 1, and the paper's coverage term drowns their gradient.
+_SMOOTHING = 0.1
+
 
 def train(data: Path, out: Path, seed: int, epochs: int) -> dict[str, Any]:
     names = feature_names(data)
@@ -28,7 +31,7 @@ def train(data: Path, out: Path, seed: int, epochs: int) -> dict[str, Any]:
         keras.utils.set_random_seed(seed + number)
         network = build()
         accuracy = toolkit.fit_classifier(
-            network, (rows.values, rows.labels), (test.values, test.labels), epochs, rate=1e-3
+            network, (rows.values, rows.labels), (test.values, test.labels), epochs, rate=1e-3, smoothing=_SMOOTHING
         )
         measured[network.name] = {"test_accuracy": accuracy}
         toolkit.save_network(network, out, number)

@@ -16,6 +16,7 @@ def fit_classifier(
     test: tuple[Array, Array],
     epochs: int,
     rate: float,
+    smoothing: float = 0.0,
     verbose: int = 2,
 ) -> float:
     """Train a softmax network with Adam and a cosine decay. Returns its test accuracy."""
@@ -23,6 +24,7 @@ def fit_classifier(
 
     steps = epochs * math.ceil(len(training[0]) / _BATCH)
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, steps))
-    network.compile(optimizer, "sparse_categorical_crossentropy")
-    network.fit(*training, _BATCH, epochs, verbose=verbose)
+    network.compile(optimizer, keras.losses.CategoricalCrossentropy(label_smoothing=smoothing))
+    targets = keras.utils.to_categorical(training[1], network.outputs[0].shape[-1])
+    network.fit(training[0], targets, _BATCH, epochs, verbose=verbose)
     return float(np.mean(network.predict(test[0], 500, verbose=0).argmax(axis=1) == test[1]))
