@@ -5,7 +5,7 @@ imported only when a model is loaded.
 """
 
 from .arrays import Array
-from .constraints import Additions, Blackout, Constraint, Features, Lighting, Occlusion, Rule
+from .constraints import Additions, Blackout, Constraint, Features, Lighting, Linf, Occlusion, Rule
 from .criteria import Coverage, Criterion, NeuronCoverage
 from .dataset import Dataset, Defaults, load_dataset
 from .environment import set_defaults as _set_defaults
@@ -40,6 +40,7 @@ __all__ = [
     "InputError",
     "Labels",
     "Lighting",
+    "Linf",
     "Model",
     "MultiLabel",
     "NeuronCoverage",

@@ -51,6 +51,7 @@ def explore(
     out: str | Path | None = None,
     report: bool = True,
     progress: bool = False,
+    allow_code: bool = False,
     origin: Mapping[str, Any] | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
@@ -62,6 +63,7 @@ def explore(
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
         preprocess, output: As for `load_model`: one for all models, or one each.
+        allow_code: As for `load_model`.
         tolerance: For regression, how far apart two outputs may be.
         max_seeds: Use this many seeds, drawn at random.
         revisit: If `max_seeds` exceeds the seeds at hand, go round them again.
@@ -80,7 +82,7 @@ def explore(
     folder = None if out is None else Path(out)
     layout.check_new_folder(folder)
     method = choose_method(method)
-    loaded = load_models(models, preprocess, output)
+    loaded = load_models(models, preprocess, output, allow_code=allow_code)
     needed = (oracle or Oracle).min_models if method.compares_models else 1
     if len(loaded) < needed:
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")

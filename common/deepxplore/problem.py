@@ -40,12 +40,22 @@ class Problem:
 
 def prepare_models(models: Sequence[Model], space: Space, sample: Array) -> None:
     """Check each model on the seeds, and all against each other."""
+    eight_bit = not space.has_columns and (space.low, space.high, space.grid) == (0, 255, 1)
     for model in models:
-        if space.kind == "image" and model.preprocess is None and not model.rescales:
+        if eight_bit and model.preprocess is None and not model.rescales:
             raise InputError(
                 f"The seeds are 8-bit images, and model {model.name} shows no rescaling of its "
                 "own. Say what it was trained on with --preprocess (preprocess= in Python): unit "
                 "(divide by 255), tf (-1 to 1), caffe, torch, or none (0 to 255)."
+            )
+        if (
+            isinstance(model.preprocess, str)
+            and model.preprocess != "none"
+            and np.max(space.high) <= 1
+        ):
+            raise InputError(
+                f"Preprocessing {model.preprocess!r} of model {model.name} expects values from 0 "
+                "to 255, but the seeds are at most 1. Give raw seeds, or --preprocess none."
             )
         model.prepare(sample)
     first = models[0]

@@ -10,7 +10,14 @@ from ..dataset import load_dataset
 from ..errors import InputError
 from ..problem import log
 from ..version import VERSION
-from . import dataset_commands, folder_commands, paper_command, request, run_command
+from . import (
+    coverage_commands,
+    dataset_commands,
+    folder_commands,
+    paper_command,
+    request,
+    run_command,
+)
 from .parsing import Parser
 
 
@@ -20,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("deepxplore", description="Find realistic inputs on which models disagree.")
     parser.add_argument("--version", action="version", version=f"deepxplore {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (run_command, folder_commands, dataset_commands):
+    for module in (run_command, coverage_commands, folder_commands, dataset_commands):
         module.add_to(commands)
 
     def command() -> int:

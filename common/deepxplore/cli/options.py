@@ -8,6 +8,21 @@ from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
 from . import parsing
 
+MODEL_HELP = (
+    "a .keras or .h5 file, a SavedModel folder, architecture.json+weights.h5, or module:function"
+)
+INPUTS_HELP = "a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file"
+
+
+def add_ignore_columns(group: Any) -> None:
+    group.add_argument(
+        "--ignore-columns",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="NAME,...",
+        help="table columns that are not inputs, beside the usual label and id columns",
+    )
+
 
 def add_model_options(group: Any) -> None:
     group.add_argument(

@@ -13,12 +13,20 @@ from ..dataset import Dataset, load_dataset
 from ..errors import InputError
 from ..explore import explore
 from ..methods import METHODS, Method
-from ..problem import log
+from ..models.loading import load_models
+from ..problem import default_constraint, log
+from ..readers.files import must_exist
+from ..readers.sources import load_seeds, split_key
 from ..runs import layout
 from ..runs.run import Run
 from ..space import Space
 
-_FLAGS = {"size": "-occl_size (--size)", "position": "-sp (--position)", "target": "-t (--target)"}
+_FLAGS = {
+    "rules": "--features",
+    "size": "-occl_size (--size)",
+    "position": "-sp (--position)",
+    "target": "-t (--target)",
+}
 _METHOD_OPTIONS = ("lambda1", "lambda2", "step", "target", "iterations")
 
 
@@ -44,6 +52,8 @@ def build_method(options: Namespace, dataset: Dataset | None) -> Method:
 
 def build_constraint(options: Namespace, name: str, dataset: Dataset | None = None) -> Constraint:
     settings = _given(options, ("size", "position", "epsilon"))
+    if getattr(options, "features", None):
+        settings["rules"] = options.features
     _refuse_unused(settings, CONSTRAINTS[name], f"{name} constraint")
     if dataset and name in ("occlusion", "blackout"):
         defaults = dataset.defaults
@@ -89,13 +99,30 @@ def _dataset_inputs(options: Namespace, dataset: Dataset) -> dict[str, Any]:
     }
 
 
+def _own_inputs(options: Namespace) -> dict[str, Any]:
+    name = options.constraint or ("features" if options.features else None)
+    constraint = build_constraint(options, name) if name else None
+    must_exist(split_key(options.seeds)[0])
+    models = load_models(
+        options.models, options.preprocess, options.output, allow_code=options.allow_code
+    )
+    seeds = load_seeds(options.seeds, models=models, ignore_columns=options.ignore_columns)
+    return {
+        "models": models,
+        "seeds": seeds,
+        "constraint": constraint or build_constraint(options, default_constraint(seeds.space)),
+        "tolerance": options.tolerance,
+        "origin": {},
+    }
+
+
 def search(options: Namespace) -> int:
     began = time.perf_counter()
     layout.check_new_folder(options.out and Path(options.out))
-    dataset = load_dataset(options.dataset)
+    dataset = load_dataset(options.dataset) if options.dataset else None
     method = build_method(options, dataset)
     criterion = NeuronCoverage(options.threshold)
-    inputs = _dataset_inputs(options, dataset)
+    inputs = _dataset_inputs(options, dataset) if dataset else _own_inputs(options)
     inputs["origin"]["command"] = options.command_line
     inputs["origin"]["seconds_before"] = time.perf_counter() - began
     run = explore(

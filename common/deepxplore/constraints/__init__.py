@@ -7,12 +7,13 @@ from .base import Constraint
 from .blackout import Blackout
 from .features import Features
 from .lighting import Lighting
+from .linf import Linf
 from .occlusion import Occlusion
 from .rules import Rule
 
 CONSTRAINTS: dict[str, Any] = {
     constraint.name: constraint
-    for constraint in (Lighting, Occlusion, Blackout, Features, Additions)
+    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions)
 }
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Constraint",
     "Features",
     "Lighting",
+    "Linf",
     "Occlusion",
     "Rule",
 ]

@@ -19,10 +19,11 @@ def as_pair(name: str, value: Any, least: int) -> Size:
 
 
 def check_fit(name: str, space: Space, size: Size | None, corner: Size = (0, 0)) -> None:
-    if len(space.shape) not in (2, 3):
+    channels_last = len(space.shape) == 2 or space.is_picture
+    if len(space.shape) not in (2, 3) or (size and not channels_last):
         raise InputError(
-            f"The {name} constraint needs images, but the seeds have shape {space.shape}. "
-            "Use the linf or features constraint."
+            f"The {name} constraint needs images as height, width and channels, but the seeds have "
+            f"shape {space.shape}. Use the linf or features constraint."
         )
     height, width = space.shape[:2]
     if size and (corner[0] + size[0] > height or corner[1] + size[1] > width):

@@ -1,9 +1,10 @@
 """The interface of a model under test, and the batching that all kinds share."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,14 @@ from .outputs import OUTPUTS, infer_output, to_scores
 from .preprocessing import PREPROCESSING, Preprocess, check_preprocess, layout
 
 Shape = tuple[int | None, ...]
+
+
+def file_hash(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -205,11 +214,10 @@ class Model(ABC):
         count = len(arguments[0])
         self.calls += count
         results = [np.empty((count, *shape), np.float32) for shape in shapes]
-        run = partial(self._run_chunk, function, arguments, results)
         start = 0
         while start < count:
             stop = min(count, start + (size or self.batch_size))
-            run(start, stop)
+            self._run_chunk(function, arguments, results, start, stop)
             start = stop
         return results
 

@@ -24,7 +24,7 @@ _SCALING_LAYERS = (
 )
 
 
-def _only(structure: Any, what: str, name: str) -> Any:
+def only(structure: Any, what: str, name: str) -> Any:
     items = tf.nest.flatten(structure)
     if len(items) != 1:
         raise InputError(
@@ -50,13 +50,14 @@ class KerasModel(Model):
     ) -> None:
         super().__init__(name or network.name, preprocess, output, class_names)
         self.network = network
+        self.saved_loss = ""
         self._exclude = exclude_layers
         self._functions: dict[Any, Any] = {}
         self._layer_shapes: dict[str, tuple[int, ...]] = {}
         self._activation: str | None = None
         self._cheap = False
         if getattr(network, "inputs", None):
-            self.input_shape = tuple(_only(network.inputs, "input", self.name).shape[1:])
+            self.input_shape = tuple(only(network.inputs, "input", self.name).shape[1:])
         layers = [network, *walk(network).values()]
         self.batch_independent = not any("float16" in layer.compute_dtype for layer in layers)
         self.rescales = _scales_before_first_weights(layers[1:])
@@ -146,7 +147,8 @@ class KerasModel(Model):
 
     def _hints(self) -> tuple[str | None, str]:
         loss = getattr(self.network, "loss", None)
-        return self._activation, str(getattr(loss, "__name__", getattr(loss, "name", loss))).lower()
+        name = self.saved_loss or getattr(loss, "__name__", getattr(loss, "name", loss))
+        return self._activation, str(name).lower()
 
     def _note_structure(self, taps: Taps, batch: Any) -> None:
         self._layer_shapes = {path: tuple(out.shape[1:]) for path, out in taps.outputs.items()}
@@ -163,7 +165,7 @@ class KerasModel(Model):
         """Outputs, the input of the last activation if it is visible, and all layer outputs."""
         arranged = self._arrange(keras.ops, batch)
         with tapped(self.network, batch, self._exclude) as taps:
-            outputs = _only(self.network(arranged, training=False), "output", self.name)
+            outputs = only(self.network(arranged, training=False), "output", self.name)
         last = source(outputs).op
         self._activation = {
             "Softmax": "softmax",

@@ -1,14 +1,21 @@
 """Turns whatever a user has into a `Model`."""
 
 import copy
+import importlib
+import re
+import runpy
+import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, brief
+from ..readers.files import must_exist
 from .base import Model
 from .preprocessing import Preprocess
+
+_BUILDER = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<function>[^\W\d]\w*)")
 
 
 def load_model(
@@ -21,10 +28,114 @@ def load_model(
     exclude_layers: Collection[str] = (),
     allow_code: bool = False,
 ) -> Model:
-    """Wrap a model for testing. The model itself is never changed."""
+    """Wrap a model for testing. The model itself is never changed.
+
+    Args:
+        source: A Keras model; the path of a .keras or .h5 file or of a SavedModel;
+            "architecture.json+weights.h5"; or "module:function", optionally with "+weights.h5".
+        preprocess: "none", "unit", "tf", "caffe", "torch", or a function of a batch.
+        output: "softmax", "logits", "sigmoid", "multilabel" or "regression". By default inferred.
+        exclude_layers: Paths of layers whose neurons do not count.
+        allow_code: Run Python code that the file holds, such as a Lambda layer.
+    """
+    options = {"name": name, "preprocess": preprocess, "output": output, "class_names": class_names}
+    if not isinstance(source, str | Path):
+        return _wrap(source, options, exclude_layers)
+    place, weights = _split_weights(str(source))
+    path = Path(place).expanduser()
+    builder = None if path.exists() else _BUILDER.fullmatch(place)
+    options["name"] = name or (builder["function"] if builder else must_exist(path).resolve().name)
+    if builder:
+        module = builder["module"]
+        place = (
+            f"{Path(module).resolve() if module.endswith('.py') else module}:{builder['function']}"
+        )
+        built = _build(module, builder["function"])
+        if weights:
+            from .keras_files import with_weights
+
+            with_weights(built, weights)
+        model = _wrap(built, options, exclude_layers)
+    else:
+        place = str(path.resolve())
+        model = _open(path, weights, allow_code, options, exclude_layers)
+    model.path = f"{place}+{weights.resolve()}" if weights else place
+    return model
+
+
+def _split_weights(text: str) -> tuple[str, Path | None]:
+    for plus in re.finditer(r"\+", "" if Path(text).exists() else text):
+        place = text[: plus.start()]
+        if place.lower().endswith(".json") or _BUILDER.fullmatch(place):
+            return place, Path(text[plus.end() :]).expanduser()
+    return text, None
+
+
+def names_code(text: str) -> bool:
+    """Whether loading this source would import a module."""
+    place = _split_weights(text)[0]
+    return not Path(place).exists() and bool(_BUILDER.fullmatch(place))
+
+
+def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str]) -> Model:
+    from ..backend import keras
     from .keras_model import KerasModel
 
-    return KerasModel(source, name, preprocess, output, class_names, exclude_layers)
+    if not isinstance(source, keras.layers.Layer):
+        raise InputError(f"A {type(source).__name__} is not a model. Give a Keras model or a path.")
+    return KerasModel(source, exclude_layers=exclude_layers, **options)
+
+
+def _build(module: str, function: str) -> Any:
+    from .. import backend  # noqa: F401  (imports TensorFlow quietly before the module does)
+
+    folder = Path(module).resolve().parent if module.endswith(".py") else Path.cwd()
+    sys.path.insert(0, str(folder))
+    try:
+        if module.endswith(".py"):
+            return runpy.run_path(module)[function]()
+        importlib.invalidate_caches()
+        return getattr(importlib.import_module(module), function)()
+    except Exception as error:
+        raise InputError(
+            f"{module}:{function} failed ({type(error).__name__}: {brief(error)}). It must name a "
+            "function that takes no arguments and returns a model."
+        ) from error
+    finally:
+        sys.path.remove(str(folder))
+
+
+def _open(
+    path: Path,
+    weights: Path | None,
+    allow_code: bool,
+    options: dict[str, Any],
+    exclude_layers: Collection[str],
+) -> Model:
+    suffix = path.suffix.lower()
+    if suffix in (".pkl", ".pickle", ".joblib", ".pt", ".pth"):
+        raise InputError(
+            f"{path} is a pickle, which can run code and is never opened. Export it to ONNX, or "
+            "load it in a function of your own and give module:function."
+        )
+    if path.is_dir() or path.name == "saved_model.pb":
+        folder = path if path.is_dir() else path.parent
+        if not (folder / "saved_model.pb").exists():
+            raise InputError(f"{path} is a folder with no saved_model.pb. Give a model file.")
+        from .saved_model import SavedModel
+
+        return SavedModel(folder, allow_code, **options)
+
+    from .keras_files import load_architecture, load_keras
+    from .keras_model import KerasModel
+
+    if suffix == ".json":
+        network, loss = load_architecture(path, weights, allow_code), ""
+    else:
+        network, loss = load_keras(path, allow_code)
+    model = KerasModel(network, exclude_layers=exclude_layers, **options)
+    model.saved_loss = loss
+    return model
 
 
 def _one_each(option: str, value: Any, count: int) -> list[Any]:

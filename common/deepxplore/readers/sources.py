@@ -1,14 +1,108 @@
 """Turns whatever a user has into `Seeds`."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from ..models.base import Model
+from ..errors import InputError, reading
+from ..models.base import Model, Shape
 from ..seeds import Seeds
-from .arrays import array_seeds
+from .arrays import array_seeds, read_hdf5, read_npy, read_npz
+from .files import Entry, list_files, must_exist
+from .idx import read_idx
+from .images import image_files, image_seeds
+from .rows import frame_seeds, table_seeds
+
+_KEYED = (".npz", ".h5", ".hdf5", ".hdf")
+_TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
+_FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
 
 
-def load_seeds(source: Any, *, models: Sequence[Model] = ()) -> Seeds:
-    return source if isinstance(source, Seeds) else array_seeds(np.asarray(source))
+def load_seeds(
+    source: Any, *, models: Sequence[Model] = (), ignore_columns: Collection[str] = ()
+) -> Seeds:
+    """Open a set of inputs. Large ones are read only as they are needed.
+
+    Args:
+        source: An array, DataFrame or `tf.data.Dataset`; or the path of a folder or zip of images,
+            a table, or a .npy, .npz, HDF5 or idx file. "file.npz:name" picks one array.
+        models: Image files are brought to their input size, and tables are matched to their width.
+        ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
+    """
+    if isinstance(source, Seeds):
+        return source
+    expected = next((model.input_shape for model in models if model.input_shape), None)
+    if isinstance(source, str | Path):
+        return _from_path(*split_key(source), expected, ignore_columns)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return frame_seeds(source, _width(expected), ignore_columns)
+    if hasattr(source, "element_spec"):
+        from .pipelines import pipeline_seeds
+
+        return pipeline_seeds(source, expected)
+    if not isinstance(getattr(source, "dtype", None), np.dtype):
+        with reading("The seeds", "an array", "Give inputs of one shape, without their labels."):
+            source = np.asarray(source)
+    return array_seeds(source)
+
+
+def split_key(source: str | Path) -> tuple[Path, str | None]:
+    """The path, and the name of an array in it if one follows a colon."""
+    place, _, key = str(source).rpartition(":")
+    if place.lower().endswith(_KEYED) and not Path(source).exists():
+        return Path(place).expanduser(), key
+    return Path(source).expanduser(), None
+
+
+def _width(expected: Shape | None) -> int | None:
+    return expected[0] if expected and len(expected) == 1 else None
+
+
+def _image_shape(expected: Shape | None) -> Shape:
+    """Height, width and channels, as far as a model's input shape tells them."""
+    if expected and len(expected) == 3:
+        channels_first = expected[0] in (1, 3) and expected[2] not in (1, 3, 4)
+        return (*expected[1:], expected[0]) if channels_first else expected
+    if expected and len(expected) == 2:
+        return (*expected, 1)
+    side = math.isqrt(_width(expected) or 0)
+    return (side, side, 1) if side**2 == _width(expected) else (None, None, None)
+
+
+def _from_path(
+    path: Path, key: str | None, expected: Shape | None, ignore: Collection[str]
+) -> Seeds:
+    suffix = must_exist(path).suffix.lower()
+    if suffix == ".npy":
+        return array_seeds(read_npy(path), str(path))
+    if suffix in _KEYED:
+        key, array = (read_npz if suffix == ".npz" else read_hdf5)(path, key)
+        with reading(path, "an array", "Save it again."):
+            return array_seeds(array, f"{path}:{key}")
+    files = list_files(path, nested_archives=False)
+    if images := image_files(files):
+        return _with_classes(image_seeds(images, str(path), _image_shape(expected)), images)
+    if len(files) != 1:
+        raise InputError(f"{path} holds no images. {_FORMS}")
+    with reading(files[0], "inputs", _FORMS):
+        if files[0].name.endswith(_TABLES):
+            return table_seeds(files[0], _width(expected), ignore)
+        with files[0].open() as stream:
+            if stream.read(2) == b"\0\0":
+                return array_seeds(read_idx(files[0]), str(files[0]))
+    raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")
+
+
+def _with_classes(seeds: Seeds, files: Sequence[Entry]) -> Seeds:
+    """A folder per class names the classes, in Keras's alphabetical order."""
+    folders = [PurePosixPath(file.relative).parent.name for file in files]
+    names = sorted(set(folders))
+    if len(names) < 2 or "" in names:
+        return seeds
+    if all(name.isdecimal() for name in names):
+        return replace(seeds, labels=np.array(folders, int))
+    return replace(seeds, class_names=names, labels=np.searchsorted(names, folders))

@@ -22,6 +22,17 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
+def skipped_lines(model: str, skipped: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in skipped.items():
+        by_reason.setdefault(reason, []).append(path)
+    return [
+        f"  Skipped in {model}: {', '.join(paths[:4])}"
+        f"{f' and {len(paths) - 4} more' if len(paths) > 4 else ''} ({reason})."
+        for reason, paths in by_reason.items()
+    ]
+
+
 def console_text(run: Run) -> str:
     summary, counts = summarise(run), run.counts
     lines = [f"{summary.headline} {summary.change}".strip(), ""]
@@ -46,6 +57,8 @@ def console_text(run: Run) -> str:
     lines += ["", *table(rows)]
     if coverage:
         lines.append(f"  Coverage counts {run.coverage['definition']}.")
+    for name, entry in () if "dataset" in run.info else coverage.items():
+        lines += skipped_lines(name, entry["skipped_layers"])
     lines += _examples(run)
     if summary.near_ties:
         lines += [

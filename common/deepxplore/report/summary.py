@@ -123,6 +123,11 @@ def summarise(run: Run) -> Summary:
         change += f", by at most {median(largest):.4g}." if comparable else "."
     failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
     notes = [run.info["data"]["notice"], *run.info["notes"]]
+    measured = {entry["model"] for entry in run.coverage["models"]}
+    criteria = zip(run.model_names, run.info["settings"]["criteria"], strict=True)
+    hidden = [name for name, criterion in criteria if criterion and name not in measured]
+    if run.complete and hidden:
+        notes.append(f"No coverage for {', '.join(hidden)}: only Keras models show their layers.")
     if run.complete and run.info["stopped"]:
         notes.append(f"The run stopped early: {run.info['stopped']}.")
     return Summary(

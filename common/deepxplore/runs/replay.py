@@ -15,7 +15,7 @@ from ..dataset import load_dataset
 from ..errors import InputError, reading
 from ..gate import Gate, plain
 from ..models.base import Model
-from ..models.loading import load_model, load_models
+from ..models.loading import load_model, load_models, names_code
 from ..oracles import ORACLES, Oracle
 from ..problem import choose_batch_size, prepare_models
 from ..settings import rebuild
@@ -78,11 +78,10 @@ def _reload(run: Run, record: dict[str, Any], allow_code: bool) -> Model:
             f"Model {record['name']} of {run.folder} was set up in Python, so the folder cannot "
             "load it. Call dx.replay(run, models), or pass --models FILE... --expect disagree."
         )
-    if not allow_code and not Path(record["path"].partition("+")[0]).exists():
+    if not allow_code and names_code(record["path"]):
         raise InputError(
-            f"Model {record['name']} of {run.folder} came from {record['path']}, which is not a "
-            "file here. Pass --allow-code if it names Python code that you trust, or give the "
-            "models with --models FILE... --expect disagree."
+            f"Model {record['name']} of {run.folder} is built by the Python code "
+            f"{record['path']}. If you trust it, pass --allow-code."
         )
     options = {key: record[key] for key in ("name", "preprocess", "output")}
     return load_model(record["path"], **options, allow_code=allow_code)
