@@ -62,9 +62,7 @@ def _fit(
     # Without smoothing, the coverage term drowns the gradient of the saturated probabilities.
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.2)
     rate = keras.optimizers.schedules.CosineDecay(0.3, epochs * steps)
-    network.compile(
-        keras.optimizers.SGD(rate), loss, jit_compile=False
-    )
+    network.compile(keras.optimizers.SGD(rate), loss, jit_compile=False)
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
     network.fit(dataset, epochs=epochs, steps_per_epoch=steps, shuffle=False, verbose=2)
 
