@@ -60,11 +60,7 @@ def read_frames(path: Path) -> dx.Seeds:
     if path.name.lower().removesuffix(".gz") == "final_example.csv":
         raise dx.InputError(f"{path} cannot be used: {_NOT_LABELS} {_REMEDY}")
     files = toolkit.list_files(path.parent if ".csv" in path.suffixes else path)
-    images = [
-        file
-        for file in toolkit.image_files(files)
-        if _is_centre(file.relative)
-    ]
+    images = [file for file in toolkit.image_files(files) if _is_centre(file.relative)]
     # A frame may be there twice, in two sizes. Keep the copy in the camera's own folder.
     images.sort(key=lambda file: "center/" in file.relative)
     frames = dict(sorted({_stem(file.relative): file for file in images}.items()))

@@ -25,7 +25,9 @@ def _vary(image: dx.Array, rng: np.random.Generator) -> dx.Array:
     """Shift the frame and hide a part, so that a model cannot learn the one drive by heart."""
     padded = np.pad(image, ((_SHIFT, _SHIFT), (_SHIFT, _SHIFT), (0, 0)), "edge")
     top, left = rng.integers(2 * _SHIFT + 1, size=2)
-    varied = padded[top : top + 100, left : left + 100] * rng.uniform(0.7, 1.3, 1).astype(np.float32)
+    varied = padded[top : top + 100, left : left + 100] * rng.uniform(0.7, 1.3, 1).astype(
+        np.float32
+    )
     top, left = rng.integers(40), rng.integers(70)
     varied[max(0, top - 20) : top + 10, left : left + 30] = rng.uniform(0, 255)
     return np.minimum(varied, 255)
@@ -35,7 +37,10 @@ def _batches(images: dx.Array, angles: dx.Array, seed: int) -> Iterator[tuple[dx
     """Random batches without end. Bends are rare, so they are drawn more often."""
     rng, chances = np.random.default_rng(seed), 0.1 + np.abs(angles, dtype=np.float64)
     while True:
-        rows, mirrored = rng.choice(len(images), _BATCH, p=chances / chances.sum()), rng.random(_BATCH) < 0.5
+        rows, mirrored = (
+            rng.choice(len(images), _BATCH, p=chances / chances.sum()),
+            rng.random(_BATCH) < 0.5,
+        )
         batch = np.stack([_vary(images[row], rng) for row in rows])
         batch[mirrored] = batch[mirrored, :, ::-1]
         inputs = keras.applications.vgg16.preprocess_input(batch) * _INPUT_SCALE

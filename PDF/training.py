@@ -31,7 +31,12 @@ def train(data: Path, out: Path, seed: int, epochs: int) -> dict[str, Any]:
         keras.utils.set_random_seed(seed + number)
         network = build()
         accuracy = toolkit.fit_classifier(
-            network, (rows.values, rows.labels), (test.values, test.labels), epochs, rate=1e-3, smoothing=_SMOOTHING
+            network,
+            (rows.values, rows.labels),
+            (test.values, test.labels),
+            epochs,
+            rate=1e-3,
+            smoothing=_SMOOTHING,
         )
         measured[network.name] = {"test_accuracy": accuracy}
         toolkit.save_network(network, out, number)

@@ -9,7 +9,7 @@ import deepxplore as dx
 def train(units: int, rows: dx.Array, labels: dx.Array) -> keras.Model:
     scaler = keras.layers.Normalization(mean=rows.mean(axis=0), variance=rows.var(axis=0))
     hidden, head = keras.layers.Dense(units, "relu"), keras.layers.Dense(3, "softmax")
-    model = keras.Sequential([keras.Input((13,)), scaler, hidden, head], name=f"{units} units")
+    model = keras.Sequential([keras.Input((13,)), scaler, hidden, head], name=f"units_{units}")
     model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy")
     model.fit(rows, labels, epochs=20, verbose=0)
     return model

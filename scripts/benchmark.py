@@ -12,6 +12,12 @@ from benchmarks.common import Setup
 BENCHMARKS = {
     "loop": "the batched search beside a plain one-seed-at-a-time eager loop",
     "scale": "time and peak memory of whole processes at 2,000 and 20,000 seeds",
+    "methods": "yield and size of change of each method, on the first 1,000 test digits",
+    "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
+    "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
+    "datasets": "guided beside the paper's method on Driving, PDF and Drebin",
+    "imagenet": "the same on ImageNet",
+    "step": "one forward and backward pass, against this machine's matrix-product rate",
     "drebin": "reading, training and search on a generated corpus of Drebin's full shape",
 }
 
@@ -21,7 +27,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="what to run (default: loop)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="what to run (default: loop peers)"
+    )
     parser.add_argument("--weights", help="MNIST weights, such as the authors'")
     parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
@@ -32,7 +40,7 @@ def main() -> int:
     setup = Setup(arguments.weights, 1 if arguments.quick else arguments.repeats, arguments.quick)
     results = {}
     try:
-        for name in arguments.names or ["loop"]:
+        for name in arguments.names or ["loop", "peers"]:
             print(f"\n## {name}: {BENCHMARKS[name]}\n", flush=True)
             results[name] = importlib.import_module(f"benchmarks.{name}").run(setup)
             print(setup.table(results[name]), flush=True)

@@ -53,7 +53,7 @@ def apply_move(move, constraint, seeds, inputs, rng):
         return constraint.step(seeds, inputs, gradient, rng.choice([0.3, 10, 400]), rng)
     if move == "reach":
         gain, pace = rng.uniform(0, 900, len(seeds)), rng.random(len(seeds))
-        return constraint.reach(seeds, inputs, gradient, gain, pace).inputs
+        return constraint.reach(seeds, inputs, gradient, gain, pace, rng).inputs
     if move == "garbage":
         return constraint.limit(seeds, inputs + 300 * gradient)
     if move == "shrink":

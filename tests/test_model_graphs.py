@@ -115,7 +115,7 @@ def test_outputs_are_inferred_and_scores_never_saturate(columns, activation, kin
         (None, 1, {"tolerance": 0.5}, "tolerance"),
     ],
 )
-@pytest.mark.parametrize("method", ["deepxplore"])
+@pytest.mark.parametrize("method", ["deepxplore", "guided"])
 def test_each_kind_of_output_gives_true_findings(activation, columns, options, oracle, method):
     # On a seed both give -1. The first crosses 0 at an offset of 25, the second at 100.
     models = [

@@ -185,7 +185,7 @@ def test_a_coordinate_named_y_is_kept_when_the_models_need_it():
         (
             "f.json",
             '{"age": {"range": [0.5, 90], "integer": true, "direction": "increase"},'
- ' "id": {"frozen": true}}',
+            ' "id": {"frozen": true}}',
         ),
         (
             "f.toml",

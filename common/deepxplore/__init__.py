@@ -12,7 +12,7 @@ from .environment import set_defaults as _set_defaults
 from .errors import InputError
 from .explore import explore
 from .measure import coverage
-from .methods import DeepXplore
+from .methods import DeepXplore, Guided, Random
 from .models.base import Model, Objective
 from .models.loading import load_model
 from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
@@ -37,6 +37,7 @@ __all__ = [
     "Defaults",
     "Features",
     "Finding",
+    "Guided",
     "InputError",
     "Labels",
     "Lighting",
@@ -48,6 +49,7 @@ __all__ = [
     "Objective",
     "Occlusion",
     "Oracle",
+    "Random",
     "Replay",
     "Rule",
     "Run",

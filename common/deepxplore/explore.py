@@ -36,7 +36,7 @@ def explore(
     seeds: Any,
     *,
     constraint: Constraint | str | None = None,
-    method: Method | str = "deepxplore",
+    method: Method | str = "guided",
     oracle: Oracle | None = None,
     criterion: Criterion | Sequence[Criterion | None] | None = NeuronCoverage(),  # noqa: B008
     preprocess: Any = None,
@@ -60,6 +60,7 @@ def explore(
         models: Anything that `load_model` takes.
         seeds: Anything that `load_seeds` takes, in raw units (0 to 255 for images).
         constraint: What may change. By default lighting for images, features for tables.
+        method: "guided", "deepxplore", ..., or settings such as `dx.DeepXplore(lambda2=1)`.
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
         preprocess, output: As for `load_model`: one for all models, or one each.

@@ -58,8 +58,17 @@ def prepare_models(models: Sequence[Model], space: Space, sample: Array) -> None
                 "to 255, but the seeds are at most 1. Give raw seeds, or --preprocess none."
             )
         model.prepare(sample)
-    first = models[0]
-    for model in models[1:]:
+    first = next((model for model in models if model.layers()), models[0])
+    for model in models:
+        # A copy that shows only values does what its Keras source does.
+        if (
+            first.output == "regression"
+            and first.layers()
+            and model.output_inferred
+            and not model.layers()
+        ):
+            model.overrule_output("regression", sample)
+    for model in models:
         if model.width != first.width:
             raise InputError(
                 f"Model {first.name} gives outputs of shape ({first.width},), but model "

@@ -9,7 +9,7 @@ MODEL_FAILED = "a model failed"
 GOAL_REACHED = "coverage goal reached"
 
 ADVICE = {
-    FLAT: "the objective does not respond to the input; try --method guided, or a larger λ2",
+    FLAT: "the objective does not respond; check the preprocessing, or try another --method",
     SPENT: "try more iterations, a larger step or another constraint",
     WASHED_OUT: "the image lost its contrast first; try a smaller step or another constraint",
     OUT_OF_REACH: "no boundary lies within the constraint; try a larger --epsilon or rectangle",

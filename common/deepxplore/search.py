@@ -78,12 +78,13 @@ class Search:
 
     def _step(self, batch: Batch) -> list[Outcome]:
         words = self._stepper.step(batch)
+        batch.iterations += self._stepper.moves_first
         spent = batch.iterations >= self._problem.method.iterations
         words[(words == GO_ON) & spent] = reasons.SPENT
         going, proposed = words == GO_ON, words == PROPOSE
         if proposed.any():
             self._proposed.append(batch[proposed])
-        batch.iterations[going] += 1
+        batch.iterations[going] += not self._stepper.moves_first
         if not going.all():
             self._stepper.forget(batch.visits[~going])
             self._active = batch[going]

@@ -9,7 +9,8 @@ from ..models.preprocessing import PREPROCESSING
 from . import parsing
 
 MODEL_HELP = (
-    "a .keras or .h5 file, a SavedModel folder, architecture.json+weights.h5, or module:function"
+    "a .keras, .h5, .tflite or .onnx file, a SavedModel folder, architecture.json+weights.h5, "
+    "or module:function"
 )
 INPUTS_HELP = "a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file"
 

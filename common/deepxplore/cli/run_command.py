@@ -47,7 +47,7 @@ def add_to(commands: Any) -> None:
     )
     options.add_dataset_options(datasets)
 
-    add = options.add_search_options(parser, "deepxplore").add_argument
+    add = options.add_search_options(parser, "guided").add_argument
     add(
         "--constraint",
         type=parsing.constraint_name,

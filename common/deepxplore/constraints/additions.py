@@ -63,7 +63,9 @@ class Additions(Constraint):
         moved[rows, best] += gains[rows, best] > 0
         return moved
 
-    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+    def reach(
+        self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
+    ) -> Move:
         """Add the most useful features, up to four, until the gain is reached."""
         gains, moved = np.maximum(self._gains(inputs, gradient), 0), inputs.copy()
         rows, available, missing = np.arange(len(inputs)), gains.sum(axis=1), gain.copy()

@@ -109,12 +109,18 @@ class Constraint(ABC):
         """The allowed input that gains most, to first order."""
         return self.limit(seeds, self._extremes(seeds, inputs, gradient))
 
-    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+    def reach(
+        self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
+    ) -> Move:
         """A small move that gains `gain` to first order, using at most `pace` of what is left."""
         direction = self.corner(seeds, inputs, gradient) - inputs
         available = dot(gradient, direction)
         share = np.minimum(gain / np.maximum(available, 1e-30), pace).astype(inputs.dtype)
-        return Move(self.limit(seeds, inputs + per_row(share, inputs) * direction), available)
+        change = per_row(share, inputs) * direction
+        if np.ndim(grid := self.space.grid) == 0 and grid:
+            # Rounded at random, or a small step would move no pixel, and then all at once.
+            change = np.floor(change / grid + 0.999 * rng.random(change.shape, np.float32)) * grid
+        return Move(self.limit(seeds, inputs + change), available)
 
     def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         """The next try of a random search."""

@@ -75,7 +75,9 @@ class Blackout(Constraint):
         helps = flat(gradient * patch).sum(axis=1) < 0
         return self._paint(seeds, inputs, patch & per_row(helps, seeds))
 
-    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+    def reach(
+        self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
+    ) -> Move:
         """Add the best patches. When one is enough, add the one that darkens least."""
         floor = self.bounds(seeds)[0]
         moved = inputs.copy()

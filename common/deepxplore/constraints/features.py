@@ -123,7 +123,9 @@ class Features(Constraint):
             corner[:, columns] = np.arange(len(columns)) == best[:, None]
         return self.clip(seeds, corner)
 
-    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+    def reach(
+        self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
+    ) -> Move:
         """Use the features that can gain most first, so that few change."""
         corner = self.corner(seeds, inputs, gradient)
         gains = gradient * (corner - inputs)

@@ -79,7 +79,9 @@ class Occlusion(Constraint):
         window = self._window(seeds, inputs, gradient * (extremes - inputs))
         return np.where(window, extremes, seeds)
 
-    def reach(self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array) -> Move:
+    def reach(
+        self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
+    ) -> Move:
         # The steepest pixels first: the least total change for a given gain.
         corner = self.corner(seeds, inputs, gradient)
         return greedy_move(inputs, corner, gradient, np.abs(gradient), gain, pace)

@@ -24,6 +24,9 @@ PROPOSE = "propose"
 class Stepper(ABC):
     """The working state of a method during one search."""
 
+    moves_first = False
+    """Whether a step moves and then looks. Gradient steps look first."""
+
     def __init__(self, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         self.gate = gate
         self.models = gate.models

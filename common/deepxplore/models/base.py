@@ -17,6 +17,15 @@ from .preprocessing import PREPROCESSING, Preprocess, check_preprocess, layout
 Shape = tuple[int | None, ...]
 
 
+def only(items: Sequence[Any], what: str, name: str) -> Any:
+    if len(items) != 1:
+        raise InputError(
+            f"Model {name} has {len(items)} {what}s, but one is needed. Wrap or export it with "
+            f"the one {what} to test."
+        )
+    return items[0]
+
+
 def file_hash(*paths: Path) -> str:
     digest = hashlib.sha256()
     for path in paths:
@@ -136,6 +145,10 @@ class Model(ABC):
             self.output = infer_output(outputs, *self._hints())
         self.width = to_scores(np, str(self.output), outputs).shape[1]
         self._shape = shape
+
+    def overrule_output(self, output: str, sample: Array) -> None:
+        self.output, self.output_inferred, self._shape = output, False, None
+        self.prepare(sample)
 
     def _sample_outputs(self, sample: Array) -> Array:
         """Outputs for the sample, or for its first input on which the model does not raise."""

@@ -46,12 +46,23 @@ def _refuse_code(config: Any, path: Path, allow_code: bool) -> None:
         )
 
 
+def _declare_input(layers: list[dict[str, Any]]) -> None:
+    """Keras 2 put the input shape on the first layer, where Keras 3 misreads it."""
+    for layer in [layer for layer in layers if layer["class_name"] != "InputLayer"]:
+        shape = layer["config"].pop("batch_input_shape", None)
+        if shape and layer is layers[0]:
+            config = {"batch_input_shape": shape, "name": layer["config"]["name"] + "_input"}
+            layers.insert(0, {"class_name": "InputLayer", "config": config})
+
+
 def _upgrade(config: dict[str, Any]) -> dict[str, Any]:
     """Mend, in place, what Keras 3 cannot read in a Keras 2 configuration."""
     for item in _objects(config):
         kind = item["class_name"]
         if kind == "Sequential" and isinstance(item["config"], list):
             item["config"] = {"name": "sequential", "layers": item["config"]}
+        if kind == "Sequential":
+            _declare_input(item["config"]["layers"])
         own = item.get("config")
         if not isinstance(own, dict):
             continue

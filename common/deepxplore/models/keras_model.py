@@ -8,8 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..backend import keras, tf
-from ..errors import InputError
-from .base import Model, Objective, Slope
+from .base import Model, Objective, Slope, only
 from .outputs import to_scores
 from .preprocessing import Preprocess
 from .taps import Taps, neuron_values, reaches_smoothly, source, tapped, walk
@@ -22,16 +21,6 @@ _SCALING_LAYERS = (
     keras.layers.Normalization,
     keras.layers.BatchNormalization,
 )
-
-
-def only(structure: Any, what: str, name: str) -> Any:
-    items = tf.nest.flatten(structure)
-    if len(items) != 1:
-        raise InputError(
-            f"Model {name} has {len(items)} {what}s, but one is needed. Wrap it in a keras.Model "
-            f"with the one {what} to test."
-        )
-    return items[0]
 
 
 class KerasModel(Model):
@@ -57,7 +46,9 @@ class KerasModel(Model):
         self._activation: str | None = None
         self._cheap = False
         if getattr(network, "inputs", None):
-            self.input_shape = tuple(only(network.inputs, "input", self.name).shape[1:])
+            self.input_shape = tuple(
+                only(tf.nest.flatten(network.inputs), "input", self.name).shape[1:]
+            )
         layers = [network, *walk(network).values()]
         self.batch_independent = not any("float16" in layer.compute_dtype for layer in layers)
         self.rescales = _scales_before_first_weights(layers[1:])
@@ -158,14 +149,15 @@ class KerasModel(Model):
             values = 200 * batch.shape[1:].num_elements()
         values += batch.shape[1:].num_elements()
         fitting = int(_ACTIVATION_BUDGET / (_BYTES_PER_ACTIVATION * values))
-        self.batch_size = max(1, min(self.batch_size, 2 ** int(np.log2(max(fitting, 1)))))
+        self.batch_size = min(self.batch_size, 2 ** int(np.log2(max(fitting, 2))))
         self._cheap = values < 400_000
 
     def _call(self, batch: Any) -> tuple[Any, Any, Taps]:
         """Outputs, the input of the last activation if it is visible, and all layer outputs."""
         arranged = self._arrange(keras.ops, batch)
         with tapped(self.network, batch, self._exclude) as taps:
-            outputs = only(self.network(arranged, training=False), "output", self.name)
+            results = self.network(arranged, training=False)
+        outputs = only(tf.nest.flatten(results), "output", self.name)
         last = source(outputs).op
         self._activation = {
             "Softmax": "softmax",
@@ -214,11 +206,11 @@ class KerasModel(Model):
         return run
 
     def _padded_size(self, count: int) -> int:
-        """oneDNN is many times slower on a batch of one small input, and plans each new batch
-        size afresh. So cheap models get batches of 2, 4, 8, 16, 24, 32, 48, 64, 96 and so on.
+        """oneDNN is up to a hundred times slower on a batch of one, so that is doubled. It also
+        plans each new size afresh, so cheap models get 2, 4, 8, 16, 24, 32, 48, 64 and so on.
         """
         if not self._cheap:
-            return count
+            return max(count, min(2, self.batch_size))
         power = max(2, 1 << (count - 1).bit_length())
         size = power * 3 // 4 if power >= 32 and count <= power * 3 // 4 else power
         return max(count, min(size, self.batch_size))

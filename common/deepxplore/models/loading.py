@@ -13,6 +13,7 @@ from typing import Any
 from ..errors import InputError, brief
 from ..readers.files import must_exist
 from .base import Model
+from .converted import CallableModel, OnnxModel, TFLiteModel
 from .preprocessing import Preprocess
 
 _BUILDER = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<function>[^\W\d]\w*)")
@@ -31,7 +32,8 @@ def load_model(
     """Wrap a model for testing. The model itself is never changed.
 
     Args:
-        source: A Keras model; the path of a .keras or .h5 file or of a SavedModel;
+        source: A Keras model; any function of a batch; the path of a .keras, .h5, .tflite or
+            .onnx file or of a SavedModel;
             "architecture.json+weights.h5"; or "module:function", optionally with "+weights.h5".
         preprocess: "none", "unit", "tf", "caffe", "torch", or a function of a batch.
         output: "softmax", "logits", "sigmoid", "multilabel" or "regression". By default inferred.
@@ -78,12 +80,16 @@ def names_code(text: str) -> bool:
 
 
 def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str]) -> Model:
-    from ..backend import keras
-    from .keras_model import KerasModel
+    if "keras" in sys.modules and isinstance(source, sys.modules["keras"].layers.Layer):
+        from .keras_model import KerasModel
 
-    if not isinstance(source, keras.layers.Layer):
-        raise InputError(f"A {type(source).__name__} is not a model. Give a Keras model or a path.")
-    return KerasModel(source, exclude_layers=exclude_layers, **options)
+        return KerasModel(source, exclude_layers=exclude_layers, **options)
+    if not callable(source):
+        raise InputError(
+            f"A {type(source).__name__} is not a model. Give a Keras model, a path, or a function "
+            "such as classifier.predict_proba."
+        )
+    return CallableModel(source, **options)
 
 
 def _build(module: str, function: str) -> Any:
@@ -118,6 +124,8 @@ def _open(
             f"{path} is a pickle, which can run code and is never opened. Export it to ONNX, or "
             "load it in a function of your own and give module:function."
         )
+    if suffix in (".tflite", ".onnx"):
+        return (OnnxModel if suffix == ".onnx" else TFLiteModel)(path, **options)
     if path.is_dir() or path.name == "saved_model.pb":
         folder = path if path.is_dir() else path.parent
         if not (folder / "saved_model.pb").exists():

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from ..backend import keras, native_logs_muted, tf
+from ..backend import keras, tf
+from ..environment import native_logs_muted
 from ..errors import InputError, reading
-from .base import file_hash
-from .keras_model import KerasModel, only
+from .base import file_hash, only
+from .keras_model import KerasModel
 
 _REMEDY = "Export it again with model.export(folder)."
 _SIDE_EFFECTS = ("PyFunc", "ReadFile", "WriteFile", "MatchingFiles", "Reader", "Rpc", "Debug")
@@ -39,7 +40,7 @@ class _Signature(keras.Model):
 
         def one(row: Any) -> Any:  # The signature has a fixed batch size.
             outputs = self._invoke(tf.repeat(row[None], self._rows, axis=0))
-            return tf.cast(only(outputs, "output", self.name)[0], tf.float32)
+            return tf.cast(only(tf.nest.flatten(outputs), "output", self.name)[0], tf.float32)
 
         return tf.map_fn(one, inputs)
 
@@ -53,7 +54,7 @@ class SavedModel(KerasModel):
             signatures = self._loaded.signatures
             function = signatures.get("serving_default") or next(iter(signatures.values()))
         arguments = function.structured_input_signature[1]
-        spec = only(arguments, "input", str(path))
+        spec = only(tf.nest.flatten(arguments), "input", str(path))
         super().__init__(_Signature(function, next(iter(arguments)), spec), **options)
         self.input_shape = tuple(spec.shape[1:])
         self._hash = file_hash(path / "saved_model.pb", *sorted(path.glob("variables/*")))

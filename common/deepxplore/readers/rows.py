@@ -39,7 +39,7 @@ def _input_columns(
         text
     )
     usual = labels | ids
-    for dropped in (usual, usual | set(text), (usual | set(text)) - doubtful):
+    for dropped in (usual | set(text), (usual | set(text)) - doubtful, usual):
         if width in (None, len(kept) - len(dropped)):
             return [name for name in kept if name not in dropped]
     inputs = [name for name in kept if name not in usual]

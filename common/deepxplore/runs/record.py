@@ -2,9 +2,9 @@
 
 import os
 import platform
+import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 from ..constraints import CONSTRAINTS
@@ -19,15 +19,10 @@ from .layout import FORMAT
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("keras", "numpy")}
-    from ..backend import tf
-
-    return {
-        "deepxplore": VERSION,
-        "python": platform.python_version(),
-        "tensorflow": tf.__version__,
-        **libraries,
-    }
+    """Of Python, and of the libraries that this process has loaded."""
+    libraries = ("numpy", "tensorflow", "keras", "ai_edge_litert", "onnxruntime")
+    loaded = {name: str(sys.modules[name].__version__) for name in libraries if name in sys.modules}
+    return {"deepxplore": VERSION, "python": platform.python_version(), **loaded}
 
 
 def describe_model(model: Model) -> dict[str, Any]:

@@ -1,0 +1,57 @@
+"""The default search, and the random control that comparisons include."""
+
+from dataclasses import dataclass, field
+
+from ..arrays import Array, Generator
+from ..batch import Batch
+from ..constraints import Lighting
+from ..gate import Gate
+from ..tracker import Tracker
+from .aims import is_boundary
+from .base import Method, Stepper
+from .climb import Climb
+from .scan import Scan
+from .walk import Walk
+
+
+@dataclass(frozen=True)
+class Guided(Method):
+    """Heads for the nearest disagreement. It has no step size or weights to tune.
+
+    It scans lighting directly, follows gradients where a model gives them, and otherwise climbs
+    on the outputs alone.
+    """
+
+    iterations: int = field(default=100, kw_only=True)
+    name = "guided"
+
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+        if isinstance(gate.constraint, Lighting):
+            return Scan(gate, tracker, rng)
+        # One model's gradient leads to its boundary, but says nothing about a difference of values.
+        steering = sum(model.differentiable for model in gate.models)
+        if gate.oracle.needs_finite_scores and steering >= (1 if is_boundary(gate.oracle) else 2):
+            return Walk(gate, tracker, rng)
+        return Climb(gate, tracker, rng)
+
+
+@dataclass(frozen=True)
+class Random(Method):
+    """Random changes under the same constraint, with no guidance."""
+
+    iterations: int = field(default=100, kw_only=True)
+    name = "random"
+
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+        return _Draw(gate, tracker, rng)
+
+
+class _Draw(Stepper):
+    moves_first = True
+
+    def step(self, batch: Batch) -> Array:
+        constraint, seeds = self.constraint, batch.seeds
+        spoilt = constraint.space.washed_out(seeds, batch.inputs)
+        batch.inputs[spoilt] = seeds[spoilt]
+        batch.inputs = constraint.finish(seeds, constraint.draw(seeds, batch.inputs, self.rng))
+        return self.verdicts(batch, batch.inputs, self.gate.scores(batch.inputs, alone=True))

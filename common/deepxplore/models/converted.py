@@ -1,0 +1,133 @@
+"""Models that give outputs only: TFLite and ONNX files in their real runtimes, and callables."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..environment import native_logs_muted
+from ..errors import InputError, reading, require
+from .base import Model, file_hash, only
+
+
+def _in_fixed_batches(run: Callable[[Array], Array], inputs: Array, size: int) -> Array:
+    """Run batches of exactly `size`, filling the last with copies of its last input."""
+    rows = np.minimum(np.arange(-(-len(inputs) // size) * size), len(inputs) - 1)
+    return np.concatenate([run(inputs[some]) for some in rows.reshape(-1, size)])[: len(inputs)]
+
+
+class _File(Model):
+    def __init__(self, path: Path, **options: Any) -> None:
+        super().__init__(**options)
+        self._file = path
+
+    def fingerprint(self) -> str:
+        return file_hash(self._file)
+
+
+class TFLiteModel(_File):
+    """Integer inputs and outputs are scaled as the file says."""
+
+    def __init__(self, path: Path, **options: Any) -> None:
+        super().__init__(path, **options)
+        runtime = require("ai_edge_litert.interpreter", "tflite")
+        with reading(path, "a TFLite model", "Convert it again."), native_logs_muted():
+            self._interpreter = runtime.Interpreter(model_content=path.read_bytes())
+            self._interpreter.allocate_tensors()
+        self._input = only(self._interpreter.get_input_details(), "input", self.name)
+        self._output = only(self._interpreter.get_output_details(), "output", self.name)
+        self.input_shape = tuple(
+            int(n) if n > 0 else None for n in self._input["shape_signature"][1:]
+        )
+        self._allocated = tuple(self._input["shape"])
+        self.batch_independent = self._allocated[0] == 1
+
+    def _forward(self, inputs: Array) -> tuple[Array, None]:
+        values, dtype = np.asarray(self._arrange(np, inputs)), self._input["dtype"]
+        if np.issubdtype(dtype, np.integer):
+            scale, zero = self._input["quantization"]
+            values = np.rint(values / (scale or 1)) + zero
+            values = np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        shape = (self._allocated[0], *values.shape[1:])
+        if shape != self._allocated:
+            self._interpreter.resize_tensor_input(self._input["index"], shape)
+            self._interpreter.allocate_tensors()
+            self._allocated = shape
+        outputs = _in_fixed_batches(self._invoke, values.astype(dtype), shape[0]).astype(np.float32)
+        scale, zero = self._output["quantization"]
+        return (outputs - zero) * np.float32(scale or 1), None
+
+    def _invoke(self, batch: Array) -> Array:
+        self._interpreter.set_tensor(self._input["index"], batch)
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._output["index"])
+
+
+class OnnxModel(_File):
+    def __init__(self, path: Path, **options: Any) -> None:
+        super().__init__(path, **options)
+        runtime = require("onnxruntime", "onnx")
+        runtime.disable_telemetry_events()
+        settings = runtime.SessionOptions()
+        settings.log_severity_level = 4
+        # Idle threads of one session would spin on the cores that the next model needs.
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        with reading(path, "an ONNX model", "Export it again."):
+            self._session = runtime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+        self._input = only(self._session.get_inputs(), "input", self.name)
+        # Classifiers from scikit-learn give a label beside their probabilities.
+        outputs = self._session.get_outputs()
+        real = [o for o in outputs if o.type.startswith(("tensor(float", "tensor(double"))]
+        self._output = only(real, "real-valued output", self.name).name
+        sides = tuple(n if isinstance(n, int) and n > 0 else None for n in self._input.shape)
+        self._rows = sides[0] if sides else None
+        self.input_shape = sides[1:] or None
+        self.batch_independent = self._rows == 1
+
+    def _forward(self, inputs: Array) -> tuple[Array, None]:
+        kind = self._input.type.removeprefix("tensor(").removesuffix(")")
+        values = np.ascontiguousarray(
+            self._arrange(np, inputs), "float32" if kind == "float" else kind
+        )
+        outputs = _in_fixed_batches(
+            lambda batch: self._session.run([self._output], {self._input.name: batch})[0],
+            values,
+            self._rows or len(values),
+        )
+        return outputs.astype(np.float32), None
+
+
+class CallableModel(Model):
+    """A function from a float32 batch to a row of outputs per input, or a PyTorch module."""
+
+    def __init__(self, function: Callable[[Any], Any], **options: Any) -> None:
+        options["name"] = options["name"] or getattr(function, "__name__", type(function).__name__)
+        super().__init__(**options)
+        self.function = function
+        self._hash = ""
+        if self._is_torch_module() and function.training:  # type: ignore[attr-defined]
+            raise InputError(f"Model {self.name} is in training mode. Call its eval() first.")
+
+    def _is_torch_module(self) -> bool:
+        return "torch" in sys.modules and isinstance(self.function, sys.modules["torch"].nn.Module)
+
+    def fingerprint(self) -> str:
+        """A function shows no weights, so this hashes its outputs on the first seeds."""
+        return self._hash
+
+    def _forward(self, inputs: Array) -> tuple[Array, None]:
+        batch = np.array(self._arrange(np, inputs), np.float32)  # A copy, which it may change.
+        if self._is_torch_module():
+            with sys.modules["torch"].no_grad():
+                result = self.function(sys.modules["torch"].from_numpy(batch))
+        else:
+            result = self.function(batch)
+        outputs = np.asarray(
+            result.detach().cpu() if hasattr(result, "detach") else result, np.float32
+        )
+        self._hash = self._hash or hashlib.sha256(outputs.tobytes()).hexdigest()
+        return outputs, None
