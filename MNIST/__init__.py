@@ -26,6 +26,14 @@ class Mnist(dx.Dataset):
         images, labels, source = digits.read_split(data, "test")
         return replace(toolkit.array_seeds(images, source), labels=labels)
 
+    def training_inputs(self, data: Path) -> dx.Seeds | None:
+        if not any(
+            "train" in file.name or file.name.endswith(".npz") for file in toolkit.list_files(data)
+        ):
+            return None
+        images, labels, source = digits.read_split(data, "train")
+        return replace(toolkit.array_seeds(images, source), labels=labels)
+
     def embedded_seeds(self, weights: Path | None) -> dx.Seeds:
         images, labels = digits.embedded()
         return replace(toolkit.array_seeds(images), labels=labels)

@@ -6,13 +6,13 @@ imported only when a model is loaded.
 
 from .arrays import Array
 from .constraints import Additions, Blackout, Constraint, Features, Lighting, Linf, Occlusion, Rule
-from .criteria import Coverage, Criterion, NeuronCoverage
+from .criteria import KMNC, NBC, SNAC, TKNC, TKNP, Coverage, Criterion, NeuronCoverage, Profile
 from .dataset import Dataset, Defaults, load_dataset
 from .environment import set_defaults as _set_defaults
 from .errors import InputError
 from .explore import explore
-from .measure import coverage
-from .methods import DeepXplore, Guided, Random
+from .measure import coverage, profile
+from .methods import DeepXplore, Fuzz, Guided, MultiTopkMaXplore, OneMaXplore, Random, TopkMaXplore
 from .models.base import Model, Objective
 from .models.loading import load_model
 from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
@@ -26,6 +26,11 @@ from .version import VERSION as __version__
 _set_defaults()
 
 __all__ = [
+    "KMNC",
+    "NBC",
+    "SNAC",
+    "TKNC",
+    "TKNP",
     "Additions",
     "Array",
     "Blackout",
@@ -37,6 +42,7 @@ __all__ = [
     "Defaults",
     "Features",
     "Finding",
+    "Fuzz",
     "Guided",
     "InputError",
     "Labels",
@@ -44,11 +50,14 @@ __all__ = [
     "Linf",
     "Model",
     "MultiLabel",
+    "MultiTopkMaXplore",
     "NeuronCoverage",
     "NonFinite",
     "Objective",
     "Occlusion",
+    "OneMaXplore",
     "Oracle",
+    "Profile",
     "Random",
     "Replay",
     "Rule",
@@ -57,11 +66,13 @@ __all__ = [
     "Space",
     "Steering",
     "Tolerance",
+    "TopkMaXplore",
     "__version__",
     "coverage",
     "explore",
     "load_dataset",
     "load_model",
     "load_seeds",
+    "profile",
     "replay",
 ]

@@ -64,6 +64,10 @@ class Dataset(ABC):
         """Train the models, save them in `out`, and return what was measured."""
         raise InputError(f"The {self.name} models are pretrained, so there is nothing to train.")
 
+    def training_inputs(self, data: Path) -> Seeds | None:
+        """The inputs to profile neurons on, if the data set has them under `data`."""
+        return None
+
     def constraint(self, weights: Path | None = None) -> Constraint | None:
         """The data set's own constraint, if it has one."""
         return None

@@ -3,17 +3,18 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from .constraints import Constraint
-from .criteria import Criterion, NeuronCoverage
+from .criteria import SNAC, Criterion, NeuronCoverage
 from .driver import Limits, drive
 from .errors import InputError, check_number
-from .methods import Method
+from .measure import profile
+from .methods import Fuzz, MaXplore, Method
 from .models.base import Model
 from .models.loading import load_models
 from .models.outputs import OUTPUTS
-from .oracles import Oracle
+from .oracles import NonFinite, Oracle
 from .problem import (
     Problem,
     choose_batch_size,
@@ -30,6 +31,8 @@ from .runs.run import Run
 from .schedule import Schedule
 from .seeds import Seeds
 
+PROFILED_ON_SEEDS = "No profile was given, so the seeds at hand stand in for the training set."
+
 
 def explore(
     models: Sequence[Any],
@@ -38,7 +41,7 @@ def explore(
     constraint: Constraint | str | None = None,
     method: Method | str = "guided",
     oracle: Oracle | None = None,
-    criterion: Criterion | Sequence[Criterion | None] | None = NeuronCoverage(),  # noqa: B008
+    criterion: Criterion | Sequence[Criterion | None] | Literal["auto"] | None = "auto",
     preprocess: Any = None,
     output: str | Sequence[str] | None = None,
     tolerance: float | None = None,
@@ -63,6 +66,7 @@ def explore(
         method: "guided", "deepxplore", ..., or settings such as `dx.DeepXplore(lambda2=1)`.
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
+            By default neuron coverage; for MaXplore, SNAC against the seeds' own maxima.
         preprocess, output: As for `load_model`: one for all models, or one each.
         allow_code: As for `load_model`.
         tolerance: For regression, how far apart two outputs may be.
@@ -84,26 +88,37 @@ def explore(
     layout.check_new_folder(folder)
     method = choose_method(method)
     loaded = load_models(models, preprocess, output, allow_code=allow_code)
+    criteria = _one_each(criterion, len(loaded))
+    used = method.select(len(loaded))
+    loaded, criteria = [loaded[index] for index in used], [criteria[index] for index in used]
+    if oracle is None and len(loaded) == 1 and isinstance(method, Fuzz):
+        oracle = NonFinite()
     needed = (oracle or Oracle).min_models if method.compares_models else 1
     if len(loaded) < needed:
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
+    if oracle is not None and tolerance is not None:
+        raise InputError("A tolerance does not go with an oracle of your choice. Drop one.")
     seeds = load_seeds(seeds, models=loaded)
-    constraint = choose_constraint(constraint, seeds.space)
+    constraint = choose_constraint(
+        constraint or method.default_constraint(seeds.space), seeds.space
+    )
 
     search_began = time.perf_counter()
     prepare_models(loaded, seeds.space, seeds.sample())
     _tell(loaded, seeds)
-    method.check(loaded, constraint)
+    if criterion == "auto":
+        criteria = _default_criteria(method, loaded, seeds)
+    method.check(loaded, criteria)
     problem = Problem(
         models=loaded,
         oracle=oracle or choose_oracle(loaded, seeds, tolerance),
         constraint=constraint,
         method=method,
-        criteria=_criteria(criterion, loaded),
+        criteria=criteria,
         shrink=method.shrinks if shrink is None else shrink,
         batch_size=batch_size or choose_batch_size(loaded, seeds.space),
     )
-    count = max_seeds or len(seeds)
+    count = max_seeds or method.default_seeds or len(seeds)
     count = count if revisit else min(count, len(seeds))
     schedule = Schedule.draw(seeds, count, method.visits_per_seed(loaded), seed)
     info = describe_run(problem, schedule, seed, origin or {})
@@ -122,15 +137,23 @@ def explore(
     return run
 
 
-def _criteria(
-    criterion: Criterion | Sequence[Criterion | None] | None, models: Sequence[Model]
-) -> list[Criterion | None]:
-    criteria = list(criterion) if isinstance(criterion, Sequence) else [criterion] * len(models)
-    if len(criteria) != len(models) or not all(isinstance(c, Criterion | None) for c in criteria):
-        raise InputError(
-            "criterion must be one like dx.NeuronCoverage(), or a list of one per model."
-        )
+def _one_each(criterion: Any, count: int) -> list[Criterion | None]:
+    if criterion == "auto":
+        return [None] * count
+    criteria = list(criterion) if isinstance(criterion, Sequence) else [criterion] * count
+    if len(criteria) != count or not all(isinstance(own, Criterion | None) for own in criteria):
+        raise InputError("criterion must be like dx.NeuronCoverage(), or a list of one per model.")
     return criteria
+
+
+def _default_criteria(
+    method: Method, models: Sequence[Model], seeds: Seeds
+) -> list[Criterion | None]:
+    if not isinstance(method, MaXplore):
+        return [NeuronCoverage()] * len(models)
+    log.warning(PROFILED_ON_SEEDS)
+    pushed = models[method.pushed]
+    return [SNAC(profile(m, seeds, "position")) if m is pushed else None for m in models]
 
 
 def _tell(models: Sequence[Model], seeds: Seeds) -> None:

@@ -50,9 +50,9 @@ class Gate:
     def disagree(self, scores: Array) -> Array:
         return self.margin(scores) > self.oracle.safety
 
-    def holds(self, batch: Batch, inputs: Array, scores: Array) -> Array:
-        """Whether these inputs show what a finding must show."""
-        return self.disagree(scores)
+    def holds(self, batch: Batch, inputs: Array, scores: Array, *, safely: bool = True) -> Array:
+        """Whether these inputs show what a finding must show; `safely`, with a margin to spare."""
+        return self.disagree(scores) if safely else self.margin(scores) > 0
 
     def accepts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
         """The verdict on rounded inputs, given their scores."""

@@ -1,22 +1,23 @@
-"""`coverage`: one model on one set of inputs, with no search."""
+"""`coverage` and `profile`: one model on one set of inputs, with no search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from .arrays import Array
-from .criteria import Coverage, Criterion, NeuronCoverage
+from .criteria import Coverage, Criterion, NeuronCoverage, Profile
 from .errors import InputError
 from .models.base import Model
 from .models.loading import load_models
 from .problem import choose_batch_size, log, prepare_models
 from .readers.sources import load_seeds
 from .seeds import Seeds
+from .tracker import start_criterion
 
 
-def open_inputs(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:
+def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:
     [loaded] = load_models([model], preprocess)
     seeds = load_seeds(inputs, models=[loaded])
     prepare_models([loaded], seeds.space, seeds.sample())
@@ -28,7 +29,7 @@ def open_inputs(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]
     return loaded, seeds
 
 
-def neuron_batches(
+def _neuron_batches(
     model: Model, seeds: Seeds, granularity: str, scaled: bool, batch_size: int | None
 ) -> Iterator[Array]:
     unreadable: list[str] = []
@@ -44,6 +45,7 @@ def neuron_batches(
         log.warning("Left out %d inputs on which %s fails or gives NaN.", failed, model.name)
 
 
+@overload
 def coverage(
     model: Any,
     inputs: Any,
@@ -51,13 +53,57 @@ def coverage(
     *,
     preprocess: Any = None,
     batch_size: int | None = None,
-) -> Coverage:
-    """Measure a criterion (by default neuron coverage) in one streaming pass."""
-    loaded, seeds = open_inputs(model, inputs, preprocess)
-    criterion = criterion or NeuronCoverage()
-    criterion = criterion.start(loaded.layers(criterion.granularity))
-    for values in neuron_batches(
-        loaded, seeds, criterion.granularity, criterion.wants_scaled, batch_size
-    ):
-        criterion.update(values)
-    return replace(criterion.result(), skipped_layers=loaded.skipped_layers)
+) -> Coverage: ...
+
+
+@overload
+def coverage(
+    model: Any,
+    inputs: Any,
+    criterion: Sequence[Criterion],
+    *,
+    preprocess: Any = None,
+    batch_size: int | None = None,
+) -> list[Coverage]: ...
+
+
+def coverage(
+    model: Any,
+    inputs: Any,
+    criterion: Criterion | Sequence[Criterion] | None = None,
+    *,
+    preprocess: Any = None,
+    batch_size: int | None = None,
+) -> Coverage | list[Coverage]:
+    """Measure a criterion, by default neuron coverage, or a list of them. The inputs stream."""
+    loaded, seeds = _open(model, inputs, preprocess)
+    wanted = criterion if isinstance(criterion, Sequence) else [criterion or NeuronCoverage()]
+    started = [start_criterion(own, loaded) for own in wanted]
+    for view in dict.fromkeys((own.granularity, own.wants_scaled) for own in started):
+        for values in _neuron_batches(loaded, seeds, *view, batch_size):
+            for own in started:
+                if (own.granularity, own.wants_scaled) == view:
+                    own.update(values)
+    results = [replace(own.result(), skipped_layers=loaded.skipped_layers) for own in started]
+    return results if isinstance(criterion, Sequence) else results[0]
+
+
+def profile(
+    model: Any,
+    inputs: Any,
+    granularity: str = "channel",
+    *,
+    preprocess: Any = None,
+    batch_size: int | None = None,
+) -> Profile:
+    """Record each neuron's range and deviation over the training inputs, in one pass."""
+    NeuronCoverage(granularity=granularity)  # Checks the name.
+    loaded, seeds = _open(model, inputs, preprocess)
+    return Profile.of(
+        _neuron_batches(loaded, seeds, granularity, False, batch_size),
+        loaded.layers(granularity),
+        granularity=granularity,
+        model=loaded.name,
+        model_hash=loaded.fingerprint(),
+        preprocess=loaded.preprocess_name,
+    )

@@ -108,9 +108,7 @@ def choose_oracle(models: Sequence[Model], seeds: Seeds, tolerance: float | None
     return Tolerance(tolerance)
 
 
-def choose_constraint(constraint: Constraint | str | None, space: Space) -> Constraint:
-    if constraint is None:
-        constraint = default_constraint(space)
+def choose_constraint(constraint: Constraint | str, space: Space) -> Constraint:
     if isinstance(constraint, str):
         if constraint not in CONSTRAINTS:
             choices = ", ".join(CONSTRAINTS)
@@ -119,12 +117,6 @@ def choose_constraint(constraint: Constraint | str | None, space: Space) -> Cons
     if not isinstance(constraint, Constraint):
         raise InputError(f"constraint must be like dx.Lighting(), not {constraint!r}.")
     return constraint.bind(space)
-
-
-def default_constraint(space: Space) -> str:
-    if space.is_picture:
-        return "lighting"
-    return "features" if space.has_columns else "linf"
 
 
 def choose_method(method: Method | str) -> Method:

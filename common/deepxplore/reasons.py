@@ -7,6 +7,7 @@ OUT_OF_REACH = "out of reach"
 REJECTED = "did not pass the final check"
 MODEL_FAILED = "a model failed"
 GOAL_REACHED = "coverage goal reached"
+BELOW_MAXIMUM = "stayed below the maximum"
 
 ADVICE = {
     FLAT: "the objective does not respond; check the preprocessing, or try another --method",
@@ -16,5 +17,6 @@ ADVICE = {
     REJECTED: "the models agreed again on the exact values to save; check that they are "
     "deterministic",
     MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",
+    BELOW_MAXIMUM: "try more iterations, a larger step or a looser constraint",
     GOAL_REACHED: "the run stopped before these seeds were done",
 }

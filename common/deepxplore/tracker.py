@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .criteria import Coverage, Criterion
+from .criteria import Coverage, Criterion, Profiled
 from .models.base import Model
+
+
+def start_criterion(criterion: Criterion, model: Model) -> Criterion:
+    if isinstance(criterion, Profiled):
+        criterion.profile.check(model.name, model.fingerprint(), model.preprocess_name)
+    return criterion.start(model.layers(criterion.granularity))
 
 
 class Tracker:
@@ -25,7 +31,7 @@ class Tracker:
         self.abandoned: dict[int, Array] = {}
         for index, (model, criterion) in enumerate(zip(models, criteria, strict=True)):
             if criterion is not None and (layers := model.layers(criterion.granularity)):
-                self.seeds[index] = criterion.start(layers)
+                self.seeds[index] = start_criterion(criterion, model)
                 self.findings[index] = criterion.start(layers)
                 self.abandoned[index] = np.zeros(sum(layers.values()), bool)
 
@@ -65,17 +71,15 @@ class Tracker:
         """The `coverage` object of run.json, and the neurons left uncovered."""
         entries, uncovered, definition = [], {}, None
         for index, criterion in self.findings.items():
-            both = criterion.start(criterion.layers)
-            both.merge(criterion)
-            both.merge(self.seeds[index])
-            model, result = models[index], both.result()
+            model, seeds, findings = models[index], self.seeds[index].result(), criterion.result()
+            result = seeds.merge(findings)
             definition = result.definition
             entries.append(
                 {
                     "model": model.name,
                     "criterion": result.criterion,
-                    "seeds": _counts(self.seeds[index].result()),
-                    "findings": _counts(criterion.result()),
+                    "seeds": _counts(seeds),
+                    "findings": _counts(findings),
                     "with_findings": _counts(result),
                     "abandoned_targets": int(self.abandoned[index].sum()),
                     "skipped_layers": model.skipped_layers,

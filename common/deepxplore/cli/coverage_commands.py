@@ -1,70 +1,109 @@
-"""`deepxplore coverage`."""
+"""`deepxplore coverage` and `deepxplore profile`."""
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from ..criteria import Coverage, NeuronCoverage
-from ..measure import coverage
+from ..criteria import CRITERIA, Coverage, Profile
+from ..errors import InputError
+from ..measure import coverage, profile
 from ..models.base import Model
 from ..models.loading import load_models
 from ..readers.files import must_exist
 from ..readers.sources import load_seeds, split_key
 from ..seeds import Seeds
-from . import options, parsing
+from . import criteria_options, options, parsing
 
 
 def add_to(commands: Any) -> None:
-    parser = _command(
-        commands, "coverage", "measure one model's coverage, with no search", _coverage
+    add = _command(commands, "coverage", "measure one model's coverage, with no search", _coverage)
+    text = f"{options.INPUTS_HELP}, or a run folder; repeat it to merge several"
+    add("--inputs", required=True, action="append", metavar="PATH", help=text)
+    text = f"one or more of {', '.join(CRITERIA)}, or all (default: nc)"
+    add(
+        "--criterion",
+        type=parsing.listed([*CRITERIA, "all"]),
+        default=["nc"],
+        metavar="NAME",
+        help=text,
     )
-    parser.add_argument("--threshold", type=parsing.threshold, default=0.0, metavar="T")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add("--profile", metavar="FILE", help="from `deepxplore profile`; for kmnc, nbc and snac")
+    criteria_options.add_settings(add)
+    add("--json", action="store_true", help="print one JSON object")
+
+    add = _command(commands, "profile", "record each neuron's range on the training set", _profile)
+    add("--inputs", required=True, metavar="TRAIN", help=options.INPUTS_HELP)
+    add("--out", required=True, metavar="FILE", help="a new file")
+    criteria_options.add_granularity(add)
 
 
 def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
     parser = commands.add_parser(name, help=text, description=text)
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
-    parser.add_argument("--inputs", required=True, metavar="PATH", help=options.INPUTS_HELP)
     options.add_model_options(parser)
     options.add_ignore_columns(parser)
     parser.set_defaults(handler=handler)
-    return parser
+    return parser.add_argument
 
 
-def _open(arguments: Namespace) -> tuple[Model, Seeds]:
-    must_exist(split_key(arguments.inputs)[0])
+def _open(arguments: Namespace, paths: list[str]) -> tuple[Model, list[Seeds]]:
+    for path in paths:
+        must_exist(split_key(path)[0])
     # What the outputs mean does not matter here, and "regression" takes any shape.
     models = load_models(
         [arguments.model], arguments.preprocess, "regression", allow_code=arguments.allow_code
     )
-    return models[0], load_seeds(
-        arguments.inputs, models=models, ignore_columns=arguments.ignore_columns
-    )
+    return models[0], [
+        load_seeds(p, models=models, ignore_columns=arguments.ignore_columns) for p in paths
+    ]
 
 
-def _coverage(arguments: Namespace) -> int:
-    criterion = NeuronCoverage(arguments.threshold)
-    model, inputs = _open(arguments)
-    result = coverage(model, inputs, criterion)
-    if arguments.json:
-        print(json.dumps({**asdict(result), "fraction": result.fraction}))
-    else:
-        print(_text(model.name, result))
+def _profile(arguments: Namespace) -> int:
+    out = Path(arguments.out)
+    if out.exists() or not out.resolve().parent.is_dir():
+        raise InputError(f"{out} exists already, or its folder does not. Give another --out.")
+    model, [inputs] = _open(arguments, [arguments.inputs])
+    result = profile(model, inputs, arguments.granularity or "channel")
+    result.save(out)
+    print(f"Recorded {len(result.low):,} neurons over {result.count:,} inputs in {out}")
     return 0
 
 
-def _text(model: str, result: Coverage) -> str:
+def _coverage(arguments: Namespace) -> int:
+    names = list(CRITERIA) if "all" in arguments.criterion else arguments.criterion
+    criteria_options.check_settings(arguments, names)
+    if arguments.k and "kmnc" in names and {"tknc", "tknp"} & set(names):
+        raise InputError("--k means different things for kmnc and tknc. Measure them separately.")
+    ranges = Profile.load(arguments.profile) if arguments.profile else None
+    if ranges and arguments.granularity not in (None, ranges.granularity):
+        raise InputError(
+            f"{ranges.source} has a neuron per {ranges.granularity}. Drop --granularity."
+        )
+    arguments.granularity = ranges.granularity if ranges else arguments.granularity
+    criteria = [criteria_options.build(arguments, name, ranges) for name in names]
+    model, sets = _open(arguments, arguments.inputs)
+    by_set = [coverage(model, inputs, criteria) for inputs in sets]
+    results = [first.merge(*others) for first, *others in zip(*by_set, strict=True)]
+    if arguments.json:
+        objects = [result.to_dict() for result in results]
+        print(json.dumps({**objects[0], "criteria": objects} if len(objects) > 1 else objects[0]))
+    else:
+        print(_text(model.name, results))
+    return 0
+
+
+def _text(model: str, results: list[Coverage]) -> str:
     from ..report.console import printable, skipped_lines, table
     from ..report.summary import percent
 
-    layers = [[path, percent(counts)] for path, counts in result.layers.items()]
-    lines = [
-        f"{result.criterion} of {model}: {percent(vars(result))}",
-        f"It counts {result.definition}.",
-        "",
-        *table([["layer", "covered"], *layers]),
-        *skipped_lines(model, result.skipped_layers),
+    rows = [["layer", *(result.criterion for result in results)]]
+    rows += [
+        [path, *(percent(result.layers[path]) for result in results)] for path in results[0].layers
     ]
-    return printable("\n".join(lines))
+    rows.append(["all", *(percent(vars(result)) for result in results)])
+    definitions = [f"{result.criterion} counts {result.definition}." for result in results]
+    skipped = skipped_lines(model, results[0].skipped_layers)
+    return printable(
+        "\n".join([f"Coverage of {model}", "", *table(rows), *skipped, "", *definitions])
+    )

@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
+from ..criteria import CRITERIA
 from ..methods import METHODS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
-from . import parsing
+from . import criteria_options, parsing
 
 MODEL_HELP = (
     "a .keras, .h5, .tflite or .onnx file, a SavedModel folder, architecture.json+weights.h5, "
@@ -68,7 +69,7 @@ def add_dataset_options(group: Any) -> None:
     )
 
 
-def add_search_options(parser: argparse.ArgumentParser, method: str) -> Any:
+def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshold: bool) -> Any:
     """What `run` and `gen_diff.py` have in common. Returns the group of search options."""
     search = parser.add_argument_group("search")
     add = search.add_argument
@@ -121,6 +122,17 @@ def add_search_options(parser: argparse.ArgumentParser, method: str) -> Any:
         help="stop once the findings cover every model to this fraction, such as 0.9",
     )
     add("--seed", type=parsing.index, default=0, metavar="N", help="the random seed (default: 0)")
+
+    add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
+    add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
+    text = "nonfinite looks for NaN or infinite outputs, and needs only one model"
+    add("--oracle", choices=("disagreement", "nonfinite"), help=text)
+
+    add = parser.add_argument_group("coverage").add_argument
+    add("--criterion", choices=CRITERIA, help="what to measure and guide by (default: nc)")
+    text = "from `deepxplore profile`: once for the first or pushed model, or once per model"
+    add("--profile", action="append", metavar="FILE", help=text)
+    criteria_options.add_settings(add, threshold=threshold)
 
     add = parser.add_argument_group("running").add_argument
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")

@@ -53,7 +53,7 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
     parser = parsing.Parser("gen_diff.py", usage, _description(dataset))
     parser.add_argument("values", nargs="*", help=SUPPRESS)
     options.add_dataset_options(parser.add_argument_group("data and models"))
-    options.add_search_options(parser, "deepxplore")
+    options.add_search_options(parser, "deepxplore", threshold=False)
     parser.set_defaults(dataset=dataset.name, constraint=None, step=None, revisit=True)
     parsed = parser.parse_intermixed_args(arguments)
 

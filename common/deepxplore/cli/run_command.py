@@ -47,7 +47,7 @@ def add_to(commands: Any) -> None:
     )
     options.add_dataset_options(datasets)
 
-    add = options.add_search_options(parser, "guided").add_argument
+    add = options.add_search_options(parser, "guided", threshold=True).add_argument
     add(
         "--constraint",
         type=parsing.constraint_name,
@@ -59,4 +59,3 @@ def add_to(commands: Any) -> None:
     add("--lambda1", type=parsing.weight, metavar="W", help="the target model's weight")
     add("--lambda2", type=parsing.weight, metavar="W", help="the coverage term's weight")
     add("--step", type=parsing.positive, metavar="S", help="the published methods' step size")
-    add("--threshold", type=parsing.threshold, default=0.0, metavar="T", help="for coverage")

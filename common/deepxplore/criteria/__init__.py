@@ -1,6 +1,26 @@
 """Coverage criteria."""
 
-from .base import Coverage, Criterion
-from .neuron import NeuronCoverage
+from typing import Any
 
-__all__ = ["Coverage", "Criterion", "NeuronCoverage"]
+from .base import GRANULARITIES, Coverage, Criterion
+from .neuron import NeuronCoverage
+from .profile import Profile
+from .ranges import KMNC, NBC, SNAC, Profiled
+from .top import TKNC, TKNP
+
+CRITERIA: dict[str, Any] = {c.name: c for c in (NeuronCoverage, KMNC, NBC, SNAC, TKNC, TKNP)}
+
+__all__ = [
+    "CRITERIA",
+    "GRANULARITIES",
+    "KMNC",
+    "NBC",
+    "SNAC",
+    "TKNC",
+    "TKNP",
+    "Coverage",
+    "Criterion",
+    "NeuronCoverage",
+    "Profile",
+    "Profiled",
+]

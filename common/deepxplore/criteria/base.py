@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,7 +33,18 @@ class Coverage:
     total: int | None
     layers: dict[str, dict[str, Any]]
     uncovered: dict[str, list[int]] = field(repr=False)
+    state: "Criterion" = field(repr=False, compare=False)
     skipped_layers: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def merge(self, *others: "Coverage") -> "Coverage":
+        """The coverage of all these sets of inputs together."""
+        merged = self.state.start(self.state.layers)
+        for part in (self, *others):
+            merged.merge(part.state)
+        return replace(merged.result(), skipped_layers=self.skipped_layers)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**{k: v for k, v in vars(self).items() if k != "state"}, "fraction": self.fraction}
 
     @property
     def fraction(self) -> float | None:
@@ -92,7 +103,9 @@ class Criterion(ABC):
 
     def merge(self, other: "Criterion") -> None:
         """Add what another run of the same criterion covered on the same model."""
-        if (other.definition, other.layers) != (self.definition, self.layers):
+        if other.definition != self.definition or [*other.layers.values()] != [
+            *self.layers.values()
+        ]:
             raise InputError("Coverage merges only for the same criterion and the same layers.")
         self.covered |= other.covered
 
@@ -115,4 +128,4 @@ class Criterion(ABC):
             if missing := np.flatnonzero(~cells.any(axis=1)).tolist():
                 uncovered[path] = missing
         covered, total = int(self.covered.sum()), self.covered.size
-        return Coverage(self.name, self.definition, covered, total, layers, uncovered)
+        return Coverage(self.name, self.definition, covered, total, layers, uncovered, self)

@@ -4,8 +4,24 @@ from typing import Any
 
 from .base import Method
 from .deepxplore import DeepXplore
+from .fuzz import Fuzz
 from .guided import Guided, Random
+from .maxplore import MaXplore, MultiTopkMaXplore, OneMaXplore, TopkMaXplore
 
-METHODS: dict[str, Any] = {method.name: method for method in (Guided, DeepXplore, Random)}
+METHODS: dict[str, Any] = {
+    method.name: method
+    for method in (Guided, DeepXplore, Random, OneMaXplore, TopkMaXplore, MultiTopkMaXplore, Fuzz)
+}
 
-__all__ = ["METHODS", "DeepXplore", "Guided", "Method", "Random"]
+__all__ = [
+    "METHODS",
+    "DeepXplore",
+    "Fuzz",
+    "Guided",
+    "MaXplore",
+    "Method",
+    "MultiTopkMaXplore",
+    "OneMaXplore",
+    "Random",
+    "TopkMaXplore",
+]

@@ -1,7 +1,6 @@
 """Gradient ascent on a sum of one objective per model: the step of DeepXplore and MaXplore."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,13 +8,13 @@ from .. import reasons
 from ..arrays import Array, flat, per_row, unit_rms
 from ..batch import Batch
 from ..errors import InputError
-from ..models.base import Model, Objective, Slope
+from ..models.base import Objective, Slope
 from .base import GO_ON, Stepper
 
 
-def check_target(target: int | None, models: Sequence[Model]) -> None:
-    if target is not None and not 0 <= target < len(models):
-        raise InputError(f"The target must be a model from 0 to {len(models) - 1}, not {target}.")
+def check_target(target: int | None, count: int) -> None:
+    if target is not None and not 0 <= target < count:
+        raise InputError(f"The target must be a model from 0 to {count - 1}, not {target}.")
 
 
 class Ascent(Stepper):
@@ -27,6 +26,9 @@ class Ascent(Stepper):
 
     def observe(self, index: int, objective: Objective, slope: Slope) -> None:
         """Learn from a model's pass."""
+
+    def normalise(self, gradient: Array) -> Array:
+        return unit_rms(gradient)
 
     def difference_weights(self, batch: Batch, index: int, lambda1: float) -> Array:
         """The paper's equation 2: the others keep the seed's answer, and the target leaves it."""
@@ -54,7 +56,7 @@ class Ascent(Stepper):
         gradient[~usable] = 0
         words[(words == GO_ON) & ~usable] = reasons.FLAT
         words[(words == GO_ON) & space.washed_out(batch.seeds, inputs)] = reasons.WASHED_OUT
-        direction = unit_rms(gradient * space.scale if space.has_columns else gradient)
+        direction = self.normalise(gradient * space.scale if space.has_columns else gradient)
         moved = self.constraint.step(batch.seeds, batch.inputs, direction, self.step_size, self.rng)
         batch.inputs = np.where(per_row(words == GO_ON, inputs), moved, inputs)
         return words

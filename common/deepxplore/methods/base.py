@@ -10,11 +10,13 @@ import numpy as np
 from .. import reasons
 from ..arrays import Array, Generator
 from ..batch import Batch
-from ..constraints import Constraint
+from ..constraints import Constraint, Features, Lighting, Linf
+from ..criteria import Criterion
 from ..errors import check_number
 from ..gate import Gate
 from ..models.base import Model
 from ..oracles import Oracle
+from ..space import Space
 from ..tracker import Tracker
 
 GO_ON = ""
@@ -49,6 +51,14 @@ class Stepper(ABC):
     def forget(self, visits: Array) -> None:  # noqa: B027
         """Drop what is kept outside the batch for these finished seeds."""
 
+    def look(self, batch: Batch) -> tuple[Array, Array]:
+        """Scores and verdicts of `batch.inputs`. What seems a finding is run again alone."""
+        scores = self.gate.scores(batch.inputs)
+        if not all(model.batch_independent for model in self.models):
+            rows = self.gate.disagree(scores)
+            scores[:, rows] = self.gate.scores(batch.inputs[rows], alone=True)
+        return scores, self.verdicts(batch, batch.inputs, scores)
+
     def verdicts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
         """What the scores of rounded inputs alone decide."""
         words = np.full(len(batch), GO_ON, object)
@@ -70,11 +80,21 @@ class Method(ABC):
     shrinks: ClassVar[bool] = True
     """Whether findings are shrunk by default. The published methods keep theirs as they are."""
     compares_models: ClassVar[bool] = True
+    default_seeds: ClassVar[int | None] = None
 
     def __post_init__(self) -> None:
         check_number("iterations", self.iterations, least=1)
 
-    def check(self, models: Sequence[Model], constraint: Constraint) -> None:  # noqa: B027
+    def select(self, count: int) -> list[int]:
+        """The indices of the models that the method uses, out of `count`."""
+        return list(range(count))
+
+    def default_constraint(self, space: Space) -> Constraint:
+        if space.is_picture:
+            return Lighting()
+        return Features() if space.has_columns else Linf()
+
+    def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:  # noqa: B027
         """Raise if the method cannot run on these, before anything is written."""
 
     def visits_per_seed(self, models: Sequence[Model]) -> int:

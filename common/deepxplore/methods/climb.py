@@ -26,8 +26,8 @@ class Climb(Stepper):
         drawn = constraint.draw(seeds, seeds, self.rng) if opening.any() else seeds
         mutated = constraint.mutate(seeds, state["best"], self.rng)
         batch.inputs = constraint.finish(seeds, np.where(opening, drawn, mutated))
-        scores = self.gate.scores(batch.inputs, alone=True)
-        words, margin = self.verdicts(batch, batch.inputs, scores), self.gate.margin(scores)
+        scores, words = self.look(batch)
+        margin = self.gate.margin(scores)
         margin[constraint.space.washed_out(seeds, batch.inputs)] = -np.inf
 
         kept = (words == GO_ON) & (margin >= state["best_margin"]) & np.isfinite(margin)

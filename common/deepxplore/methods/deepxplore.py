@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Generator
 from ..batch import Batch
-from ..constraints import Constraint
+from ..criteria import Criterion
 from ..errors import check_number
 from ..gate import Gate
 from ..models.base import Model, Objective, Slope
@@ -43,8 +43,8 @@ class DeepXplore(Method):
         if self.step is not None:
             check_number("step", self.step, strict=True)
 
-    def check(self, models: Sequence[Model], constraint: Constraint) -> None:
-        check_target(self.target, models)
+    def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
+        check_target(self.target, len(models))
         for model in models:
             model.require_gradients()
 

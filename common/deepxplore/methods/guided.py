@@ -54,4 +54,4 @@ class _Draw(Stepper):
         spoilt = constraint.space.washed_out(seeds, batch.inputs)
         batch.inputs[spoilt] = seeds[spoilt]
         batch.inputs = constraint.finish(seeds, constraint.draw(seeds, batch.inputs, self.rng))
-        return self.verdicts(batch, batch.inputs, self.gate.scores(batch.inputs, alone=True))
+        return self.look(batch)[1]

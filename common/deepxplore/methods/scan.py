@@ -60,8 +60,7 @@ class Scan(Stepper):
         anchor, own = state["anchor"][rows, side], (rows, side)
         probe = np.minimum(anchor + state["stride"][own], state["end"][own])
         batch.inputs = self._at(batch.seeds, _SIGNS[side] * probe)
-        scores = self.gate.scores(batch.inputs, alone=True)
-        words = self.verdicts(batch, batch.inputs, scores)
+        scores, words = self.look(batch)
 
         before = state["anchor_scores"][own].swapaxes(0, 1)
         with np.errstate(invalid="ignore"):

@@ -119,6 +119,14 @@ class Model(ABC):
         """The number of neurons in each measured layer, in order."""
         return {}
 
+    def convolutions(self) -> dict[str, tuple[int, ...]]:
+        """The output shape of each measured convolution, channels last."""
+        return {}
+
+    @property
+    def preprocess_name(self) -> str:
+        return "custom" if callable(self.preprocess) else self.preprocess or "none"
+
     def prepare(self, sample: Array) -> None:
         """Check the model on a few raw inputs, and learn what its outputs mean."""
         shape = sample.shape[1:]

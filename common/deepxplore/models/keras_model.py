@@ -60,10 +60,11 @@ class KerasModel(Model):
             digest.update(np.ascontiguousarray(weight.numpy()).view(np.uint8).data)
         return digest.hexdigest()
 
-    @property
-    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each measured layer's output for one input, channels last."""
-        return dict(self._layer_shapes)
+    def convolutions(self) -> dict[str, tuple[int, ...]]:
+        paths = {
+            path for path, layer in walk(self.network).items() if hasattr(layer, "kernel_size")
+        }
+        return {path: shape for path, shape in self._layer_shapes.items() if path in paths}
 
     def layers(self, granularity: str = "channel") -> dict[str, int]:
         return {

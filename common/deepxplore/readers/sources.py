@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError, reading
 from ..models.base import Model, Shape
+from ..runs.run import Run
 from ..seeds import Seeds
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
 from .files import Entry, list_files, must_exist
@@ -30,11 +31,14 @@ def load_seeds(
     Args:
         source: An array, DataFrame or `tf.data.Dataset`; or the path of a folder or zip of images,
             a table, or a .npy, .npz, HDF5 or idx file. "file.npz:name" picks one array.
+            A `Run`, or its folder, gives its findings.
         models: Image files are brought to their input size, and tables are matched to their width.
         ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
     """
     if isinstance(source, Seeds):
         return source
+    if isinstance(source, Run):
+        return _findings(source)
     expected = next((model.input_shape for model in models if model.input_shape), None)
     if isinstance(source, str | Path):
         return _from_path(*split_key(source), expected, ignore_columns)
@@ -83,6 +87,8 @@ def _from_path(
         key, array = (read_npz if suffix == ".npz" else read_hdf5)(path, key)
         with reading(path, "an array", "Save it again."):
             return array_seeds(array, f"{path}:{key}")
+    if (path / "run.json").is_file() and (path / "findings.jsonl").is_file():
+        return _findings(Run(path))
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
         return _with_classes(image_seeds(images, str(path), _image_shape(expected)), images)
@@ -95,6 +101,13 @@ def _from_path(
             if stream.read(2) == b"\0\0":
                 return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")
+
+
+def _findings(run: Run) -> Seeds:
+    files = [finding.file for finding in run]
+    return Seeds(
+        run.space, files, lambda position: run.load(files[position]), f"The run {run.folder}"
+    )
 
 
 def _with_classes(seeds: Seeds, files: Sequence[Entry]) -> Seeds:

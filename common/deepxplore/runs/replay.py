@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..batch import FOUND
+from ..batch import FOUND, Batch
 from ..constraints import CONSTRAINTS, Constraint
 from ..dataset import load_dataset
 from ..errors import InputError, reading
@@ -18,6 +18,7 @@ from ..models.base import Model
 from ..models.loading import load_model, load_models, names_code
 from ..oracles import ORACLES, Oracle
 from ..problem import choose_batch_size, prepare_models
+from ..range_gate import RangeGate
 from ..settings import rebuild
 from . import layout
 from .run import Finding, Run
@@ -61,6 +62,7 @@ def recorded_models(run: Run, *, allow_code: bool = False) -> list[Model]:
         records = run.info["models"]
         if dataset := run.info.get("dataset"):
             models = load_dataset(dataset["name"]).models(dataset["weights"], dataset["models"])
+            models = [model for model in models if model.name in run.model_names]
         else:
             models = [_reload(run, record, allow_code) for record in records]
         for model, record in zip(models, records, strict=True):
@@ -129,7 +131,10 @@ def replay(
     same = [model.fingerprint() for model in loaded] == [r.get("hash") for r in records]
 
     result = Replay([], [], {}, notes)
-    gate, findings = Gate(loaded, oracle, constraint), iter(run)
+    ranges = any(finding.kind == RangeGate.kind for finding in islice(run, 1))
+    if len(loaded) < (1 if ranges else oracle.min_models):
+        raise InputError(f"Give at least {oracle.min_models} models to compare, not {len(loaded)}.")
+    gate, findings = (RangeGate if ranges else Gate)(loaded, oracle, constraint), iter(run)
     while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
         _check(run, chunk, gate, same, result)
     return result
@@ -163,7 +168,13 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
     scores = gate.scores(inputs, alone=True)
     allowed = gate.constraint.allows(seeds, inputs)
     washed_out, failed = run.space.washed_out(seeds, inputs), gate.failed(scores)
-    holds = gate.margin(scores) > 0
+    batch = Batch.start(np.arange(len(seeds)), seeds, scores)
+    if isinstance(gate, RangeGate):
+        with reading(run.folder, "a run folder", layout.DAMAGED):
+            batch.state.update(
+                {key: np.array([f.extra[key] for f in findings]) for key in ("neurons", "bounds")}
+            )
+    holds = gate.holds(batch, inputs, scores, safely=False)
     answers = gate.oracle.answers(scores).swapaxes(0, 1)
     for row, finding in enumerate(findings):
         if not allowed[row]:

@@ -1,0 +1,222 @@
+"""MaXplore (Te Wei Lee): push neurons of a convolution past their training maximum.
+
+Unlike the original, inputs stay valid, and a step is scaled so that the steepest value moves by
+`step` 255ths of the input range. The report's α = 0.05 is a step of 12.75.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .. import reasons
+from ..arrays import Array, Generator, flat, per_row
+from ..batch import Batch
+from ..constraints import Constraint, Linf
+from ..criteria import SNAC, Criterion
+from ..errors import InputError, check_number
+from ..gate import Gate
+from ..models.base import Model, Objective
+from ..oracles import Labels, Oracle
+from ..range_gate import RangeGate
+from ..space import Space
+from ..tracker import Tracker
+from .ascent import Ascent, check_target
+from .base import GO_ON, Method, Stepper
+
+
+@dataclass(frozen=True)
+class MaXplore(Method):
+    """What the three variants share.
+
+    Attributes:
+        layer: The path of the convolution to push.
+        target: The index of the model that it belongs to.
+    """
+
+    layer: str | None = None
+    step: float = 12.75
+    target: int = 0
+    iterations: int = field(default=10, kw_only=True)
+    shrinks = False
+    compares_models = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("step", self.step, strict=True)
+        check_number("k", getattr(self, "k", 1), least=1)
+
+    @property
+    def pushed(self) -> int:
+        """The pushed model's index among those that `select` keeps."""
+        return self.target if self.compares_models else 0
+
+    def select(self, count: int) -> list[int]:
+        check_target(self.target, count)
+        return list(range(count)) if self.compares_models else [self.target]
+
+    def default_constraint(self, space: Space) -> Constraint:
+        return Linf(epsilon=float(np.max(space.high - space.low)))
+
+    def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
+        for model in models:
+            model.require_gradients()
+        self._layers(models[self.pushed])
+        criterion = criteria[self.pushed]
+        if not self.compares_models and not (
+            isinstance(criterion, SNAC) and criterion.granularity == "position"
+        ):
+            raise InputError(
+                f"{self.name} needs each position's training maximum. Use the snac criterion with "
+                "a profile made with --granularity position."
+            )
+
+    def _layers(self, model: Model) -> dict[str, tuple[int, ...]]:
+        convolutions = model.convolutions()
+        if not convolutions or self.layer not in (None, *convolutions):
+            raise InputError(
+                f"{self.name} needs a convolution of model {model.name}, which has "
+                f"{', '.join(list(convolutions)[:8]) or 'none'}. Check the model and --layer."
+            )
+        if self.layer is None and self.compares_models:
+            return convolutions
+        path = self.layer or next(iter(convolutions))
+        return {path: convolutions[path]}
+
+    def groups(self, model: Model) -> list[tuple[str, Array]]:
+        """For each search on a seed: its layer, and the neurons from which it takes the largest."""
+        sizes = model.layers("position")
+        starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
+        return [
+            (path, starts[path] + group)
+            for path, shape in self._layers(model).items()
+            for group in self._split(np.arange(sizes[path]).reshape(-1, shape[-1]))
+        ]
+
+    @abstractmethod
+    def _split(self, neurons: Array) -> Array:
+        """Rows of neuron indices, given them as [positions, filters]."""
+
+    def visits_per_seed(self, models: Sequence[Model]) -> int:
+        return len(self.groups(models[self.pushed]))
+
+    def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
+        return (Gate if self.compares_models else RangeGate)(models, oracle, constraint)
+
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+        return _PastTheMaximum(self, gate, tracker, rng)
+
+
+@dataclass(frozen=True)
+class OneMaXplore(MaXplore):
+    """Ascends every neuron of one convolution in turn. By default from one seed."""
+
+    name = "one-maxplore"
+    default_seeds = 1
+
+    def _split(self, neurons: Array) -> Array:
+        return neurons.reshape(-1, 1)
+
+
+@dataclass(frozen=True)
+class TopkMaXplore(MaXplore):
+    """For each filter of one convolution, ascends its `k` largest outputs on the seed together."""
+
+    k: int = 6
+    name = "topk-maxplore"
+
+    def _split(self, neurons: Array) -> Array:
+        return neurons.T
+
+
+@dataclass(frozen=True)
+class MultiTopkMaXplore(TopkMaXplore):
+    """DeepXplore's difference term, on logits as in the report, plus λ2 times the top-k sum.
+
+    Each filter of every convolution gets a search, which ends at the first disagreement.
+    """
+
+    step: float = 38.25
+    lambda1: float = 1.5
+    lambda2: float = 1.0
+    iterations: int = field(default=25, kw_only=True)
+    name = "multi-topk-maxplore"
+    compares_models = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("lambda1", self.lambda1)
+        check_number("lambda2", self.lambda2)
+
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+        return _ToDisagreement(self, gate, tracker, rng)
+
+
+class _Push(Ascent):
+    def __init__(self, method: MaXplore, gate: Gate, tracker: Tracker, rng: Generator) -> None:
+        super().__init__(gate, tracker, rng)
+        self.method, self.step_size = method, method.step
+        self._groups = method.groups(self.models[method.pushed])
+        self._count = min(getattr(method, "k", 1), *(len(group) for _, group in self._groups))
+
+    def admit(self, batch: Batch) -> None:
+        values = self.models[self.method.pushed].measure(batch.seeds, "position")[1]
+        layers, groups = zip(
+            *(self._groups[v % len(self._groups)] for v in batch.visits), strict=True
+        )
+        largest = [
+            g[np.argsort(-own[g], kind="stable")[: self._count]]
+            for g, own in zip(groups, values, strict=True)
+        ]
+        batch.state["layer"], batch.state["neurons"] = np.array(layers, object), np.array(largest)
+        batch.state["bounds"] = np.take_along_axis(values, batch.state["neurons"], axis=1)
+
+    def with_neurons(self, batch: Batch, weights: Array, strength: float) -> Objective:
+        neurons = batch.state["neurons"]
+        term = np.full(neurons.shape, strength), np.full(neurons.shape, np.inf)
+        return Objective(weights, "identity", neurons, *term, "position")
+
+    def normalise(self, gradient: Array) -> Array:
+        steepest = np.abs(flat(gradient)).max(axis=1)
+        return gradient / per_row(np.where(steepest > 0, steepest, 1), gradient)
+
+
+class _PastTheMaximum(_Push):
+    def admit(self, batch: Batch) -> None:
+        super().admit(batch)
+        criterion = self.tracker.findings[0]
+        assert isinstance(criterion, SNAC)
+        batch.state["bounds"] = np.maximum(
+            batch.state["bounds"], criterion.upper[batch.state["neurons"]]
+        )
+
+    def objective(self, batch: Batch, index: int) -> Objective:
+        return self.with_neurons(batch, np.zeros_like(batch.seed_scores[0]), 1)
+
+    def verdicts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
+        """As in the report, every step is taken before the result is looked at."""
+        words = np.full(len(batch), GO_ON, object)
+        last = batch.iterations >= self.method.iterations
+        words[last] = super().verdicts(batch[last], inputs[last], scores[:, last])
+        words[last & (words == GO_ON)] = reasons.BELOW_MAXIMUM
+        return words
+
+
+class _ToDisagreement(_Push):
+    method: MultiTopkMaXplore
+
+    def admit(self, batch: Batch) -> None:
+        super().admit(batch)
+        batch.state["target"] = np.full(len(batch), self.method.target)
+        # For labels, adding 1 turns "minus the other classes" into the class's own logit.
+        batch.state["support"] = self.oracle.support(batch.seed_scores) + isinstance(
+            self.oracle, Labels
+        )
+
+    def objective(self, batch: Batch, index: int) -> Objective:
+        weights = self.difference_weights(batch, index, self.method.lambda1)
+        pushed = index == self.method.target
+        return (
+            self.with_neurons(batch, weights, self.method.lambda2) if pushed else Objective(weights)
+        )
