@@ -1,5 +1,6 @@
 """The features that a set of weights was trained on, stored beside them."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -47,8 +48,13 @@ class Vocabulary:
             row[apps[position]] = 1
             return row
 
+        def identify(position: int) -> str:
+            return hashlib.sha256(np.sort(apps[position]).tobytes()).hexdigest()[:16]
+
         labels = np.full(len(apps), MALWARE)
-        return dx.Seeds(dx.Space.binary(self.names), names, read, source, labels=labels)
+        return dx.Seeds(
+            dx.Space.binary(self.names), names, read, source, labels=labels, identify=identify
+        )
 
     def generate(self, count: int) -> dx.Seeds:
         rng, shares = np.random.default_rng(0), np.array(self.frequencies[MALWARE])

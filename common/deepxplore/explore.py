@@ -52,6 +52,7 @@ def explore(
     batch_size: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
+    resume: bool = False,
     report: bool = True,
     progress: bool = False,
     allow_code: bool = False,
@@ -76,6 +77,7 @@ def explore(
         coverage_goal: Stop once the findings cover every model to this fraction.
         seed: The random seed. The same one gives the same findings.
         out: The run folder. By default a new one under `generated_inputs/`.
+        resume: Finish the incomplete run in `out`. All else must be as it was.
         report: Whether to write report.html and the contact sheet.
         origin: More fields for run.json, such as the command that started the run.
     """
@@ -85,7 +87,10 @@ def explore(
         check_number(name, 1 if value is None else value, least=1)
     limits = Limits(coverage_goal)
     folder = None if out is None else Path(out)
-    layout.check_new_folder(folder)
+    if not resume:
+        layout.check_new_folder(folder)
+    elif (earlier := Run(folder or "")).complete:
+        return earlier
     method = choose_method(method)
     loaded = load_models(models, preprocess, output, allow_code=allow_code)
     criteria = _one_each(criterion, len(loaded))
@@ -129,7 +134,16 @@ def explore(
             "again and findings may repeat."
         )
     info["seconds"]["total"] = info.pop("seconds_before", 0) + search_began - began
-    run = drive(problem, schedule, info, folder, limits, progress=progress, began=search_began)
+    run = drive(
+        problem,
+        schedule,
+        info,
+        folder,
+        limits,
+        resume=resume,
+        progress=progress,
+        began=search_began,
+    )
     if report:
         from .report import write_report
 

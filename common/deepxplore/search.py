@@ -47,10 +47,10 @@ class Search:
                 outcomes += self._judge()
             yield outcomes
 
-    def stop(self, reason: str | None = None) -> list[Outcome]:
-        """Judge what was proposed. With a reason, also close the seeds under way."""
+    def stop(self, reason: str) -> list[Outcome]:
+        """Judge what was proposed. Close the seeds under way with this reason."""
         outcomes = self._judge()
-        if reason and self._active:
+        if self._active:
             rows = range(len(self._active))
             outcomes += [self._gate.miss(self._active, row, reason) for row in rows]
         return outcomes

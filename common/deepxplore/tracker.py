@@ -17,7 +17,7 @@ def start_criterion(criterion: Criterion, model: Model) -> Criterion:
 
 
 class Tracker:
-    """Holds no reference to the models, so that it can travel between processes.
+    """The criteria of a run, started for its models.
 
     Attributes:
         seeds, findings: A criterion for each model with visible neurons, by the model's index.
@@ -56,12 +56,6 @@ class Tracker:
     def add_findings(self, values: dict[int, Array], rows: Array | slice = slice(None)) -> None:
         for index, neurons in values.items():
             self.findings[index].update(neurons[rows])
-
-    def merge(self, other: "Tracker") -> None:
-        for index in self.findings:
-            self.seeds[index].merge(other.seeds[index])
-            self.findings[index].merge(other.findings[index])
-            self.abandoned[index] |= other.abandoned[index]
 
     def reached(self, goal: float) -> bool:
         """Whether the findings cover every tracked model to this fraction."""

@@ -74,8 +74,8 @@ def _guarded(command: Callable[[], int]) -> int:
 
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+    except KeyboardInterrupt as interruption:
+        print(f"Interrupted. {interruption}", file=sys.stderr)
         return 130
     finally:
         log.removeHandler(handler)

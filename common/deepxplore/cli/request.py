@@ -160,9 +160,10 @@ def _criteria(
     return [built.get(at) for at in range(len(models))]
 
 
-def search(options: Namespace) -> int:
+def search(options: Namespace, *, resume: bool = False) -> int:
     began = time.perf_counter()
-    layout.check_new_folder(options.out and Path(options.out))
+    if not resume:
+        layout.check_new_folder(options.out and Path(options.out))
     dataset = load_dataset(options.dataset) if options.dataset else None
     method = build_method(options, dataset)
     name = options.criterion or ("snac" if isinstance(method, MaXplore) else "nc")
@@ -173,6 +174,8 @@ def search(options: Namespace) -> int:
         criteria_options.build(options, name, None)  # Bad settings fail before models load.
     inputs = _dataset_inputs(options, method, dataset) if dataset else _own_inputs(options, method)
     inputs["origin"]["command"] = options.command_line
+    kept = {key: value for key, value in vars(options).items() if key != "handler"}
+    inputs["origin"]["request"] = {"folder": str(Path.cwd()), "options": kept}
     inputs["origin"]["seconds_before"] = time.perf_counter() - began
     run = explore(
         **inputs,
@@ -185,6 +188,7 @@ def search(options: Namespace) -> int:
         batch_size=options.batch_size,
         seed=options.seed,
         out=options.out,
+        resume=resume,
         progress=True,
     )
     return show(run, options)

@@ -261,7 +261,7 @@ class Model(ABC):
             if stop - start == 1:
                 raise InputError(
                     f"Model {self.name} runs out of memory on a single input. Free some memory, "
-                    "or try --device cpu."
+                    "or use a smaller model."
                 ) from error
             self.batch_size = min(self.batch_size, (stop - start) // 2)
         except Exception as error:

@@ -74,9 +74,8 @@ def _split_weights(text: str) -> tuple[str, Path | None]:
 
 
 def names_code(text: str) -> bool:
-    """Whether loading this source would import a module."""
-    place = _split_weights(text)[0]
-    return not Path(place).exists() and bool(_BUILDER.fullmatch(place))
+    """Whether loading this source could import a module."""
+    return bool(_BUILDER.fullmatch(_split_weights(text)[0]))
 
 
 def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str]) -> Model:
