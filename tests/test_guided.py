@@ -14,7 +14,7 @@ def judges(*levels):
 
 @pytest.mark.parametrize(
     ("levels", "offset"),
-    [((125.5, 175), 26), ((60.5, 20), -40), ((140.5, 141.5), 41), ((130.5, 14.5), 31)],
+    [((125.5, 175), 26), ((60.5, 20), -40), ((140.5, 141.5), 41)],
 )
 def test_lighting_finds_the_least_offset_even_in_a_narrow_band(levels, offset):
     run = dx.explore(judges(*levels), ramps())

@@ -38,7 +38,7 @@ def test_maxplore_on_mnist(cli, method):
             "--method",
             method,
             "--max-seeds",
-            1,
+            1 if layer else 10,
             *layer,
             "--out",
             "run",
@@ -46,7 +46,7 @@ def test_maxplore_on_mnist(cli, method):
         == 0
     )
     run = dx.Run("run")
-    assert run.counts["seeds"] == {"one": 2352, "topk": 4, "multi": 16}[method.partition("-")[0]]
+    assert run.counts["seeds"] == {"one": 2352, "topk": 40, "multi": 160}[method.partition("-")[0]]
     assert_snac_rose(cli, run)
 
 

@@ -25,5 +25,8 @@ class Linf(Constraint):
     def project(self, seeds: Array, inputs: Array) -> Array:
         return inputs
 
+    def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        return self._extremes(seeds, inputs, gradient)
+
     def limit(self, seeds: Array, inputs: Array) -> Array:
         return self.clip(seeds, inputs)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, per_row
+from ..arrays import Array, Generator, dot, per_row
 from ..space import Space
 from .base import Constraint, Move, Passes, greedy_move
 from .windows import (
@@ -82,9 +82,17 @@ class Occlusion(Constraint):
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
     ) -> Move:
-        # The steepest pixels first: the least total change for a given gain.
-        corner = self.corner(seeds, inputs, gradient)
-        return greedy_move(inputs, corner, gradient, np.abs(gradient), gain, pace)
+        """The steepest pixels first, which gives the least total change for a gain."""
+        direction = self.corner(seeds, inputs, gradient) - inputs
+        available = dot(gradient, direction)
+        # Where there is much room, many small changes keep their promise better than a few
+        # pixels driven to black or white.
+        share = np.clip(3 * gain / np.maximum(available, 1e-30), 0.06, 1).astype(inputs.dtype)
+        nearer = inputs + per_row(share, inputs) * direction
+        pace = np.minimum(1, pace / share)
+        return Move(
+            greedy_move(inputs, nearer, gradient, np.abs(gradient), gain, pace).inputs, available
+        )
 
     def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         top, left = random_corner(seeds, self._size, rng)

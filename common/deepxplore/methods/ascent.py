@@ -11,6 +11,8 @@ from ..errors import InputError
 from ..models.base import Objective, Slope
 from .base import GO_ON, Stepper
 
+_FLAT_STEPS = 5
+
 
 def check_target(target: int | None, count: int) -> None:
     if target is not None and not 0 <= target < count:
@@ -19,6 +21,9 @@ def check_target(target: int | None, count: int) -> None:
 
 class Ascent(Stepper):
     step_size: float
+
+    def admit(self, batch: Batch) -> None:
+        batch.state["flat"] = np.zeros(len(batch), int)
 
     @abstractmethod
     def objective(self, batch: Batch, index: int) -> Objective:
@@ -54,7 +59,9 @@ class Ascent(Stepper):
         steepest = np.abs(flat(gradient)).max(axis=1)
         usable = np.isfinite(steepest) & (steepest > 0)
         gradient[~usable] = 0
-        words[(words == GO_ON) & ~usable] = reasons.FLAT
+        # The next neuron drawn may have a gradient again.
+        batch.state["flat"] = np.where(usable, 0, batch.state["flat"] + 1)
+        words[(words == GO_ON) & (batch.state["flat"] >= _FLAT_STEPS)] = reasons.FLAT
         words[(words == GO_ON) & space.washed_out(batch.seeds, inputs)] = reasons.WASHED_OUT
         direction = self.normalise(gradient * space.scale if space.has_columns else gradient)
         moved = self.constraint.step(batch.seeds, batch.inputs, direction, self.step_size, self.rng)

@@ -64,6 +64,7 @@ class _Stepper(Ascent):
         }
 
     def admit(self, batch: Batch) -> None:
+        super().admit(batch)
         batch.state["target"] = self.rng.integers(len(self.models), size=len(batch))
         if self.method.target is not None:
             batch.state["target"] = np.full(len(batch), self.method.target)

@@ -161,6 +161,7 @@ class _Push(Ascent):
         self._count = min(getattr(method, "k", 1), *(len(group) for _, group in self._groups))
 
     def admit(self, batch: Batch) -> None:
+        super().admit(batch)
         values = self.models[self.method.pushed].measure(batch.seeds, "position")[1]
         layers, groups = zip(
             *(self._groups[v % len(self._groups)] for v in batch.visits), strict=True

@@ -12,8 +12,11 @@ from .aims import Aims, find_aims, is_boundary
 from .base import GO_ON, Stepper
 
 # An aim is dropped when it needs this many times the gain that the gradient promises.
-_OPTIMISM = 2.0
-_PATIENCE = 3
+_OPTIMISM = 1.2
+# Later promises mostly undo earlier steps, so they count for less and less.
+_DOUBT = 0.5
+_PATIENCE = 2
+_MOST_BOOST = 4
 _LEAST_PROGRESS = 0.03
 _SAMPLES = 2048
 
@@ -40,7 +43,9 @@ class Walk(Stepper):
         state["tried"] = ~self._steerable(aims)
         state["weights"] = np.zeros_like(state["scores"])
         state.update({name: np.zeros(count, int) for name in ("aim", "age", "stalls", "crossings")})
-        state.update({name: np.zeros(count) for name in ("goal", "least_need")})
+        state.update(
+            {name: np.zeros(count) for name in ("goal", "least_need", "last_need", "boost")}
+        )
         state["moved"] = np.zeros(count, bool)
         self._restart(batch, np.arange(count))
 
@@ -121,7 +126,11 @@ class Walk(Stepper):
         need, age, crossings = need[rows], state["age"][rows], state["crossings"][rows]
         # Overshoot a little at first; after a crossing, land ever nearer the boundary.
         slack = self.oracle.safety * (2 + 100 * self.rng.random(len(rows)) / (1 + crossings))
-        gain = need * np.where(crossings, 1, 1.15) + slack
+        # A step that did not halve the need promised too much, so the next asks for more.
+        fell_short = (need > state["last_need"][rows] / 2) & (age > 0)
+        boost = np.clip(state["boost"][rows] * np.where(fell_short, 1.5, 0.7), 1.15, _MOST_BOOST)
+        state["boost"][rows], state["last_need"][rows] = boost, need
+        gain = need * np.where(crossings, 1, boost) + slack
         pace = np.maximum(0.2, 2 / (2 + age))
         move = self.constraint.reach(
             batch.seeds[rows], inputs[rows], gradient[rows], gain, pace, self.rng
@@ -134,8 +143,13 @@ class Walk(Stepper):
         state["least_need"][rows] = np.minimum(state["least_need"][rows], need)
         state["age"][rows] += 1
         state["moved"][rows] |= any_in_row(gradient[rows] != 0)
-        stuck[rows] = (need > _OPTIMISM * move.available) | (move.available <= 0)
-        return stuck | (state["stalls"] >= _PATIENCE)
+        stuck[rows] = (need * (1 + _DOUBT * age) > _OPTIMISM * move.available) | (
+            move.available <= 0
+        )
+        # With room to spare, slow progress is no sign that the budget is too small.
+        patience = np.where(need < move.available / 5, 4 * _PATIENCE, _PATIENCE)
+        stuck[rows] |= state["stalls"][rows] >= patience
+        return stuck
 
     def _learn(self, weights: Array, available: Array) -> None:
         for index, promised in enumerate(self._promised):
@@ -150,28 +164,19 @@ class Walk(Stepper):
         batch.inputs[rows], state["scores"][rows] = batch.seeds[rows], state["seed_scores"][rows]
         aims = find_aims(self.oracle, state["scores"][rows])
         involved = aims.weights.any(axis=3)
-        known = [len(promised) >= 32 for promised in self._promised]
-        usual, most = np.transpose(
-            [
-                np.quantile(promised, (0.5, 0.98)) if enough else (1, np.inf)
-                for promised, enough in zip(self._promised, known, strict=True)
-            ]
-        )
+        usual = np.array([np.median(own) if len(own) >= 32 else np.inf for own in self._promised])
         # Need is compared in units of what each model usually gives, once all are known.
-        usual = (
-            np.maximum(usual, 1e-30) if all(np.array(known)[self._steers]) else np.ones(len(known))
-        )
-        effort = aims.need * np.where(involved, self._costs / usual, 0).max(axis=2)
-        open_aims = ~state["tried"][rows] & (
-            aims.need <= _OPTIMISM * np.where(involved, most, 0).max(axis=2)
-        )
+        unit = np.maximum(usual, 1e-30) if np.isfinite(usual[self._steers]).all() else 1
+        effort = aims.need * np.where(involved, self._costs / unit, 0).max(axis=2)
+        in_reach = aims.need <= _OPTIMISM * np.where(involved, usual, 0).max(axis=2)
+        open_aims = ~state["tried"][rows] & in_reach
         # A seed that is new gets one look, however far it seems.
         new = ~state["weights"][rows].any(axis=(1, 2))
         open_aims[new] = ~state["tried"][rows[new]]
         choice = np.where(open_aims, effort, np.inf).argmin(axis=1)
         self._take(batch, rows, aims, choice)
         state["tried"][rows, choice] = True
-        for name in ("age", "stalls", "crossings"):
+        for name in ("age", "stalls", "crossings", "boost"):
             state[name][rows] = 0
         state["least_need"][rows] = np.inf
         return rows[~open_aims.any(axis=1)]
