@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers
 
 import deepxplore as dx
@@ -34,7 +35,8 @@ class _FeatureSum(layers.Layer):
         self.bias = self.add_weight(shape=(units,), initializer="zeros")
 
     def call(self, indices: Any) -> Any:
-        rows = keras.ops.take(self.kernel, keras.ops.maximum(indices, 0), axis=0)
+        # Gathered from the variable itself: reading it as a tensor would copy it at every step.
+        rows = tf.gather(self.kernel.value, keras.ops.maximum(indices, 0))
         present = keras.ops.cast(indices >= 0, "float32")[..., None]
         return keras.ops.relu(keras.ops.sum(rows * present, axis=1) + self.bias)
 
@@ -49,8 +51,6 @@ def _padded(apps: Sequence[dx.Array]) -> dx.Array:
 def _fit(
     network: keras.Model, apps: list[dx.Array], labels: dx.Array, epochs: int, seed: int
 ) -> None:
-    import tensorflow as tf
-
     rng, steps = np.random.default_rng(seed), math.ceil(len(apps) / _BATCH)
 
     def batches() -> Iterator[tuple[dx.Array, dx.Array]]:
