@@ -132,9 +132,7 @@ def test_each_kind_of_output_gives_true_findings(activation, columns, options, o
         if oracle == "tolerance"
         else ((offsets > 25) & (offsets < 100)).all()
     )
-    assert dx.replay(
-        run, [dx.load_model(m, preprocess="none", output=options.get("output")) for m in models]
-    ).ok
+    assert dx.replay(run, models).ok
 
 
 @pytest.mark.parametrize("mode", ["tf", "caffe", "torch"])
@@ -165,3 +163,10 @@ def test_missing_preprocessing_is_asked_for_unless_the_model_rescales():
         for n in (250, 350)
     ]
     assert dx.explore(models, ramps()).counts["found"] > 0
+
+
+def test_models_of_one_name_can_be_searched_again():
+    models = [dx.load_model(brightness_judge(n), preprocess="none", name="m") for n in (125, 175)]
+    for _ in range(2):
+        run = dx.explore(models, ramps(), method=dx.DeepXplore(target=0))
+        assert run.model_names == ["m (0)", "m (1)"] and len(run.coverage["models"]) == 2

@@ -17,6 +17,7 @@ from .models.base import Model, Objective
 from .models.loading import load_model
 from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
 from .readers.sources import load_seeds
+from .retraining import retrain
 from .runs.replay import Replay, replay
 from .runs.run import Finding, Run
 from .seeds import Seeds
@@ -75,4 +76,5 @@ __all__ = [
     "load_seeds",
     "profile",
     "replay",
+    "retrain",
 ]

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .arrays import Array, sigmoid, softmax
-from .errors import check_number
+from .errors import InputError, check_number
 
 # Float32 sums differ by about this share between batch sizes and processors.
 _RELATIVE_ERROR = 1e-5
@@ -95,6 +95,8 @@ class Labels(_Classifier):
     link = "softmax"
 
     def margin(self, scores: Array) -> Array:
+        if scores.shape[-1] < 2:
+            raise InputError("Labels need two classes. For one logit, pass --output logits.")
         top = np.partition(scores, -2, axis=-1)
         lead = (top[..., -1] - top[..., -2]).min(axis=0)
         labels = self.answers(scores)

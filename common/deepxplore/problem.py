@@ -38,8 +38,13 @@ class Problem:
         return Tracker(self.models, self.criteria)
 
 
-def prepare_models(models: Sequence[Model], space: Space, sample: Array) -> None:
-    """Check each model on the seeds, and all against each other."""
+def prepare_models(
+    models: Sequence[Model], space: Space, sample: Array, output: str | None = None
+) -> None:
+    """Check each model on the seeds, and all against each other.
+
+    `output` is what such models are known to give. It overrules a guess at another task.
+    """
     eight_bit = not space.has_columns and (space.low, space.high, space.grid) == (0, 255, 1)
     for model in models:
         if eight_bit and model.preprocess is None and not model.rescales:
@@ -59,34 +64,33 @@ def prepare_models(models: Sequence[Model], space: Space, sample: Array) -> None
             )
         model.prepare(sample)
     first = next((model for model in models if model.layers()), models[0])
-    for model in models:
+    if output is None and first.layers() and first.output == "regression":
         # A copy that shows only values does what its Keras source does.
-        if (
-            first.output == "regression"
-            and first.layers()
-            and model.output_inferred
-            and not model.layers()
-        ):
-            model.overrule_output("regression", sample)
+        output, doubted = first.output, [model for model in models if not model.layers()]
+    else:
+        doubted = list(models)
+    for model in doubted:
+        if output and model.output_inferred and _task(model.output) != _task(output):
+            model.overrule_output(output, sample)
     for model in models:
         if model.width != first.width:
             raise InputError(
                 f"Model {first.name} gives outputs of shape ({first.width},), but model "
                 f"{model.name} gives ({model.width},). Compare models for the same task."
             )
-        if _task(model) != _task(first):
+        if _task(model.output) != _task(first.output):
             raise InputError(
                 f"Model {first.name} seems to give {OUTPUTS[str(first.output)]}, but model "
                 f"{model.name} {OUTPUTS[str(model.output)]}. Say what each gives with --output."
             )
 
 
-def _task(model: Model) -> str:
-    return str(model.output) if model.output in ("regression", "multilabel") else "classes"
+def _task(output: str | None) -> str:
+    return str(output) if output in ("regression", "multilabel") else "classes"
 
 
 def choose_oracle(models: Sequence[Model], seeds: Seeds, tolerance: float | None) -> Oracle:
-    task = _task(models[0])
+    task = _task(models[0].output)
     if task != "regression":
         if tolerance is not None:
             raise InputError(

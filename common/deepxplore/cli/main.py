@@ -16,6 +16,7 @@ from . import (
     folder_commands,
     paper_command,
     request,
+    retrain_command,
     run_command,
 )
 from .parsing import Parser
@@ -27,7 +28,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("deepxplore", description="Find realistic inputs on which models disagree.")
     parser.add_argument("--version", action="version", version=f"deepxplore {VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (run_command, coverage_commands, folder_commands, dataset_commands):
+    for module in (
+        run_command,
+        coverage_commands,
+        folder_commands,
+        retrain_command,
+        dataset_commands,
+    ):
         module.add_to(commands)
 
     def command() -> int:

@@ -215,6 +215,10 @@ class Model(ABC):
         logits = None if logits is None else logits.reshape(rows)
         return [to_scores(np, str(self.output), outputs.reshape(rows), logits)]
 
+    def arrange(self, inputs: Array) -> Array:
+        """Raw inputs as the wrapped model itself takes them."""
+        return np.asarray(self._arrange(np, inputs.astype(np.float32, copy=False)))
+
     def _arrange(self, ops: Any, inputs: Any) -> Any:
         """Preprocess raw inputs and lay them out as the model wants them."""
         preprocess = self.preprocess or "none"

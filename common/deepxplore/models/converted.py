@@ -47,7 +47,7 @@ class TFLiteModel(_File):
         self.batch_independent = self._allocated[0] == 1
 
     def _forward(self, inputs: Array) -> tuple[Array, None]:
-        values, dtype = np.asarray(self._arrange(np, inputs)), self._input["dtype"]
+        values, dtype = self.arrange(inputs), self._input["dtype"]
         if np.issubdtype(dtype, np.integer):
             scale, zero = self._input["quantization"]
             values = np.rint(values / (scale or 1)) + zero
@@ -90,9 +90,7 @@ class OnnxModel(_File):
 
     def _forward(self, inputs: Array) -> tuple[Array, None]:
         kind = self._input.type.removeprefix("tensor(").removesuffix(")")
-        values = np.ascontiguousarray(
-            self._arrange(np, inputs), "float32" if kind == "float" else kind
-        )
+        values = np.ascontiguousarray(self.arrange(inputs), "float32" if kind == "float" else kind)
         outputs = _in_fixed_batches(
             lambda batch: self._session.run([self._output], {self._input.name: batch})[0],
             values,
@@ -120,7 +118,7 @@ class CallableModel(Model):
         return self._hash
 
     def _forward(self, inputs: Array) -> tuple[Array, None]:
-        batch = np.array(self._arrange(np, inputs), np.float32)  # A copy, which it may change.
+        batch = np.array(self.arrange(inputs), np.float32)  # A copy, which it may change.
         if self._is_torch_module():
             with sys.modules["torch"].no_grad():
                 result = self.function(sys.modules["torch"].from_numpy(batch))

@@ -53,6 +53,12 @@ class KerasModel(Model):
         self.batch_independent = not any("float16" in layer.compute_dtype for layer in layers)
         self.rescales = _scales_before_first_weights(layers[1:])
 
+    def __copy__(self) -> "KerasModel":
+        """Traced functions report to the wrapper that traced them, so a copy traces its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _functions={}, _shape=None)
+        return twin
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for weight in self.network.weights:

@@ -148,9 +148,6 @@ def _inherit(models: Sequence[Model], records: Sequence[dict[str, Any]]) -> None
         for model, preprocess in zip(models, recorded, strict=True):
             if model.preprocess is None and preprocess != "custom":
                 model.preprocess = preprocess
-    if records[0]["output"] in ("regression", "multilabel"):
-        for model in models:
-            model.output, model.output_inferred = records[0]["output"], False
 
 
 def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Replay) -> None:
@@ -164,7 +161,7 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
     if not findings:
         return
     seeds, inputs = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
-    prepare_models(gate.models, run.space, seeds[:8])
+    prepare_models(gate.models, run.space, seeds[:8], run.info["models"][0]["output"])
     scores = gate.scores(inputs, alone=True)
     allowed = gate.constraint.allows(seeds, inputs)
     washed_out, failed = run.space.washed_out(seeds, inputs), gate.failed(scores)

@@ -48,6 +48,12 @@ class Finding:
     kind: str = "disagreement"
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def majority(self) -> Any:
+        """The answer of more than half of the models, or None."""
+        half = len(self.outputs) / 2
+        return next((answer for answer in self.outputs if self.outputs.count(answer) > half), None)
+
 
 _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
 
