@@ -1,7 +1,7 @@
 """Records the settings of constraints, oracles and methods, and rebuilds the built-in ones."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 
@@ -9,7 +9,11 @@ def describe(part: Any, built_in: Mapping[str, Any]) -> dict[str, Any]:
     """A JSON object for a part. A user's own class is named, but never imported again."""
     if built_in.get(part.name) is not type(part):
         return {"name": "custom", "class": type(part).__qualname__}
-    return {"name": part.name, **asdict(part)}
+    # Not asdict, which takes a second to copy a list of half a million indices.
+    config = {field.name: getattr(part, field.name) for field in fields(part)}
+    if "rules" in config:
+        config["rules"] = {name: vars(rule) for name, rule in config["rules"].items()}
+    return {"name": part.name, **config}
 
 
 def rebuild(config: Mapping[str, Any], built_in: Mapping[str, Any]) -> Any:

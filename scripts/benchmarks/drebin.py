@@ -12,6 +12,8 @@ from deepxplore_datasets.drebin.data import read_corpus
 from .common import ROOT, Row, Setup, measure_process
 
 _KINDS = ("activity", "url", "url", "permission", "api_call", "service_receiver", "activity", "url")
+# Leaves the classes about as hard to tell apart as the real ones (the paper has 93 to 99%).
+_CLASS_CONTRAST = 0.4
 
 
 def write_corpus(folder: Path, apps: int, malware: int, features: int) -> None:
@@ -19,7 +21,7 @@ def write_corpus(folder: Path, apps: int, malware: int, features: int) -> None:
     rng, common = np.random.default_rng(0), min(2000, features // 2)
     names = [f"{_KINDS[index % len(_KINDS)]}::generated{index}" for index in range(features)]
     popularity = 1 / np.arange(10, common + 10)
-    shares = [popularity * rng.lognormal(0, 0.7, common) for _ in range(2)]
+    shares = [popularity * rng.lognormal(0, _CLASS_CONTRAST, common) for _ in range(2)]
     shares = [np.minimum(0.95, 43.5 * share / share.sum()) for share in shares]
     rare = np.array_split(rng.permutation(np.arange(common, features)), apps)
     (folder / "feature_vectors").mkdir(parents=True)
@@ -45,14 +47,17 @@ def run(setup: Setup) -> list[Row]:
         seconds, memory, _ = measure_process(
             ["-m", "deepxplore", "train", "drebin", "--data", data, "--out", weights]
         )
-        rows.append({"stage": "train", "seconds": seconds, "peak MB": memory})
-        command = [ROOT / "Drebin/gen_diff.py", 1, 0.5, setup.size(500), 50, 0, "--json"]
-        seconds, memory, output = measure_process(
-            [*command, "--data", data, "--weights", weights, "--out", Path(scratch, "run")]
-        )
-        result = json.loads(output)
-        found = result["counts"]["found"]
-        stage = f"search: {found} findings from {result['counts']['seeds']} seeds"
-        rate = found / result["seconds"]["search"]
-        rows.append({"stage": stage, "seconds": seconds, "peak MB": memory, "findings/s": rate})
+        accuracy = json.loads((weights / "metrics.json").read_text())["Drebin-1"]["test_accuracy"]
+        rows.append({"stage": f"train, to {accuracy:.1%}", "seconds": seconds, "peak MB": memory})
+        for method, seeds in (("deepxplore", 100), ("guided", 500)):
+            command = [ROOT / "Drebin/gen_diff.py", 1, 0.5, setup.size(seeds), 50, 0, "--json"]
+            places = ["--data", data, "--weights", weights, "--out", Path(scratch, method)]
+            seconds, memory, output = measure_process(
+                [*command, *places, "--method", method, "--no-shrink"]
+            )
+            result = json.loads(output)
+            found = result["counts"]["found"]
+            stage = f"{method}: {found} findings from {found + result['counts']['not_found']} seeds"
+            rate = found / result["seconds"]["search"]
+            rows.append({"stage": stage, "seconds": seconds, "peak MB": memory, "findings/s": rate})
     return rows

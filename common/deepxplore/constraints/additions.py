@@ -38,6 +38,7 @@ class Additions(Constraint):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.allowed = np.asarray(self.allowed, int).tolist()
         self._mask = np.zeros(0, bool)
 
     def project(self, seeds: Array, inputs: Array) -> Array:
