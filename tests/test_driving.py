@@ -80,3 +80,8 @@ def test_weights_in_the_authors_file_format():
                 group.attrs["weight_names"] = names
                 group.update(dict(zip(names, layer.get_weights(), strict=True)))
     assert [m.fingerprint() for m in DRIVING.models(".")] == [m.fingerprint() for m in ours]
+
+
+def test_the_dissenter_is_the_model_that_steers_the_other_way():
+    angles = np.reshape([-0.5, -0.2, 0.02], (3, 1, 1))
+    assert dx.Steering().dissenter(angles, -np.ones_like(angles)).tolist() == [2]

@@ -123,7 +123,7 @@ def test_the_corpus_keeps_only_what_is_new_and_prefers_the_recent():
 def test_the_fuzzer_finds_a_planted_nan_that_random_misses(cli):
     network = model_with_planted_nan()
     network.save("m.keras")
-    np.save("seeds.npy", nan_seeds(20))
+    np.save("seeds.npy", nan_seeds(100))
     for method in ("fuzz", "random"):
         options = "--oracle", "nonfinite", "--epsilon", 1, "--iterations", 500, "--method", method
         assert cli("run", "m.keras", "--seeds", "seeds.npy", *options, "--out", method).status == 0

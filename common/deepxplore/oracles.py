@@ -172,6 +172,9 @@ class Steering(Tolerance):
     def support(self, seed_scores: Array) -> Array:
         return np.where(seed_scores.mean(axis=0) < 0, -1, 1).astype(np.float32)
 
+    def _apart(self, first: Array, second: Array) -> Array:
+        return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.
+
 
 @dataclass(frozen=True)
 class NonFinite(Oracle):

@@ -1,6 +1,5 @@
 """What the benchmarks share."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -72,20 +71,26 @@ def share_found(run: dx.Run) -> float:
     return 100 * run.counts["found"] / max(1, run.counts["found"] + run.counts["not_found"])
 
 
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
+
+
 def measure_process(arguments: Sequence[Any]) -> tuple[float, float, str]:
     """Seconds, peak resident megabytes and output of a fresh Python process."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, stdout=output, stderr=errors, cwd=ROOT / "scripts")
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} failed:\n{errors.read()}")
-        return (
-            seconds,
-            usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-            output.read(),
-        )
+    command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, *command],
+        capture_output=True,
+        text=True,
+        cwd=ROOT / "scripts",
+    )
+    seconds = time.perf_counter() - began
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return seconds, int(done.stderr.split()[-1]) / unit, done.stdout

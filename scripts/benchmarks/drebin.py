@@ -49,15 +49,27 @@ def run(setup: Setup) -> list[Row]:
         )
         accuracy = json.loads((weights / "metrics.json").read_text())["Drebin-1"]["test_accuracy"]
         rows.append({"stage": f"train, to {accuracy:.1%}", "seconds": seconds, "peak MB": memory})
-        for method, seeds in (("deepxplore", 100), ("guided", 500)):
-            command = [ROOT / "Drebin/gen_diff.py", 1, 0.5, setup.size(seeds), 50, 0, "--json"]
-            places = ["--data", data, "--weights", weights, "--out", Path(scratch, method)]
+        for method, weight, seeds in (
+            ("deepxplore", 1, 45),
+            ("deepxplore", 3, 90),
+            ("guided", 1, 500),
+        ):
+            command = [ROOT / "Drebin/gen_diff.py", weight, 0.5, setup.size(seeds), 50, 0, "--json"]
+            places = [
+                "--data",
+                data,
+                "--weights",
+                weights,
+                "--out",
+                Path(scratch, f"{method}{weight}"),
+            ]
             seconds, memory, output = measure_process(
                 [*command, *places, "--method", method, "--no-shrink"]
             )
             result = json.loads(output)
             found = result["counts"]["found"]
-            stage = f"{method}: {found} findings from {found + result['counts']['not_found']} seeds"
+            label = method if method == "guided" else f"{method}, λ1 = {weight}"
+            stage = f"{label}: {found} findings from {found + result['counts']['not_found']} seeds"
             rate = found / result["seconds"]["search"]
             rows.append({"stage": stage, "seconds": seconds, "peak MB": memory, "findings/s": rate})
     return rows

@@ -11,6 +11,8 @@ from ..errors import InputError
 from ..space import Space
 from .base import Constraint, Move, Passes, undo_pieces
 
+_MOST_PER_MOVE = 4
+
 
 @dataclass(eq=False)
 class Additions(Constraint):
@@ -25,6 +27,7 @@ class Additions(Constraint):
 
     allowed: Sequence[int] = field(repr=False)
     name = "additions"
+    reversible = False
 
     def bind(self, space: Space) -> Self:
         if space.kind != "sparse" or not len(self.allowed) or max(self.allowed) >= space.size:
@@ -52,14 +55,11 @@ class Additions(Constraint):
     def allows(self, seeds: Array, inputs: Array) -> Array:
         return np.all(self.project(seeds, inputs) == inputs, axis=1)
 
-    def _gains(self, inputs: Array, gradient: Array) -> Array:
-        return gradient * (self._mask & (inputs == 0))
-
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
     ) -> Array:
         """Add the one most useful feature."""
-        gains, moved = self._gains(inputs, gradient), inputs.copy()
+        gains, moved = gradient * (self._mask & (inputs == 0)), inputs.copy()
         rows, best = np.arange(len(inputs)), gains.argmax(axis=1)
         moved[rows, best] += gains[rows, best] > 0
         return moved
@@ -67,15 +67,22 @@ class Additions(Constraint):
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
     ) -> Move:
-        """Add the most useful features, up to four, until the gain is reached."""
-        gains, moved = np.maximum(self._gains(inputs, gradient), 0), inputs.copy()
-        rows, available, missing = np.arange(len(inputs)), gains.sum(axis=1), gain.copy()
-        for _ in range(4):
-            best = gains.argmax(axis=1)
-            added = (missing > 0) & (gains[rows, best] > 0)
-            moved[rows, best] += added
-            missing -= gains[rows, best]
-            gains[rows, best] = 0
+        """Add the most useful features. The last is the weakest that suffices, since an addition
+        that carries all models across the boundary cannot be taken back.
+        """
+        moved, available = inputs.copy(), np.zeros(len(inputs))
+        for row, missing in enumerate(gain):
+            useful = np.flatnonzero(gradient[row] > 0)
+            useful = useful[self._mask[useful] & (inputs[row, useful] == 0)]
+            gains = gradient[row, useful]
+            available[row] = gains.sum()
+            for _ in range(min(_MOST_PER_MOVE, len(useful))):
+                enough = gains >= missing
+                best = np.where(enough, gains, np.inf).argmin() if enough.any() else gains.argmax()
+                moved[row, useful[best]] = 1
+                missing, gains[best] = missing - gains[best], 0
+                if missing <= 0:
+                    break
         return Move(moved, available)
 
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:

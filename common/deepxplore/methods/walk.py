@@ -131,6 +131,8 @@ class Walk(Stepper):
         boost = np.clip(state["boost"][rows] * np.where(fell_short, 1.5, 0.7), 1.15, _MOST_BOOST)
         state["boost"][rows], state["last_need"][rows] = boost, need
         gain = need * np.where(crossings, 1, boost) + slack
+        if not self.constraint.reversible:
+            gain = need + slack / 10
         pace = np.maximum(0.2, 2 / (2 + age))
         move = self.constraint.reach(
             batch.seeds[rows], inputs[rows], gradient[rows], gain, pace, self.rng

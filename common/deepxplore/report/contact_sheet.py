@@ -57,7 +57,7 @@ def _card(run: Run, finding: Finding, height: int) -> Image.Image:
         dissents = index == finding.dissenter
         after = answer_text(run, finding.outputs[index])
         if finding.confidences:
-            after = f"{after[:12]} ({finding.confidences[index]:.0%})"
+            after = _fit(after, font, f" ({finding.confidences[index]:.0%})")
         colour = "#ca2026" if dissents else "#222222"
         own = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
         before = answer_text(run, finding.seed_outputs[index])
@@ -66,11 +66,11 @@ def _card(run: Run, finding: Finding, height: int) -> Image.Image:
     return card
 
 
-def _fit(text: str, font: Any) -> str:
+def _fit(text: str, font: Any, ending: str = "") -> str:
     text = " ".join(text.split())
-    while font.getlength(text) > _SIDE:
+    while font.getlength(text + ending) > _SIDE:
         text = text[:-2] + "…"
-    return text
+    return text + ending
 
 
 def _arrows(image: Image.Image, angles: Sequence[float]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from statistics import median
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -118,9 +118,9 @@ def summarise(run: Run) -> Summary:
     change = ""
     if changed:
         noun = "values" if run.space.is_picture else "features"
-        change = f"The median finding changes {median(changed):,g} of {run.space.size:,} {noun}"
+        change = f"The median finding changes {median_low(changed):,} of {run.space.size:,} {noun}"
         comparable = not run.space.has_columns and run.space.kind != "sparse"
-        change += f", by at most {median(largest):.4g}." if comparable else "."
+        change += f", by at most {median_low(largest):.4g}." if comparable else "."
     failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
     notes = [run.info["data"]["notice"], *run.info["notes"]]
     measured = {entry["model"] for entry in run.coverage["models"]}
