@@ -39,4 +39,11 @@ def embedded() -> dx.Seeds:
         assert spec is not None and spec.origin is not None
         paths = [Path(spec.origin).parent / folder / name for name in names.split()]
         files += [toolkit.Entry(path, path.name) for path in paths if path.exists()]
-    return toolkit.image_seeds(files, "embedded photographs", SHAPE, _CROP)
+    # Each also as a close-up: few of the whole photographs lie near a decision boundary.
+    whole, close = (
+        toolkit.image_seeds(files, "photographs", SHAPE, crop) for crop in (_CROP, 0.55)
+    )
+    names = [f"{file.relative}{view}" for view in ("", ", close-up") for file in files]
+    return dx.Seeds(
+        whole.space, names, lambda at: (whole, close)[at // len(files)].read(at % len(files))
+    )

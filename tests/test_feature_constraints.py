@@ -77,3 +77,17 @@ def test_additions_take_the_most_useful_feature_first():
     constraint, seeds = dx.Additions([1, 2, 5]).bind(dx.Space.binary(NAMES)), np.eye(7)[[1]]
     moved = constraint.step(seeds, seeds, np.array([[9, 8, 1, 0, 0, 2, 0]]), 1, None)
     assert np.flatnonzero(moved).tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ({"red": {"group": "colour"}, "blue": {"group": "color"}}, "has one column"),
+        ({"height": {"frozen": True}}, "no such column"),
+        ({"age": {"min": 9, "max": 1}}, "above max"),
+        ({"age": {"freeze": True}}, "not one of"),
+    ],
+)
+def test_rules_that_make_no_sense(rules, words):
+    with pytest.raises(dx.InputError, match=words):
+        dx.Features(rules).bind(SPACE)

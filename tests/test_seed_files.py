@@ -136,6 +136,7 @@ TABLES = {
     "empty rows and cells": b"age,rate,\n\n30, 1.5,\n,,\n1200,-0.25,\n\n",
     "label and id": b"ID,AGE,Rate,Label\n7,30,1.5,yes\n8,1200,-0.25,no\n",
     "pandas index": b",age,rate,species\n0,30,1.5,cat\n1,1200,-0.25,dog\n",
+    "total": b"id,age,rate\n7,30,1.5\n8,1200,-0.25\nTotal,1230,1.25\n",
     "no header": b"30,1.5\n1200,-0.25",
     "gzipped": gzip.compress(b"age,rate\n30,1.5\n1200,-0.25\n"),
 }

@@ -61,7 +61,11 @@ class Features(Constraint):
             np.where(grid == 1, np.floor(high), high),
         )
         frozen = np.array([rule.frozen for rule in rules])
-        for columns in groups.values():
+        for group, columns in groups.items():
+            if len(columns) < 2:
+                raise InputError(
+                    f"{self._source}: group {group!r} has one column. Check its spelling."
+                )
             frozen[columns] = frozen[columns].any()
         if frozen.all():
             raise InputError(f"{self._source}: every column is frozen. Let at least one change.")

@@ -13,6 +13,7 @@ from ..readers.files import entry, must_exist
 from ..readers.tables import Table, decode_text, fold
 
 _DIRECTIONS = ("both", "increase", "decrease")
+_REMARKS = ("comment", "comments", "description", "note", "notes", "remark", "remarks")
 _NAME_COLUMNS = ("name", "column", "feature")
 
 
@@ -35,7 +36,7 @@ class Rule:
 
 def _convert(key: str, value: Any, decimal: str | None) -> Any:
     if key == "group" and isinstance(value, str | int):
-        return str(value)
+        return fold(str(value))
     if key == "direction":
         if fold(str(value)) not in _DIRECTIONS:
             raise ValueError(f"direction must be one of {', '.join(_DIRECTIONS)}, not {value!r}")
@@ -58,6 +59,7 @@ def make_rule(name: str, settings: Any, source: str, decimal: str | None = ".") 
         given = {
             fold(str(key)): value for key, value in settings.items() if value not in (None, "")
         }
+        given = {key: value for key, value in given.items() if key not in _REMARKS}
         if (ends := given.pop("range", None)) is not None:
             if not isinstance(ends, list | tuple) or len(ends) != 2:
                 raise ValueError(f"range must be two numbers, not {ends!r}")
@@ -107,4 +109,6 @@ def read_rules(path: Path) -> dict[str, Rule]:
                 _without_repeats([(row.pop(key), row) for row in rows]),
                 table.decimal or "",
             )
+    if not entries:
+        raise InputError(f"{path} declares no features. Add a row for each, or leave the file out.")
     return {name: make_rule(name, own, str(path), decimal or None) for name, own in entries.items()}

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from .cells import decimal_mark, parse_number
 from .files import Entry
 
 _PROBE_ROWS = 60
+_TOTALS = ("total", "totals", "total:", "sum", "grand_total")
 _CHUNK_CELLS = 200_000
 
 
@@ -66,7 +67,7 @@ class Table:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             for row in reader:
-                if any(cell.strip() for cell in row) and not row[0].startswith("sep="):
+                if any(cell.strip() for cell in row) and not row[0].startswith(("sep=", "```")):
                     yield reader.line_num, row
         except csv.Error as error:
             raise InputError(
@@ -115,10 +116,10 @@ class Table:
         return line, [name or f"Unnamed: {column}" for column, name in enumerate(row)]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells, as many as the header has."""
+        """Each row's line number and cells, as many as the header has. A closing total is no row."""
         width = len(self.header)
-        for line, row in self._split(self._delimiter):
-            if line <= self._header_line:
+        for (line, row), following in pairwise(chain(self._split(self._delimiter), [None])):  # type: ignore[misc]
+            if line <= self._header_line or (following is None and fold(row[0]) in _TOTALS):
                 continue
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
