@@ -33,11 +33,11 @@ def read_photographs(path: Path) -> dx.Seeds:
 
 def embedded() -> dx.Seeds:
     files = []
-    for place, names in _EMBEDDED.items():
+    for place, listed in _EMBEDDED.items():
         package, _, folder = place.partition("/")
         spec = find_spec(package)
         assert spec is not None and spec.origin is not None
-        paths = [Path(spec.origin).parent / folder / name for name in names.split()]
+        paths = [Path(spec.origin).parent / folder / name for name in listed.split()]
         files += [toolkit.Entry(path, path.name) for path in paths if path.exists()]
     # Each also as a close-up: few of the whole photographs lie near a decision boundary.
     whole, close = (

@@ -116,7 +116,7 @@ class Table:
         return line, [name or f"Unnamed: {column}" for column, name in enumerate(row)]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells, as many as the header has. A closing total is no row."""
+        """Each row's line number and cells, as many as the header has, less a closing total."""
         width = len(self.header)
         for (line, row), following in pairwise(chain(self._split(self._delimiter), [None])):  # type: ignore[misc]
             if line <= self._header_line or (following is None and fold(row[0]) in _TOTALS):
