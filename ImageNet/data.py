@@ -39,11 +39,8 @@ def embedded() -> dx.Seeds:
         assert spec is not None and spec.origin is not None
         paths = [Path(spec.origin).parent / folder / name for name in listed.split()]
         files += [toolkit.Entry(path, path.name) for path in paths if path.exists()]
-    # Each also as a close-up: few of the whole photographs lie near a decision boundary.
-    whole, close = (
-        toolkit.image_seeds(files, "photographs", SHAPE, crop) for crop in (_CROP, 0.55)
-    )
-    names = [f"{file.relative}{view}" for view in ("", ", close-up") for file in files]
-    return dx.Seeds(
-        whole.space, names, lambda at: (whole, close)[at // len(files)].read(at % len(files))
-    )
+    # Two close-ups of each: the models disagree on seven of the ten whole photographs, and are
+    # very sure of the rest.
+    views = [toolkit.image_seeds(files, "photographs", SHAPE, crop) for crop in (0.4, 0.3)]
+    names = [f"{file.relative}{view}" for view in ("", ", closer") for file in files]
+    return dx.Seeds(views[0].space, names, lambda at: views[at // len(files)].read(at % len(files)))
