@@ -1,0 +1,80 @@
+"""Not in the paper. Each search gets the same 500 MNIST seeds and 50 iterations, in five repeats,
+with no shrinking. Coverage is that of its first 100 findings at t = 0.25, averaged over the
+models."""
+
+from typing import Any
+
+import numpy as np
+
+import deepxplore as dx
+
+from .lab import Lab, like, outline
+from .section import Section, above_zero, spread
+from .shared import percent
+
+TITLE = "Does the coverage term help?"
+DATASETS = ("mnist",)
+
+
+def _one(lab: Lab, key: str, seed: int, **options: Any) -> Any:
+    criterion = dx.NeuronCoverage(0.25)
+    run = lab.search(
+        "mnist",
+        f"term-{key}-{seed}",
+        lab.size(500, 50, 8),
+        seed=seed,
+        shrink=False,
+        criterion=criterion,
+        **options,
+    )
+    found = run.inputs(run.findings[:100])
+    shares = [
+        percent(dx.coverage(m, like(lab.seeds("mnist"), found), criterion))
+        for m in lab.models("mnist")
+        if len(found)
+    ]
+    return {**outline(run), "found": run.counts["found"], "coverage": np.mean(shares or [0])}
+
+
+def measure(lab: Lab, name: str) -> Any:
+    methods: dict[str, Any] = {
+        f"λ2 = {weight}": lab.paper_method(name, lambda2=weight) for weight in (0, 0.1, 1)
+    }
+    methods |= {"guided": dx.Guided(iterations=50), "random": dx.Random(iterations=50)}
+    return {
+        constraint: {
+            label: [
+                _one(lab, f"{constraint}-{at}", seed, constraint=constraint, method=method)
+                for seed in range(lab.size(5, 2, 1))
+            ]
+            for at, (label, method) in enumerate(methods.items())
+        }
+        for constraint in ("lighting", "occlusion")
+    }
+
+
+def show(numbers: Any, section: Section) -> None:
+    own = numbers["mnist"]
+    for key, effect in (("found", "findings per run"), ("coverage", "points of coverage")):
+        gains = [
+            [a[key] - b[key] for a, b in zip(runs[label], runs["λ2 = 0"], strict=True)]
+            for runs in own.values()
+            for label in ("λ2 = 0.1", "λ2 = 1")
+        ]
+        ours = "; ".join(spread(gain, 1) for gain in gains)
+        section.claim(
+            f"Ours: the coverage term adds {effect}",
+            "not measured",
+            ours,
+            [above_zero(gain) for gain in gains],
+        )
+    rows = [
+        [
+            constraint,
+            label,
+            *(spread([run[key] for run in runs], 1) for key in ("found", "coverage", "seconds")),
+        ]
+        for constraint, methods in own.items()
+        for label, runs in methods.items()
+    ]
+    section.table(["Constraint", "Search", "Findings", "Coverage %", "Seconds"], rows)

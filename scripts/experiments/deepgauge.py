@@ -1,0 +1,93 @@
+"""The three LeNets, profiled on the 60,000 training digits, over the 10,000 test digits alone and
+with as many FGSM inputs (0.3 of the range; our source for the table does not give the strength)."""
+
+from typing import Any
+
+import deepxplore as dx
+
+from .lab import Lab, like
+from .section import PUBLISHED, Section, near
+from .shared import fgsm, percent
+
+TITLE = "DeepGauge's Table 3 on MNIST"
+DATASETS = ("mnist",)
+
+
+def measure(lab: Lab, name: str) -> Any:
+    test, numbers = lab.sample(name, lab.size(10_000, 500, 20)), []
+    margins = {"margin=0": 0, "margin=0.5sigma": 0.5, "margin=sigma": 1}
+    for model in lab.models(name):
+        profile = dx.profile(model, lab.training_digits())
+        criteria: list[tuple[str, dx.Criterion]] = [
+            (f"k={k}", dx.KMNC(profile, k)) for k in (1000, 10_000)
+        ]
+        criteria += [
+            (key, kind(profile, m)) for kind in (dx.NBC, dx.SNAC) for key, m in margins.items()
+        ]
+        criteria += [(f"k={k}", kind(k)) for kind in (dx.TKNC, dx.TKNP) for k in (1, 2, 3)]
+        sets = (test, like(test, fgsm(model, test, 0.3)))
+        clean, attacked = (
+            dx.coverage(model, inputs, [own for _, own in criteria]) for inputs in sets
+        )
+        for (setting, _), alone, extra in zip(criteria, clean, attacked, strict=True):
+            values = [
+                percent(own) if own.total else own.covered for own in (alone, alone.merge(extra))
+            ]
+            numbers.append(
+                {
+                    "model": model.name,
+                    "criterion": alone.criterion,
+                    "setting": setting,
+                    "values": values,
+                }
+            )
+    return numbers
+
+
+def show(numbers: Any, section: Section) -> None:
+    rows, levels, rises, published_rises = [], [], [], 0
+    for own in numbers["mnist"]:
+        key = own["criterion"] + ("_count" if own["criterion"] == "tknp" else "_pct")
+        theirs, ours = (
+            PUBLISHED["deepgauge_table3"][key][own["model"]][own["setting"]],
+            own["values"],
+        )
+        rows.append(
+            [
+                own["model"],
+                own["criterion"],
+                own["setting"],
+                theirs[0],
+                f"{round(ours[0], 1):g}",
+                theirs[1],
+                f"{round(ours[1], 1):g}",
+            ]
+        )
+        levels.append(near(ours[0], theirs[0]))
+        if theirs[1] > theirs[0]:
+            published_rises += 1
+            rises.append(ours[1] > ours[0])
+    section.claim(
+        "DeepGauge: coverage levels of the test set",
+        f"{len(levels)} figures",
+        f"{sum(levels)} within 10%",
+        levels,
+    )
+    section.claim(
+        "DeepGauge: FGSM inputs raise coverage",
+        f"in {published_rises} settings",
+        f"in {sum(rises)} of those",
+        rises,
+    )
+    section.table(
+        [
+            "Model",
+            "Criterion",
+            "Setting",
+            "Test, published",
+            "Ours",
+            "With FGSM, published",
+            "Ours",
+        ],
+        rows,
+    )

@@ -1,0 +1,79 @@
+"""The first findings of the paper's method under each image constraint, with the answers of the
+three models. ImageNet's pictures are other people's, so its findings are listed but not drawn."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import deepxplore as dx
+
+from .lab import Lab
+from .section import Section
+from .shared import main_run
+
+TITLE = "Figure 8: a gallery"
+DATASETS = ("mnist", "driving", "imagenet")
+
+
+def _encode(seed: dx.Array, found: dx.Array) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(np.hstack([seed, found]).astype(np.uint8).squeeze()).save(buffer, "PNG")
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def measure(lab: Lab, name: str) -> Any:
+    defaults, large, numbers = dx.load_dataset(name).defaults, name == "imagenet", {}
+    runs = {"lighting": main_run(lab, name, None if large else 0)}
+    for constraint in (dx.Occlusion(defaults.window), dx.Blackout(defaults.patch)):
+        count = 16 if large else lab.size(100, 20, 4)
+        runs[constraint.name] = lab.search(
+            name, constraint.name, count, constraint=constraint, coverage_goal=1e-9
+        )
+    classes = lab.models(name)[0].class_names
+    for label, run in runs.items():
+        shown = run.findings[:1]
+        numbers[label] = [
+            {
+                "answers": [
+                    [classes[a] if classes else round(a, 2) for a in own]
+                    for own in (f.seed_outputs, f.outputs)
+                ],
+                "png": None if large else _encode(seed, found),
+            }
+            for f, seed, found in zip(shown, run.seeds(shown), run.inputs(shown), strict=True)
+        ]
+    return numbers
+
+
+def show(numbers: Any, section: Section) -> None:
+    cells = [(name, label, found) for name, own in numbers.items() for label, found in own.items()]
+    checks = [bool(found) for _, _, found in cells]
+    section.claim(
+        "Figure 8: each image constraint gives differences",
+        "9 of 9",
+        f"{sum(checks)} of {len(checks)}",
+        checks,
+    )
+    examples = [(name, label, own) for name, label, found in cells for own in found]
+    drawn = [example for example in examples if example[2]["png"]]
+    with section.figure("figure8", "Seeds and findings", 3, max(1, -(-len(drawn) // 3))) as axes:
+        for axis in axes:
+            axis.set_axis_off()
+        for axis, (name, label, own) in zip(axes, drawn, strict=False):
+            axis.imshow(
+                Image.open(io.BytesIO(base64.b64decode(own["png"]))), "gray", vmin=0, vmax=255
+            )
+            before, after = (", ".join(map(str, answers)) for answers in own["answers"])
+            axis.set_title(f"{name}, {label}\nseed: {before}\nfinding: {after}", fontsize=10)
+    rows = [
+        [name, label, *(", ".join(map(str, a)) for a in own["answers"])]
+        for name, label, own in examples
+    ]
+    section.table(["Data set", "Constraint", "On the seed", "On the finding"], rows)
+    section.text(
+        "The digits are from MNIST (LeCun and Cortes, CC BY-SA 3.0), "
+        "and the roads from Udacity (MIT)."
+    )

@@ -1,0 +1,91 @@
+"""Coverage of three sets of equal size, averaged over the three models: findings generated anew for
+each threshold, FGSM inputs (a tenth of the range) and random test inputs. The size is 1% of the
+test set, or as many findings as there are. Three repeats; ImageNet has one, with Table 2's
+findings."""
+
+from typing import Any
+
+import numpy as np
+
+import deepxplore as dx
+
+from .lab import ALL, Lab, like
+from .section import DIFFERENT, PUBLISHED, Section, above_zero, near, spread
+from .shared import fgsm, main_run, percent
+
+TITLE = "Figure 9: coverage against FGSM and random inputs"
+DATASETS = ALL
+_ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 200}
+_ARMS = ("deepxplore", "adversarial", "random")
+_THRESHOLDS = PUBLISHED["figure9"]["t"]
+
+
+def _point(lab: Lab, name: str, threshold: float, seed: int) -> Any:
+    wanted, criterion = lab.size(_ONE_PERCENT[name], 12, 3), dx.NeuronCoverage(threshold)
+    if name == "imagenet":
+        run = main_run(lab, name, None)
+    else:
+        run = lab.search(
+            name, f"coverage-{threshold}-{seed}", 4 * wanted, criterion=criterion, seed=seed
+        )
+    found = run.inputs(run.findings[:wanted])
+    if not len(found):
+        return {"inputs": 0, **dict.fromkeys(_ARMS, 0)}
+    plain, shares = lab.sample(name, len(found), seed + 1), []
+    for model in lab.models(name):
+        sets = (like(plain, found), like(plain, fgsm(model, plain)), plain)
+        shares.append([percent(dx.coverage(model, inputs, criterion)) for inputs in sets])
+    return {"inputs": len(found), **dict(zip(_ARMS, np.mean(shares, axis=0), strict=True))}
+
+
+def measure(lab: Lab, name: str) -> Any:
+    repeats = 1 if name == "imagenet" else lab.size(3, 1, 1)
+    return [
+        [_point(lab, name, threshold, seed) for threshold in _THRESHOLDS] for seed in range(repeats)
+    ]
+
+
+def show(numbers: Any, section: Section) -> None:
+    rows = []
+    with section.figure("figure9", "Coverage by threshold", len(numbers)) as axes:
+        for axis, (name, repeats) in zip(axes, numbers.items(), strict=True):
+            published = PUBLISHED["figure9"]["coverage_pct"][name]
+            ours = {
+                arm: np.array([[point[arm] for point in own] for own in repeats]) for arm in _ARMS
+            }
+            for at, arm in enumerate(_ARMS):
+                axis.plot(
+                    _THRESHOLDS, ours[arm].mean(axis=0), f"C{at}-", marker="os^"[at], label=arm
+                )
+                axis.plot(_THRESHOLDS, published[arm], f"C{at}:", label=f"{arm}, published")
+                cells = [
+                    f"{spread(own, 1)} ({other:g})"
+                    for own, other in zip(ours[arm].T, published[arm], strict=True)
+                ]
+                rows.append(
+                    [name, arm, min(point["inputs"] for own in repeats for point in own), *cells]
+                )
+            axis.set(
+                title=name,
+                xlabel="threshold",
+                ylabel="neuron coverage, %",
+                ylim=(0, 103),
+                xticks=_THRESHOLDS,
+            )
+            theirs = [
+                np.mean(published["deepxplore"]) - np.mean(published[arm]) for arm in _ARMS[1:]
+            ]
+            gains = [(ours["deepxplore"] - ours[arm]).mean(axis=1) for arm in _ARMS[1:]]
+            checks = [
+                *map(above_zero, gains),
+                *(near(own.mean(), other) for own, other in zip(gains, theirs, strict=True)),
+            ]
+            claim = f"Figure 9: points of coverage over FGSM and random inputs, {name}"
+            shown = ", ".join(spread(own, 1) for own in gains)
+            section.claim(
+                claim, f"{theirs[0]:.1f}, {theirs[1]:.1f}", shown, checks, DIFFERENT.get(name, "")
+            )
+        axes[0].legend(fontsize=7)
+    section.table(
+        ["Data set", "Inputs", "Least n", *(f"t = {t} (published)" for t in _THRESHOLDS)], rows
+    )

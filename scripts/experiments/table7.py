@@ -1,0 +1,49 @@
+"""LeNet-5 on 100 random pairs of test digits with the same label, and 100 with different labels.
+The paper does not give the threshold, so we show the three that it uses elsewhere."""
+
+from typing import Any
+
+import numpy as np
+
+from .lab import Lab
+from .section import PUBLISHED, Section, interval, spread
+
+TITLE = "Table 7: overlap of active neurons"
+DATASETS = ("mnist",)
+
+
+def measure(lab: Lab, name: str) -> Any:
+    seeds, rng, numbers = lab.seeds(name), np.random.default_rng(0), {}
+    assert seeds.labels is not None
+    for group in ("different_class", "same_class"):
+        pairs = rng.integers(len(seeds), size=(5000, 2))
+        same = seeds.labels[pairs[:, 0]] == seeds.labels[pairs[:, 1]]
+        pairs = pairs[(same == (group == "same_class")) & (pairs[:, 0] != pairs[:, 1])][:100]
+        first, second = (
+            lab.models(name)[2].measure(seeds.load(side), scaled=True)[1] for side in pairs.T
+        )
+        numbers[group] = {
+            str(t): {
+                "activated": ((first > t).sum(axis=1) + (second > t).sum(axis=1)) / 2,
+                "overlap": ((first > t) & (second > t)).sum(axis=1),
+            }
+            for t in (0, 0.25, 0.75)
+        }
+    return numbers
+
+
+def show(numbers: Any, section: Section) -> None:
+    groups, keys = numbers["mnist"], ("activated", "overlap")
+    rows = [["published", *(PUBLISHED["table7"][group][key] for group in groups for key in keys)]]
+    checks, gains = [], []
+    for t in groups["same_class"]:
+        rows.append(
+            [f"ours, t = {t}", *(spread(own[t][key], 1) for own in groups.values() for key in keys)]
+        )
+        (apart, first), (same, second) = (interval(own[t]["overlap"]) for own in groups.values())
+        checks.append(same - apart > np.hypot(first, second))
+        gains.append(f"{same - apart:+.1f} ± {np.hypot(first, second):.1f}")
+    section.claim(
+        "Table 7: inputs of one class share more active neurons", "+28.3", ", ".join(gains), checks
+    )
+    section.table(["", "Different: active", "Overlap", "Same: active", "Overlap"], rows)

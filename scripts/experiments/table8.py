@@ -1,0 +1,71 @@
+"""Time until the findings cover every neuron outside the dense layers (all neurons, for PDF and
+Drebin) at t = 0, eight seeds at a time. Dead neurons can make that impossible, so a run ends after
+16 seeds, or 48 for the tables, and we also give the coverage reached. Ten runs per model; ImageNet
+has one, of eight seeds, on ResNet-18."""
+
+from typing import Any
+
+import numpy as np
+
+import deepxplore as dx
+
+from .lab import ALL, Lab, outline
+from .section import PUBLISHED, Section, spread
+
+TITLE = "Table 8: time to full coverage"
+DATASETS = ALL
+
+
+def _without_dense_layers(model: Any) -> dx.Model:
+    flat = [layer.name for layer in model.network.layers if len(layer.output.shape) == 2]
+    options = {"preprocess": model.preprocess, "output": model.output, "name": model.name}
+    return dx.load_model(model.network, exclude_layers=flat, **options)
+
+
+def measure(lab: Lab, name: str) -> Any:
+    images, large = dx.load_dataset(name).image_shape, name == "imagenet"
+    models = [_without_dense_layers(model) if images else model for model in lab.models(name)]
+    count, numbers = 8 if large else lab.size(16 if images else 48, 8, 4), []
+    for index in range(1 if large else 3):
+        criteria = [dx.NeuronCoverage() if at == index else None for at in range(3)]
+        options = {"models": models, "criterion": criteria, "coverage_goal": 1, "batch_size": 8}
+        runs = [
+            lab.search(name, f"full-{index}-{seed}", count, seed=seed, **options)
+            for seed in range(1 if large else lab.size(10, 1, 1))
+        ]
+        numbers.append(
+            [{**outline(run), "coverage": run.coverage["models"][0]["findings"]} for run in runs]
+        )
+    return numbers
+
+
+def show(numbers: Any, section: Section) -> None:
+    rows, everything = [], []
+    for name, models in numbers.items():
+        for index, runs in enumerate(models):
+            shares = [100 * run["coverage"]["covered"] / run["coverage"]["total"] for run in runs]
+            times = [
+                run["seconds"] for run, share in zip(runs, shares, strict=True) if share == 100
+            ]
+            theirs = PUBLISHED["table8"]["rows"][name]["seconds"][index]
+            rows.append(
+                [
+                    name,
+                    f"C{index + 1}",
+                    theirs,
+                    spread(times),
+                    f"{len(times)} of {len(runs)}",
+                    spread(shares, 1),
+                ]
+            )
+            everything.append((2 * len(times) >= len(runs), np.mean(shares)))
+    reached, shares = map(list, zip(*everything, strict=True))
+    ours = f"{sum(reached)} of {len(reached)} models, in most runs; all reach {min(shares):.0f}%"
+    section.claim("Table 8: a few seeds give 100% coverage", "all 15 models", ours, reached)
+    section.claim(
+        "Table 8: the time that takes", "6.6 to 196 s", "see the table", [], "the paper's GPU"
+    )
+    section.table(
+        ["Data set", "Model", "Their seconds", "Ours", "Runs that got there", "Coverage reached %"],
+        rows,
+    )

@@ -1,0 +1,69 @@
+"""Seconds until the first finding, varying one of step, λ1 and λ2, with tracing done beforehand. A
+run takes eight seeds at once and ends at its first finding, or with none after 50 iterations. Ten
+runs per setting; ImageNet has one, of four seeds and ten iterations."""
+
+from typing import Any
+
+import deepxplore as dx
+
+from .lab import ALL, Lab
+from .section import PUBLISHED, Section, spread
+
+TITLE = "Tables 9 to 11: hyperparameters"
+DATASETS = ALL
+_TABLES = {
+    "step": ("table9", "s"),
+    "lambda1": ("table10", "lambda1"),
+    "lambda2": ("table11", "lambda2"),
+}
+
+
+def _first(lab: Lab, name: str, seed: int, **setting: float) -> float | None:
+    large = name == "imagenet"
+    method = lab.paper_method(name, **setting, **({"iterations": 10} if large else {}))
+    # Any finding covers something, so the least coverage goal stops the run at the first.
+    run = lab.search(
+        name,
+        f"first-{setting}-{seed}",
+        4 if large else 8,
+        method=method,
+        seed=seed,
+        coverage_goal=1e-9,
+    )
+    return run.info["seconds"]["search"] if run.counts["found"] else None
+
+
+def measure(lab: Lab, name: str) -> Any:
+    _first(lab, name, 99)
+    numbers: dict[str, Any] = {}
+    for key, (number, column) in _TABLES.items():
+        values = PUBLISHED[number][column][: lab.size(None, None, 1)]
+        if key == "step" and dx.load_dataset(name).defaults.step is None:
+            values = []
+        runs = range(1 if name == "imagenet" else lab.size(10, 1, 1))
+        numbers[key] = [
+            [_first(lab, name, seed, **{key: value}) for seed in runs] for value in values
+        ]
+    return numbers
+
+
+def show(numbers: Any, section: Section) -> None:
+    for key, (number, column) in _TABLES.items():
+        values, rows, means = PUBLISHED[number][column], [], []
+        for name, own in numbers.items():
+            cells = ["no step"] * len(values)
+            for at, runs in enumerate(own[key]):
+                times = [seconds for seconds in runs if seconds is not None]
+                cells[at] = spread(times) + f" ({len(times)} of {len(runs)} runs)" * (
+                    0 < len(times) < len(runs)
+                )
+                means += [sum(times) / len(times)] if times else []
+            rows += [
+                [f"{name}, published", *PUBLISHED[number]["seconds"][name]],
+                [f"{name}, ours", *cells],
+            ]
+        theirs = [seconds for name in numbers for seconds in PUBLISHED[number]["seconds"][name]]
+        ours = f"{min(means):.2f} to {max(means):.2f} s" if means else "none"
+        claim = f"Table {number[5:]}: time to the first difference, by {key}"
+        section.claim(claim, f"{min(theirs)} to {max(theirs)} s", ours, [], "the paper's GPU")
+        section.table([key, *map(str, values)], rows)

@@ -1,0 +1,52 @@
+"""Reproduces the papers' tables and figures, and writes results/README.md from the numbers.
+
+Finished experiments, searches and trained variants are kept, so an interrupted run continues.
+"""
+
+import argparse
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import deepxplore as dx
+from experiments import EXPERIMENTS
+from experiments.lab import ALL, Lab
+from experiments.page import write_page
+
+ROOT = Path(__file__).resolve().parents[1]
+_TOGETHER = {"table4": "table3", "table10": "table9", "table11": "table9"}
+
+
+def main(words: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(EXPERIMENTS)}")
+    add("--quick", action="store_true", help="small sizes and no ImageNet, into results-quick/")
+    add("--weights", type=Path, help="the authors' weights: a folder with mnist/ and pdf/")
+    add("--datasets", nargs="+", choices=ALL, help="run only the parts on these data sets")
+    add("--out", type=Path, help="where to write (default: results/)")
+    add("--page", action="store_true", help="run nothing; draw the page from the numbers there")
+    arguments = parser.parse_args(words)
+    for name in set(arguments.names) - set(EXPERIMENTS) - set(_TOGETHER):
+        parser.error(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
+    if not (find_spec("coverage") and find_spec("matplotlib")):
+        parser.error("install the 'reproduce' extra first: pip install -e '.[reproduce]'")
+    names = [_TOGETHER.get(name, name) for name in arguments.names] or list(EXPERIMENTS)
+    suffix = "-quick" * arguments.quick + "-authors" * bool(arguments.weights)
+    out = arguments.out or ROOT / f"results{suffix}"
+    if suffix and out.resolve() == ROOT / "results":
+        parser.error("results/ is for the full run with our weights; give another --out")
+    datasets = arguments.datasets or [d for d in ALL if not (arguments.quick and d == "imagenet")]
+    lab = Lab(out, "quick" if arguments.quick else "full", arguments.weights, datasets)
+    try:
+        for name in [] if arguments.page else names:
+            lab.carry_out(name, EXPERIMENTS[name])
+        print("Wrote", write_page(out))
+    except dx.InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

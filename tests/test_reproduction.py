@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from skimage.metrics import structural_similarity
+
+import deepxplore as dx
+import reproduce
+from experiments import EXPERIMENTS, page, pollution, section
+from experiments.lab import Lab
+from helpers import ROOT, assert_refused, brightness_judge, ramps
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return Lab(tmp_path_factory.mktemp("results"), "tiny", None, ["mnist", "drebin"])
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_experiment_gives_a_verdict_and_is_not_run_twice(lab, name, monkeypatch):
+    experiment = EXPERIMENTS[name]
+    lab.carry_out(name, experiment)
+    parts = json.loads((lab.out / f"{name}.json").read_text())
+    drawn = section.Section(Path())
+    experiment.show({dataset: part["numbers"] for dataset, part in parts.items()}, drawn)
+    assert drawn.claims and all(claim[3].startswith("**") for claim in drawn.claims)
+    assert len(list(Path().glob("*.png"))) == sum(block.startswith("![") for block in drawn.blocks)
+    monkeypatch.setattr(experiment, "measure", None)
+    lab.carry_out(name, experiment)
+
+
+def test_the_committed_page_is_what_the_committed_numbers_give():
+    assert page.render(ROOT / "results") == (ROOT / "results/README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("checks", "verdict"),
+    [([1, 1], "reproduced"), ([1, 0], "partly"), ([1, 0, 0], "not reproduced")],
+)
+def test_the_rule_for_verdicts(checks, verdict):
+    drawn = section.Section(None)
+    drawn.claim("", "", "", checks)
+    assert drawn.claims[0][3].startswith(f"**{verdict}**")
+
+
+def test_intervals_by_hand():
+    assert section.spread([1, 2, 3]) == "2.00 ± 2.48"  # t is 4.303, and the error 1/√3.
+    assert section.rate(50, 100) == "50% (40% to 60%)"
+
+
+def test_structural_similarity_matches_scikit_image():
+    first, second = np.random.default_rng(0).integers(256, size=(2, 784))
+    expected = structural_similarity(first[:783], second[:783], win_size=783, data_range=255)
+    assert pollution.similarities(first[None], second[None])[0, 0] == pytest.approx(
+        expected, abs=0.005
+    )
+
+
+def test_stand_ins_are_refused_and_quick_leaves_the_results_alone(monkeypatch, capsys):
+    monkeypatch.setenv("DEEPXPLORE_OFFLINE", "1")
+    assert reproduce.main(["table3", "--quick", "--out", "quick"]) == 2
+    assert "DEEPXPLORE_OFFLINE" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        reproduce.main(["--quick", "--out", str(ROOT / "results")])
+
+
+def test_retraining_a_users_models_on_majority_votes(cli):
+    files = [f"{level}.keras" for level in (110, 175, 185)]
+    for file in files:
+        brightness_judge(int(file[:3])).save(file)
+    np.save("x.npy", ramps())
+    np.save("y.npy", np.zeros(4, int))
+    cli("run", *files, "--seeds", "x.npy", "--preprocess", "none", "--out", "run")
+    assert [finding.majority for finding in dx.Run("run")] == [0] * 4
+    assert_refused(cli("retrain", "run", "--train", "x.npy", "--out", "new"), "--labels")
+    assert (
+        cli("retrain", "run", "--train", "x.npy", "--labels", "y.npy", "--out", "new").status == 0
+    )
+    assert cli("replay", "run", "--models", *sorted(Path("new").iterdir())).status == 0
+    assert cli("replay", "run").status == 0
