@@ -26,6 +26,8 @@ class Defaults:
     threshold: float = 0.0
     window: tuple[int, int] = (10, 10)
     patch: tuple[int, int] = (6, 6)
+    shrink: bool | None = None
+    """Whether the command line shrinks findings. None leaves that to the method."""
 
 
 class Dataset(ABC):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..errors import InputError, reading
-from ..seeds import Seeds
+from ..errors import InputError, brief, reading
+from ..seeds import Seeds, UnreadableSeedError
 from ..space import Space
 from . import limits
 from .files import open_archive, spool
@@ -71,7 +71,16 @@ def array_seeds(array: Any, source: str = "an array", space: Space | None = None
             "must run over the inputs; a single feature needs the shape (inputs, 1)."
         )
     space = space or infer_space(array, source)
-    return Seeds(space, range(len(array)), lambda position: array[position], source)
+
+    def read(position: int) -> Array:
+        try:
+            return array[position]
+        except OSError as error:  # A damaged chunk of an HDF5 file.
+            raise UnreadableSeedError(
+                f"{source}, input {position}: {brief(error)}. {_REMEDY}"
+            ) from error
+
+    return Seeds(space, range(len(array)), read, source)
 
 
 def choose_array(shapes: dict[str, tuple[int, ...]], key: str | None, path: Path) -> str:

@@ -89,7 +89,8 @@ def _warnings(run: Run) -> list[str]:
     if not run.complete:
         cause = f" ({run.info['stopped']})" if run.info["stopped"] else ""
         warnings.append(f"This run is incomplete{cause}. `deepxplore resume` finishes it.")
-    if counts[ALREADY_DISAGREED] > counts["seeds"] / 2 and len(run.model_names) > 1:
+    own_models = len(run.model_names) > 1 and not run.info.get("dataset")
+    if own_models and counts[ALREADY_DISAGREED] > counts["seeds"] / 2:
         warnings.append(
             f"The models already disagree on most seeds ({counts[ALREADY_DISAGREED]:,} of "
             f"{counts['seeds']:,}). That usually means wrong preprocessing or class order."
