@@ -107,7 +107,7 @@ def show(numbers: Any, section: Section) -> None:
             if label in published:
                 axis.plot(range(1, 5), published[label], "C3x", label="published median")
             axis.set(
-                title=f"{label} ({run['counts']['found']} of {run['counts']['seeds']})",
+                title=f"{label}\n({run['counts']['found']} of {run['counts']['seeds']})",
                 ylabel="Layer-SNACov",
             )
         axes[0].legend(fontsize=8)
