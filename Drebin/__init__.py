@@ -13,6 +13,7 @@ from .vocabulary import CLASSES, WEIGHTS, Vocabulary
 
 class Drebin(dx.Dataset):
     name = "drebin"
+    model_count = 3
     # The coverage term adds features that no disagreement needs; shrinking drops them again.
     defaults = dx.Defaults(lambda2=0.5, step=None, shrink=True)
     rule = "only manifest features change, and only from 0 to 1"

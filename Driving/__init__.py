@@ -14,6 +14,7 @@ from .scenes import draw_scenes
 
 class Driving(dx.Dataset):
     name = "driving"
+    model_count = 3
     defaults = dx.Defaults(window=(50, 50), patch=(10, 10))
     image_shape = frames.SHAPE
     stand_in = "generated road scenes"

@@ -10,6 +10,7 @@ from . import data as photographs
 
 class ImageNet(dx.Dataset):
     name = "imagenet"
+    model_count = 3
     defaults = dx.Defaults(window=(50, 50), patch=(10, 10))
     image_shape = photographs.SHAPE
     model_sets = ("default", "paper")

@@ -13,6 +13,7 @@ from .features import WEIGHTS, Statistics
 
 class Pdf(dx.Dataset):
     name = "pdf"
+    model_count = 3
     defaults = dx.Defaults(lambda1=2, step=0.1)
     rule = "33 features may only rise, 35 may change and 67 stay as they are"
     stand_in = "generated rows, sampled from per-class statistics"

@@ -11,7 +11,10 @@ from benchmarks.common import Setup
 
 BENCHMARKS = {
     "loop": "the batched search beside a plain one-seed-at-a-time eager loop",
-    "scale": "time and peak memory of whole processes at 2,000 and 20,000 seeds",
+    "scale": "time and peak memory of whole processes under each image constraint",
+    "workers": "one process beside two workers, at 2,000 and 20,000 seeds",
+    "kills": "a run of 2,000 seeds that is killed and resumed twenty times",
+    "limits": "how quickly oversized files are refused",
     "methods": "yield and size of change of each method, on the first 1,000 test digits",
     "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",

@@ -2,6 +2,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
 
 from deepxplore.backend import keras
 
@@ -47,3 +48,18 @@ def assert_refused(result, *words):
     assert len(message.strip().splitlines()) == 1
     for word in words:
         assert str(word) in message
+
+
+def write_judges():
+    """Two brightness judges as ONNX files, with which a process starts without TensorFlow."""
+    for name, level in (("a.onnx", 125.5), ("b.onnx", 175)):
+        text = """<ir_version: 8, opset_import: ["": 13]>
+        judge (float[n, 8, 8, 1] pixels) => (float[n, 2] logits)
+        <float[2] which = {0, 1}, float[2] level = {LEVEL, 0}> {
+            row = Flatten(pixels)
+            mean = ReduceMean<axes = [1]>(row)
+            placed = Mul(mean, which)
+            logits = Add(placed, level)
+        }"""
+        onnx.save(onnx.parser.parse_model(text.replace("LEVEL", str(level))), name)
+    return ["a.onnx", "b.onnx", "--preprocess", "none", "--output", "logits"]

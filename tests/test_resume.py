@@ -1,7 +1,10 @@
 """A run that is cut short, or whose model misbehaves, loses nothing else."""
 
 import errno
+import resource
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +12,9 @@ import pytest
 from filelock import FileLock
 
 import deepxplore as dx
-from deepxplore.runs import inputs
-from helpers import assert_refused, brightness_judge, ramps
+from benchmarks.kills import kill_and_resume, listed_seeds
+from deepxplore.runs import inputs, layout
+from helpers import assert_refused, brightness_judge, ramps, write_judges
 
 RUN = ["run", "a.keras", "b.keras", "--seeds", "x.npy", "--preprocess", "none", "--batch-size", 4]
 
@@ -85,3 +89,65 @@ def test_a_misbehaving_model_costs_only_its_seeds(trouble):
     assert lost == [(5, "a model failed")] * (trouble != "memory") and run.counts[
         "found"
     ] == 12 - len(lost)
+
+
+def test_twenty_kills_lose_and_double_nothing():
+    np.save("x.npy", ramps(2000))
+    words = [*write_judges(), "--seeds", "x.npy", "--batch-size", 2]
+    result = kill_and_resume(words, Path("run"), 2000, 20)
+    assert result.pop("kills") == 20 and set(result.values()) == {2000}
+
+
+def test_a_journal_that_the_disk_cuts_short(cli):
+    np.save("x.npy", ramps(100))
+    command = [sys.executable, "-m", "deepxplore", "run", *write_judges(), "--seeds", "x.npy"]
+    done = subprocess.run(
+        [*command, "--out", "run"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+    )
+    assert done.returncode == 2 and "make room" in done.stderr and "Traceback" not in done.stderr
+    assert not Path("run/findings.jsonl").read_text().endswith("\n")
+    assert cli("resume", "run").status == 0
+    assert listed_seeds(dx.Run("run")) == list(range(100))
+
+
+@pytest.mark.parametrize("file", [layout.DOMAIN, layout.SEED_HASHES, layout.INFO, layout.REPORT])
+def test_a_crash_before_the_first_seed_or_after_the_last(cli, monkeypatch, file):
+    np.save("x.npy", ramps())
+    write = layout.write_atomically
+
+    def crashing(path, content):
+        if path.name == file and Path("run", layout.INFO).exists():
+            raise SystemExit
+        write(path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(layout, "write_atomically", crashing)
+        cli("run", *write_judges(), "--seeds", "x.npy", "--out", "run")
+    assert dx.Run("run").counts["found"] == 4 * (file in (layout.INFO, layout.REPORT))
+    assert cli("resume", "run").status == 0
+    assert listed_seeds(dx.Run("run")) == [0, 1, 2, 3] and Path("run/report.html").exists()
+
+
+def test_a_time_limit_leaves_a_run_that_can_be_resumed(cli):
+    np.save("x.npy", ramps(200))
+    words = ["run", *write_judges(), "--seeds", "x.npy", "--batch-size", 4, "--time-limit"]
+    assert_refused(cli(*words, "soon"), "30m")
+    result = cli(*words, "0.000001s", "--out", "run")
+    assert result.status == 0 and "incomplete (time limit reached)" in result.out
+    assert dx.Run("run").counts["seeds"] < 200 and Path("run/report.html").exists()
+    assert cli("resume", "run").status == 0
+    assert listed_seeds(dx.Run("run")) == list(range(200))
+    assert "incomplete" not in Path("run/report.html").read_text()
+    assert cli(*words, "2h", "--out", "whole").status == 0 and dx.Run("whole").complete
+
+
+def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short):
+    cut_short(KeyboardInterrupt())
+    info = dx.Run("run").info
+    info["command"] += " --ray-address nowhere --workers 64"
+    layout.write_json(Path("run/run.json"), info)
+    result = cli("resume", "run")
+    assert result.status == 0 and "Pass --ray-address" in result.err

@@ -18,6 +18,16 @@ def per_row(values: Array, batch: Array) -> Array:
     return values.reshape(len(batch), *[1] * (batch.ndim - 1))
 
 
+def pad_rows(batch: Array, rows: int) -> Array:
+    """The batch, filled up to `rows` with copies of its last input."""
+    return batch[np.minimum(np.arange(rows), len(batch) - 1)] if rows > len(batch) else batch
+
+
+def power_of_two(count: int) -> int:
+    """The least that is not below `count`."""
+    return 1 << (count - 1).bit_length()
+
+
 def any_in_row(mask: Array) -> Array:
     return np.asarray(flat(mask).any(axis=1))
 

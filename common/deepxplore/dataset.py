@@ -43,6 +43,8 @@ class Dataset(ABC):
     rule = ""
     """That constraint, in words."""
     model_sets: tuple[str, ...] = ("default",)
+    model_count: int | None = None
+    """If given, a wrong -t is refused before the models load."""
     stand_in: str
     """What the embedded seeds are, in words."""
 

@@ -1,10 +1,13 @@
-"""The one error that users see, and helpers that raise it."""
+"""The one error that users see, helpers that raise it, and the log for lesser news."""
 
 import importlib
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
+
+log = logging.getLogger("deepxplore")
 
 
 class InputError(ValueError):

@@ -6,32 +6,30 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .constraints import Constraint
-from .criteria import SNAC, Criterion, NeuronCoverage
+from .criteria import Criterion, Profiled
 from .driver import Limits, drive
-from .errors import InputError, check_number
-from .measure import profile
-from .methods import Fuzz, MaXplore, Method
+from .errors import InputError, check_number, log
+from .hardware import Hardware
+from .measure import profiles_for
+from .methods import Method
 from .models.base import Model
-from .models.loading import load_models
+from .models.loading import load_models, one_each
 from .models.outputs import OUTPUTS
-from .oracles import NonFinite, Oracle
+from .oracles import Oracle
 from .problem import (
     Problem,
-    choose_batch_size,
     choose_constraint,
     choose_method,
     choose_oracle,
-    log,
     prepare_models,
 )
-from .readers.sources import load_seeds
+from .readers.sources import check_source, load_seeds
+from .report import ensure_report
 from .runs import layout
 from .runs.record import describe_run
 from .runs.run import Run
 from .schedule import Schedule
 from .seeds import Seeds
-
-PROFILED_ON_SEEDS = "No profile was given, so the seeds at hand stand in for the training set."
 
 
 def explore(
@@ -57,6 +55,10 @@ def explore(
     progress: bool = False,
     allow_code: bool = False,
     origin: Mapping[str, Any] | None = None,
+    time_limit: float | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    ray_address: str | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
@@ -80,24 +82,35 @@ def explore(
         resume: Finish the incomplete run in `out`. All else must be as it was.
         report: Whether to write report.html and the contact sheet.
         origin: More fields for run.json, such as the command that started the run.
+        time_limit: Stop after this many seconds of search. The run can be resumed.
+        device: Where Keras models run: "cpu", "gpu", or "auto" for a GPU if there is one.
+        workers: Search in this many Ray processes, each with a GPU if the device is one.
+        ray_address: The Ray cluster to run them on. By default they run on this machine.
     """
     began = time.perf_counter()
     check_number("seed", seed)
     for name, value in (("max_seeds", max_seeds), ("batch_size", batch_size)):
         check_number(name, 1 if value is None else value, least=1)
-    limits = Limits(coverage_goal)
+    limits, hardware = Limits(coverage_goal, time_limit), Hardware(device, workers, ray_address)
     folder = None if out is None else Path(out)
     if not resume:
         layout.check_new_folder(folder)
     elif (earlier := Run(folder or "")).complete:
+        if report:
+            ensure_report(earlier)
         return earlier
+    check_source(seeds)
+    hardware.check()
     method = choose_method(method)
-    loaded = load_models(models, preprocess, output, allow_code=allow_code)
-    criteria = _one_each(criterion, len(loaded))
-    used = method.select(len(loaded))
-    loaded, criteria = [loaded[index] for index in used], [criteria[index] for index in used]
-    if oracle is None and len(loaded) == 1 and isinstance(method, Fuzz):
-        oracle = NonFinite()
+    given = load_models(models, preprocess, output, allow_code=allow_code)
+    criteria = one_each("criterion", None if criterion == "auto" else criterion, len(given))
+    if not all(isinstance(own, Criterion | None) for own in criteria):
+        raise InputError("criterion must be like dx.NeuronCoverage(), or a list of one per model.")
+    used = method.select(len(given))
+    loaded = [given[index] for index in used]
+    for model in loaded:
+        model.place(hardware.own_device)
+    oracle = oracle or method.default_oracle(len(loaded))
     needed = (oracle or Oracle).min_models if method.compares_models else 1
     if len(loaded) < needed:
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
@@ -112,7 +125,8 @@ def explore(
     prepare_models(loaded, seeds.space, seeds.sample())
     _tell(loaded, seeds)
     if criterion == "auto":
-        criteria = _default_criteria(method, loaded, seeds)
+        criteria = _default_criteria(method, given, seeds)
+    criteria = [criteria[index] for index in used]
     method.check(loaded, criteria)
     problem = Problem(
         models=loaded,
@@ -121,7 +135,7 @@ def explore(
         method=method,
         criteria=criteria,
         shrink=method.shrinks if shrink is None else shrink,
-        batch_size=batch_size or choose_batch_size(loaded, seeds.space),
+        requested_batch_size=batch_size,
     )
     count = max_seeds or method.default_seeds or len(seeds)
     count = count if revisit else min(count, len(seeds))
@@ -140,34 +154,24 @@ def explore(
         info,
         folder,
         limits,
+        hardware,
         resume=resume,
         progress=progress,
         began=search_began,
     )
     if report:
-        from .report import write_report
-
-        write_report(run)
+        ensure_report(run)
     return run
-
-
-def _one_each(criterion: Any, count: int) -> list[Criterion | None]:
-    if criterion == "auto":
-        return [None] * count
-    criteria = list(criterion) if isinstance(criterion, Sequence) else [criterion] * count
-    if len(criteria) != count or not all(isinstance(own, Criterion | None) for own in criteria):
-        raise InputError("criterion must be like dx.NeuronCoverage(), or a list of one per model.")
-    return criteria
 
 
 def _default_criteria(
     method: Method, models: Sequence[Model], seeds: Seeds
 ) -> list[Criterion | None]:
-    if not isinstance(method, MaXplore):
-        return [NeuronCoverage()] * len(models)
-    log.warning(PROFILED_ON_SEEDS)
-    pushed = models[method.pushed]
-    return [SNAC(profile(m, seeds, "position")) if m is pushed else None for m in models]
+    kind = method.default_criterion
+    if not issubclass(kind, Profiled):
+        return [kind()] * len(models)
+    profiles = profiles_for(method, models, seeds)
+    return [kind(profiles[at]) if at in profiles else None for at in range(len(models))]
 
 
 def _tell(models: Sequence[Model], seeds: Seeds) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 
 from .arrays import Array
 from .criteria import Coverage, Criterion, NeuronCoverage, Profile
-from .errors import InputError
+from .errors import InputError, log
+from .methods import Method
 from .models.base import Model
 from .models.loading import load_models
-from .problem import choose_batch_size, log, prepare_models
+from .problem import choose_batch_size, prepare_models
 from .readers.sources import load_seeds
 from .seeds import Seeds
 from .tracker import start_criterion
@@ -107,3 +108,20 @@ def profile(
         model_hash=loaded.fingerprint(),
         preprocess=loaded.preprocess_name,
     )
+
+
+def profiles_for(
+    method: Method,
+    models: Sequence[Model],
+    seeds: Seeds,
+    training: Seeds | None = None,
+    granularity: str | None = None,
+) -> dict[int, Profile]:
+    """The profiles that a search needs and was not given, by the model's index."""
+    indices = method.profiled(len(models))
+    if training:
+        log.warning("Profiling neurons on %s.", training.source)
+    else:
+        log.warning("No profile was given, so the seeds at hand stand in for the training set.")
+    granularity = method.granularity or granularity or "channel"
+    return {at: profile(models[at], training or seeds, granularity) for at in indices}

@@ -1,6 +1,5 @@
 """Everything that defines a search, checked and with defaults filled in."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from .arrays import Array
 from .constraints import CONSTRAINTS, Constraint
 from .criteria import Criterion
-from .errors import InputError
+from .errors import InputError, log
 from .methods import METHODS, Method
 from .models.base import Model
 from .models.outputs import OUTPUTS
@@ -18,10 +17,8 @@ from .seeds import Seeds
 from .space import Space
 from .tracker import Tracker
 
-log = logging.getLogger("deepxplore")
-
-# A step holds about a dozen copies of the batch.
-_BATCH_BYTES = 32 * 2**20
+# Larger inputs than this get fewer rows, since a step holds about a dozen copies of the batch.
+_ROW_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,16 @@ class Problem:
     method: Method
     criteria: Sequence[Criterion | None]
     shrink: bool
-    batch_size: int
+    requested_batch_size: int | None
+
+    @property
+    def batch_size(self) -> int:
+        """Unless one was requested, it shrinks with a model that runs out of memory."""
+        return self.requested_batch_size or choose_batch_size(self.models, self.constraint.space)
+
+    @property
+    def device(self) -> str:
+        return "gpu" if any(model.device.kind == "gpu" for model in self.models) else "cpu"
 
     def new_tracker(self) -> Tracker:
         return Tracker(self.models, self.criteria)
@@ -133,5 +139,6 @@ def choose_method(method: Method | str) -> Method:
 
 
 def choose_batch_size(models: Sequence[Model], space: Space) -> int:
-    fitting = _BATCH_BYTES // (space.size * np.dtype(space.dtype).itemsize)
-    return max(1, min(512, fitting, 2 * min(model.batch_size for model in models)))
+    most = max(model.device.most_rows for model in models)
+    fitting = most * _ROW_BYTES // (space.size * np.dtype(space.dtype).itemsize)
+    return max(1, min(most, fitting, 2 * min(model.batch_size for model in models)))

@@ -1,4 +1,4 @@
-"""Why a seed gave no finding, and what to try."""
+"""Why a seed gave no finding or a run stopped, and what to try."""
 
 FLAT = "flat gradient"
 SPENT = "iterations spent"
@@ -7,6 +7,8 @@ OUT_OF_REACH = "out of reach"
 REJECTED = "did not pass the final check"
 MODEL_FAILED = "a model failed"
 GOAL_REACHED = "coverage goal reached"
+TIME_LIMIT = "time limit reached"
+INTERRUPTED = "interrupted"
 BELOW_MAXIMUM = "stayed below the maximum"
 
 ADVICE = {

@@ -1,6 +1,6 @@
 """The one search loop: step many seeds at once, drop the finished ones, and refill."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,10 +16,22 @@ Read = Callable[[int], Array]
 """Gives the seed of a visit."""
 
 
+def read_seeds(visits: Iterable[int], read: Read) -> tuple[dict[int, Array], list[Outcome]]:
+    """The seeds of these visits, and the outcomes of those that cannot be read."""
+    seeds, outcomes = {}, []
+    for visit in visits:
+        try:
+            seeds[visit] = read(visit)
+        except UnreadableSeedError as error:
+            outcomes.append(Outcome(visit, UNREADABLE, {"reason": str(error)}))
+    return seeds, outcomes
+
+
 class Search:
     """Iterate over it for outcomes, a list per turn of the loop.
 
-    Only a batch of seeds and a batch of proposals are held, however long the run.
+    Only a batch of seeds and a batch of proposals are held, however long the run. `visits` may
+    grow, and a new iteration goes on where the last one stopped.
     """
 
     def __init__(
@@ -35,9 +47,14 @@ class Search:
         self._active: Batch | None = None
         self._proposed: list[Batch] = []
 
+    @property
+    def backlog(self) -> int:
+        """How many visits have not begun."""
+        return len(self._visits) - self._taken
+
     def __iter__(self) -> Iterator[list[Outcome]]:
-        half = (self._problem.batch_size + 1) // 2
-        while self._active or self._taken < len(self._visits):
+        while self._active or self.backlog:
+            half = (self._problem.batch_size + 1) // 2
             outcomes = self._refill() if len(self._active or ()) < half else []
             if self._active:
                 outcomes += self._step(self._active)
@@ -47,27 +64,21 @@ class Search:
                 outcomes += self._judge()
             yield outcomes
 
-    def stop(self, reason: str) -> list[Outcome]:
-        """Judge what was proposed. Close the seeds under way with this reason."""
+    def stop(self, reason: str | None) -> list[Outcome]:
+        """Judge what was proposed. With a reason, also close the seeds under way."""
         outcomes = self._judge()
-        if self._active:
+        if self._active and reason:
             rows = range(len(self._active))
             outcomes += [self._gate.miss(self._active, row, reason) for row in rows]
         return outcomes
 
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
-        visits, seeds, outcomes = [], [], []
-        for visit in self._visits[self._taken : self._taken + room]:
-            self._taken += 1
-            try:
-                seeds.append(self._read(visit))
-                visits.append(visit)
-            except UnreadableSeedError as error:
-                outcomes.append(Outcome(int(visit), UNREADABLE, {"reason": str(error)}))
+        seeds, outcomes = read_seeds(self._visits[self._taken : self._taken + room], self._read)
+        self._taken += len(seeds) + len(outcomes)
         if not seeds:
             return outcomes
-        inputs = np.stack(seeds)
+        visits, inputs = list(seeds), np.stack(list(seeds.values()))
         scores, values = self._tracker.measure(self._problem.models, inputs)
         self._tracker.add_seeds(values)
         batch, screened = self._gate.screen(Batch.start(np.array(visits), inputs, scores))

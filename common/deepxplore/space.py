@@ -103,8 +103,15 @@ class Space:
             np.array(value, float) if isinstance(value, list) else float(value)
             for value in (config[name] for name in ("low", "high", "grid", "scale"))
         )
-        shape = tuple(int(side) for side in config["shape"])
-        return cls(config["kind"], shape, low, high, grid, scale, tuple(config["names"]))
+        shape, names = tuple(int(side) for side in config["shape"]), tuple(config["names"])
+        for numbers in (low, high, grid, scale):
+            if np.broadcast_shapes(np.shape(numbers), shape) != shape or np.isnan(numbers).any():
+                raise ValueError(f"a range does not fit the shape {shape}, or holds NaN")
+        if names and shape != (len(names),):
+            raise ValueError(f"{len(names)} names do not fit the shape {shape}")
+        if config["kind"] == "image" and (len(shape) != 3 or np.ndim(low + high + grid + scale)):
+            raise ValueError("images need three sides, and one range")
+        return cls(config["kind"], shape, low, high, grid, scale, names)
 
 
 def distances(seed: Array, finding: Array) -> dict[str, float]:

@@ -9,6 +9,9 @@ from .arrays import Array
 from .criteria import Coverage, Criterion, Profiled
 from .models.base import Model
 
+Guidance = dict[int, tuple[Array, Array]]
+"""By model index: the cells that findings cover, packed into bits, and the abandoned neurons."""
+
 
 def start_criterion(criterion: Criterion, model: Model) -> Criterion:
     if isinstance(criterion, Profiled):
@@ -56,6 +59,19 @@ class Tracker:
     def add_findings(self, values: dict[int, Array], rows: Array | slice = slice(None)) -> None:
         for index, neurons in values.items():
             self.findings[index].update(neurons[rows])
+
+    def guidance(self) -> Guidance:
+        return {
+            index: (np.packbits(criterion.covered), self.abandoned[index])
+            for index, criterion in self.findings.items()
+        }
+
+    def follow(self, guidance: Guidance) -> None:
+        """Stop aiming at what other workers have covered or given up on."""
+        for index, (bits, abandoned) in guidance.items():
+            covered = self.findings[index].covered
+            covered |= np.unpackbits(bits, count=covered.size).view(bool).reshape(covered.shape)
+            self.abandoned[index] |= abandoned
 
     def reached(self, goal: float) -> bool:
         """Whether the findings cover every tracked model to this fraction."""

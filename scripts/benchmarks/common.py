@@ -80,7 +80,7 @@ sys.exit(status)
 """
 
 
-def measure_process(arguments: Sequence[Any]) -> tuple[float, float, str]:
+def measure_process(arguments: Sequence[Any], status: int = 0) -> tuple[float, float, str]:
     """Seconds, peak resident megabytes and output of a fresh Python process."""
     command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
     done = subprocess.run(
@@ -90,7 +90,7 @@ def measure_process(arguments: Sequence[Any]) -> tuple[float, float, str]:
         cwd=ROOT / "scripts",
     )
     seconds = time.perf_counter() - began
-    if done.returncode:
+    if done.returncode != status:
         raise RuntimeError(f"{command} failed:\n{done.stderr}")
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return seconds, int(done.stderr.split()[-1]) / unit, done.stdout

@@ -7,33 +7,21 @@ from pathlib import Path
 from .common import ROOT, Row, Setup, measure_process
 
 
-def whole_process(
-    setup: Setup, constraint: str, seeds: int, *more: str
-) -> tuple[float, float, int]:
-    """Seconds, peak megabytes and findings."""
+def whole_processes(setup: Setup, constraint: str, full: int, *more: str) -> Row:
+    seeds, runs = setup.size(full), []
     weights = ["--weights", Path(setup.weights).resolve()] if setup.weights else []
-    with tempfile.TemporaryDirectory() as folder:
-        command = [ROOT / "MNIST" / "gen_diff.py", constraint, 1, 0.1, 10, seeds, 50, 0, "-t", 0]
-        seconds, memory, output = measure_process(
-            [*command, *weights, *more, "--json", "--out", folder]
-        )
-    return seconds, memory, json.loads(output)["counts"]["found"]
+    command = [ROOT / "MNIST" / "gen_diff.py", constraint, 1, 0.1, 10, seeds, 50, 0, "-t", 0]
+    for _ in range(setup.repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, memory, output = measure_process(
+                [*command, *weights, *more, "--json", "--out", folder]
+            )
+        result = json.loads(output)
+        runs.append((result["counts"]["found"], seconds, result["seconds"]["search"], memory))
+    names = ("findings", "seconds", "of them searching", "peak MB")
+    columns = zip(names, map(list, zip(*runs, strict=True)), strict=True)
+    return {"constraint": constraint, "seeds": seeds, **dict(columns)}
 
 
 def run(setup: Setup) -> list[Row]:
-    rows = []
-    cases = [("lighting", 2000), ("occl", 2000), ("blackout", 2000), ("occl", 20_000)]
-    for constraint, full in cases:
-        seeds, repeats = setup.size(full), setup.repeats if full == 2000 else 1
-        runs = [whole_process(setup, constraint, seeds) for _ in range(repeats)]
-        seconds, memory, found = map(list, zip(*runs, strict=True))
-        rows.append(
-            {
-                "constraint": constraint,
-                "seeds": seeds,
-                "findings": found,
-                "seconds": seconds,
-                "peak MB": memory,
-            }
-        )
-    return rows
+    return [whole_processes(setup, name, 2000) for name in ("lighting", "occl", "blackout")]

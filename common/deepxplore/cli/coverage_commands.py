@@ -10,8 +10,7 @@ from ..errors import InputError
 from ..measure import coverage, profile
 from ..models.base import Model
 from ..models.loading import load_models
-from ..readers.files import must_exist
-from ..readers.sources import load_seeds, split_key
+from ..readers.sources import check_source, load_seeds
 from ..seeds import Seeds
 from . import criteria_options, options, parsing
 
@@ -49,7 +48,7 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
 
 def _open(arguments: Namespace, paths: list[str]) -> tuple[Model, list[Seeds]]:
     for path in paths:
-        must_exist(split_key(path)[0])
+        check_source(path)
     # What the outputs mean does not matter here, and "regression" takes any shape.
     models = load_models(
         [arguments.model], arguments.preprocess, "regression", allow_code=arguments.allow_code

@@ -1,18 +1,14 @@
-"""Commands on a run folder."""
+"""`deepxplore replay` and `deepxplore report`."""
 
-import contextlib
 import json
 from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, reading
-from ..models.loading import names_code
-from ..runs import layout
+from ..hardware import hide_gpus
 from ..runs.replay import replay
 from ..runs.run import Run
-from . import options, request
+from . import options
 
 
 def add_to(commands: Any) -> None:
@@ -29,11 +25,9 @@ def add_to(commands: Any) -> None:
         help="what passes (default: agree with --models, else disagree)",
     )
     options.add_model_options(parser)
+    options.add_device(parser.add_argument)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     _command(commands, "report", "write a run's report.html again", _report)
-    parser = _command(commands, "resume", "finish a run that was interrupted", _resume)
-    options.add_allow_code(parser)
-    options.add_result_options(parser.add_argument)
 
 
 def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
@@ -46,11 +40,14 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
 def _replay(arguments: Namespace) -> int:
     from ..report.console import printable
 
+    if arguments.device == "cpu":
+        hide_gpus()
     result = replay(
         arguments.run,
         arguments.models,
         preprocess=arguments.preprocess,
         allow_code=arguments.allow_code,
+        device=arguments.device,
     )
     expect_agreement = (arguments.expect or ("agree" if arguments.models else "")) == "agree"
     unexpected = result.confirmed if expect_agreement else result.agreed
@@ -70,29 +67,6 @@ def _replay(arguments: Namespace) -> int:
     lines += [f"Finding {id_}: {text}" for id_, text in list(result.problems.items())[:20]]
     print(printable("\n".join(lines + result.notes)))
     return int(not passed)
-
-
-def _resume(arguments: Namespace) -> int:
-    run = Run(arguments.run)
-    if run.complete:
-        return request.show(run, arguments)
-    if "request" not in run.info:
-        raise InputError(
-            f"{run.folder} was started from Python. Repeat that call to dx.explore, with "
-            "out= this folder and resume=True."
-        )
-    with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
-        stored, folder = run.info["request"]["options"], Path(run.info["request"]["folder"])
-        # The folder's own word on running code does not count.
-        again = Namespace(**stored | vars(arguments) | {"out": str(run.folder.resolve())})
-        for source in stored.get("models", ()):
-            if not arguments.allow_code and names_code(source):
-                raise InputError(
-                    f"{run.folder} runs the Python code {source}. If you trust it, pass "
-                    "--allow-code."
-                )
-    with contextlib.chdir(folder if folder.is_dir() else "."):
-        return request.search(again, resume=True)
 
 
 def _report(arguments: Namespace) -> int:

@@ -2,13 +2,13 @@
 
 import io
 import logging
+import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
 
 from ..dataset import load_dataset
-from ..errors import InputError
-from ..problem import log
+from ..errors import InputError, log
 from ..version import VERSION
 from . import (
     coverage_commands,
@@ -16,6 +16,7 @@ from . import (
     folder_commands,
     paper_command,
     request,
+    resume_command,
     retrain_command,
     run_command,
 )
@@ -32,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         run_command,
         coverage_commands,
         folder_commands,
+        resume_command,
         retrain_command,
         dataset_commands,
     ):
@@ -75,7 +77,12 @@ def _guarded(command: Callable[[], int]) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        return command()
+        status = command()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # As after `| head`. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except InputError as error:
         from ..report.console import printable
 

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from ..criteria import CRITERIA
+from ..hardware import DEVICES
 from ..methods import METHODS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
@@ -137,10 +138,23 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
     add = parser.add_argument_group("running").add_argument
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
     add("--batch-size", type=parsing.count, metavar="N", help="seeds searched at once")
-    add_result_options(add)
+    add_running_options(add)
     return search
 
 
-def add_result_options(add: Any) -> None:
+def add_device(add: Any) -> None:
+    text = "where Keras models run (default: auto, a GPU if there is one)"
+    add("--device", choices=DEVICES, default="auto", help=text)
+
+
+def add_running_options(add: Any) -> None:
+    """What does not change the search itself, and so may differ on `resume`."""
+    text = "stop after this much search, such as 90, 30m or 2h; `deepxplore resume` goes on"
+    add("--time-limit", type=parsing.duration, metavar="T", help=text)
+    add_device(add)
+    text = "search in N processes, one per GPU if there are any; needs the ray extra"
+    add("--workers", type=parsing.count, metavar="N", help=text)
+    text = "run the workers on this Ray cluster (default: one per GPU, or per node)"
+    add("--ray-address", metavar="HOST:PORT", help=text)
     add("--json", action="store_true", help="print one JSON object instead of the table")
     add("--fail-on-findings", action="store_true", help="exit with status 1 if anything is found")

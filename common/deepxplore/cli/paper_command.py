@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from ..dataset import Dataset
+from ..errors import log
 from ..methods import METHODS
-from ..problem import log
 from . import options, parsing
 
 _NUMBERS = {

@@ -41,6 +41,14 @@ fraction = _number(float, "a fraction above 0 and at most 1", lambda value: 0 < 
 threshold = _number(float, "a number from 0 up to but not 1", lambda value: 0 <= value < 1)
 
 
+def duration(text: str) -> float:
+    """Seconds, from a number with s, m or h, or with none."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(s|m|min|h|)\s*", text.lower())
+    if match is None or not float(match[1]):
+        raise argparse.ArgumentTypeError(f"must be a time such as 90, 30m or 2h, not {text!r}")
+    return float(match[1]) * {"m": 60, "min": 60, "h": 3600}.get(match[2], 1)
+
+
 def pair(text: str) -> list[int]:
     match = re.fullmatch(r"\s*[(\[]?\s*(\d+)\s*[,xX×]\s*(\d+)\s*[)\]]?\s*", text)
     if match is None:

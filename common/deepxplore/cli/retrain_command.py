@@ -8,9 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..dataset import load_dataset
-from ..errors import InputError
+from ..errors import InputError, log
 from ..models.base import Model
-from ..problem import log
 from ..readers.arrays import read_npy
 from ..readers.files import must_exist
 from ..readers.sources import load_seeds

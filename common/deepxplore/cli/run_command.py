@@ -15,7 +15,7 @@ _OWN = ("models", "seeds", "preprocess", "output", "features", "ignore_columns")
 _DATASET = {"data": "--data", "weights": "--weights", "model_set": "--models"}
 
 
-def _run(arguments: Namespace) -> int:
+def check(arguments: Namespace) -> None:
     if arguments.dataset:
         for name in (name for name in _OWN if getattr(arguments, name)):
             flag = "model files" if name == "models" else "--" + name.replace("_", "-")
@@ -25,6 +25,10 @@ def _run(arguments: Namespace) -> int:
     else:
         for flag in (flag for name, flag in _DATASET.items() if getattr(arguments, name)):
             raise InputError(f"{flag} goes with --dataset. Leave it out.")
+
+
+def _run(arguments: Namespace) -> int:
+    check(arguments)
     return request.search(arguments)
 
 

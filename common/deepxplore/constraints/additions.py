@@ -59,10 +59,9 @@ class Additions(Constraint):
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
     ) -> Array:
         """Add the one most useful feature."""
-        gains, moved = gradient * (self._mask & (inputs == 0)), inputs.copy()
-        rows, best = np.arange(len(inputs)), gains.argmax(axis=1)
-        moved[rows, best] += gains[rows, best] > 0
-        return moved
+        gains = gradient * (self._mask & (inputs == 0))
+        best = np.where(gains.max(axis=1) > 0, gains.argmax(axis=1), -1).astype(np.int32)
+        return inputs + (np.arange(self.space.size, dtype=np.int32) == best[:, None])
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator

@@ -37,7 +37,7 @@ class Constraint(ABC):
     epsilon: float | None = field(default=None, kw_only=True)
     name: ClassVar[str] = "custom"
     reversible: ClassVar[bool] = True
-    """Whether `reach` can undo an earlier move. If not, a search must not overshoot."""
+    """False tells the guided search not to overshoot, where one move too many loses the seed."""
 
     def __post_init__(self) -> None:
         if self.epsilon is not None:

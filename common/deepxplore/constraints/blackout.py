@@ -7,10 +7,9 @@ import numpy as np
 
 from ..arrays import Array, Generator, any_in_row, dot, flat, per_row
 from ..space import Space
-from .base import Constraint, Move, Passes, undo_pieces
+from .base import Move, Passes, undo_pieces
 from .windows import (
-    Size,
-    as_pair,
+    Windowed,
     best_corner,
     check_fit,
     over_channels,
@@ -25,20 +24,14 @@ _MOST_PATCHES_PER_MOVE = 16
 
 
 @dataclass(eq=False)
-class Blackout(Constraint):
+class Blackout(Windowed):
     """Whole patches turn black, or as dark as `epsilon` allows. Nothing else changes.
 
     Attributes:
         size: Height and width of a patch. By default 6/28 of each side, and at most 16.
     """
 
-    size: Size | None = None
     name = "blackout"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.size is not None:
-            self.size = as_pair("size", self.size, 1)
 
     def bind(self, space: Space) -> Self:
         check_fit(self.name, space, None)
@@ -47,11 +40,6 @@ class Blackout(Constraint):
         bound.size = self.size or (min(height, 16), min(width, 16))
         check_fit(self.name, space, bound.size)
         return bound
-
-    @property
-    def _size(self) -> Size:
-        assert self.size is not None
-        return self.size
 
     def _black_patches(self, seeds: Array, inputs: Array) -> Array:
         """Whether the patch at each top-left corner is wholly black."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays import Array, Generator, dot, per_row
 from ..space import Space
-from .base import Constraint, Move, Passes, greedy_move
+from .base import Move, Passes, greedy_move
 from .windows import (
     Size,
+    Windowed,
     as_pair,
     best_corner,
     check_fit,
@@ -22,7 +23,7 @@ from .windows import (
 
 
 @dataclass(eq=False)
-class Occlusion(Constraint):
+class Occlusion(Windowed):
     """Only one rectangle changes. All other pixels stay bit-identical.
 
     Attributes:
@@ -30,14 +31,11 @@ class Occlusion(Constraint):
         position: The top-left corner as row and column. By default where the gradient gains most.
     """
 
-    size: Size | None = None
     position: Size | None = None
     name = "occlusion"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size is not None:
-            self.size = as_pair("size", self.size, 1)
         if self.position is not None:
             self.position = as_pair("position", self.position, 0)
 
@@ -47,11 +45,6 @@ class Occlusion(Constraint):
         bound.size = self.size or share_of(space, 10 / 28)
         check_fit(self.name, space, bound.size, self.position or (0, 0))
         return bound
-
-    @property
-    def _size(self) -> Size:
-        assert self.size is not None
-        return self.size
 
     def _place(self, seeds: Array, inputs: Array, worth: Array) -> tuple[Array, Array]:
         """Of the windows that hold most of the change so far, the one of greatest worth."""

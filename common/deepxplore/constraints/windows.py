@@ -1,5 +1,6 @@
 """Rectangles on batches of pictures."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,26 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..space import Space
+from .base import Constraint
 
 Size = tuple[int, int]
+
+
+@dataclass(eq=False)
+class Windowed(Constraint):
+    """A constraint on rectangles of one `size`, which `bind` fills in if it is left open."""
+
+    size: Size | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is not None:
+            self.size = as_pair("size", self.size, 1)
+
+    @property
+    def _size(self) -> Size:
+        assert self.size is not None
+        return self.size
 
 
 def as_pair(name: str, value: Any, least: int) -> Size:
@@ -51,8 +70,7 @@ def over_channels(mask: Array, batch: Array) -> Array:
 
 def window_sums(pixels: Array, size: Size) -> Array:
     """The sum inside the window at every top-left corner: [inputs, rows, columns]."""
-    table = np.zeros((len(pixels), pixels.shape[1] + 1, pixels.shape[2] + 1))
-    table[:, 1:, 1:] = pixels
+    table = np.pad(pixels.astype(np.float64), ((0, 0), (1, 0), (1, 0)))
     table = table.cumsum(axis=1).cumsum(axis=2)
     height, width = size
     return (

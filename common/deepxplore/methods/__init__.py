@@ -6,7 +6,7 @@ from .base import Method
 from .deepxplore import DeepXplore
 from .fuzz import Fuzz
 from .guided import Guided, Random
-from .maxplore import MaXplore, MultiTopkMaXplore, OneMaXplore, TopkMaXplore
+from .maxplore import MultiTopkMaXplore, OneMaXplore, TopkMaXplore
 
 METHODS: dict[str, Any] = {
     method.name: method
@@ -18,7 +18,6 @@ __all__ = [
     "DeepXplore",
     "Fuzz",
     "Guided",
-    "MaXplore",
     "Method",
     "MultiTopkMaXplore",
     "OneMaXplore",

@@ -1,14 +1,19 @@
 """Gradient ascent on a sum of one objective per model: the step of DeepXplore and MaXplore."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from .. import reasons
-from ..arrays import Array, flat, per_row, unit_rms
+from ..arrays import Array, Generator, flat, per_row, unit_rms
 from ..batch import Batch
 from ..errors import InputError
+from ..gate import Gate
 from ..models.base import Objective, Slope
+from ..tracker import Tracker
 from .base import GO_ON, Stepper
 
 _FLAT_STEPS = 5
@@ -22,6 +27,14 @@ def check_target(target: int | None, count: int) -> None:
 class Ascent(Stepper):
     step_size: float
 
+    def __init__(self, gate: Gate, tracker: Tracker, rng: Generator) -> None:
+        super().__init__(gate, tracker, rng)
+        self.compiled: Any = None
+        if all(model.device.compiles for model in self.models):
+            from .compiled_step import CompiledStep
+
+            self.compiled = CompiledStep(self.advance, self.models)  # type: ignore[arg-type]
+
     def admit(self, batch: Batch) -> None:
         batch.state["flat"] = np.zeros(len(batch), int)
 
@@ -29,7 +42,7 @@ class Ascent(Stepper):
     def objective(self, batch: Batch, index: int) -> Objective:
         """The term of the model at `index`."""
 
-    def observe(self, index: int, objective: Objective, slope: Slope) -> None:
+    def observe(self, index: int, objective: Objective, neuron_values: Array) -> None:
         """Learn from a model's pass."""
 
     def normalise(self, gradient: Array) -> Array:
@@ -40,30 +53,47 @@ class Ascent(Stepper):
         sign = np.where(batch.state["target"] == index, -lambda1, 1.0)
         return sign[:, None] * batch.state["support"]
 
-    def slope(self, batch: Batch, inputs: Array) -> tuple[Array, Array]:
-        """All models' scores and the whole objective's gradient, from one pass each."""
-        scores, gradient = [], np.zeros(inputs.shape, np.float32)
-        for index, model in enumerate(self.models):
-            objective = self.objective(batch, index)
-            slope = model.gradient(inputs, objective)
-            self.observe(index, objective, slope)
-            scores.append(slope.scores)
-            gradient += slope.gradient
-        return np.stack(scores), gradient
-
     def step(self, batch: Batch) -> Array:
-        space = self.constraint.space
-        inputs = self.constraint.snap(batch.seeds, batch.inputs)
-        scores, gradient = self.slope(batch, inputs)
-        words = self.verdicts(batch, inputs, scores)
-        steepest = np.abs(flat(gradient)).max(axis=1)
-        usable = np.isfinite(steepest) & (steepest > 0)
-        gradient[~usable] = 0
+        objectives = [self.objective(batch, index) for index in range(len(self.models))]
+        inputs, moved, usable, washed_out, *by_model = self._advance_anywhere(batch, objectives)
+        for index, objective in enumerate(objectives):
+            self.observe(index, objective, by_model[2 * index + 1])
+        words = self.verdicts(batch, inputs, np.stack(by_model[::2]))
         # The next neuron drawn may have a gradient again.
         batch.state["flat"] = np.where(usable, 0, batch.state["flat"] + 1)
         words[(words == GO_ON) & (batch.state["flat"] >= _FLAT_STEPS)] = reasons.FLAT
-        words[(words == GO_ON) & space.washed_out(batch.seeds, inputs)] = reasons.WASHED_OUT
-        direction = self.normalise(gradient * space.scale if space.has_columns else gradient)
-        moved = self.constraint.step(batch.seeds, batch.inputs, direction, self.step_size, self.rng)
+        words[(words == GO_ON) & washed_out] = reasons.WASHED_OUT
         batch.inputs = np.where(per_row(words == GO_ON, inputs), moved, inputs)
         return words
+
+    def _advance_anywhere(self, batch: Batch, objectives: Sequence[Objective]) -> list[Array]:
+        if self.compiled:
+            if results := self.compiled(batch.seeds, batch.inputs, objectives, self.rng):
+                return results
+            self.compiled = None
+
+        def slopes(inputs: Array) -> list[Slope]:
+            return [m.gradient(inputs, own) for m, own in zip(self.models, objectives, strict=True)]
+
+        return self.advance(batch.seeds, batch.inputs, slopes, self.rng)
+
+    def advance(
+        self, seeds: Array, inputs: Array, slopes: Callable[[Array], list[Slope]], rng: Generator
+    ) -> list[Array]:
+        """All the arithmetic of a step. It changes no array in place, so that it can be traced.
+
+        Returns the rounded inputs, the moved ones, whether the gradient was usable, whether the
+        input is washed out, and then each model's scores and neuron values.
+        """
+        space = self.constraint.space
+        rounded = self.constraint.snap(seeds, inputs)
+        passes = slopes(rounded)
+        gradient = reduce(np.add, (own.gradient for own in passes))
+        steepest = np.abs(flat(gradient)).max(axis=1)
+        # XLA's maximum may pass over a NaN, but a sum does not.
+        usable = np.isfinite(flat(gradient).sum(axis=1)) & (steepest > 0)
+        gradient = np.where(per_row(usable, gradient), gradient, 0)
+        direction = self.normalise(gradient * space.scale if space.has_columns else gradient)
+        moved = self.constraint.step(seeds, inputs, direction, self.step_size, rng)
+        by_model = [values for own in passes for values in (own.scores, own.neuron_values)]
+        return [rounded, moved, usable, space.washed_out(seeds, rounded), *by_model]

@@ -11,7 +11,7 @@ from .. import reasons
 from ..arrays import Array, Generator
 from ..batch import Batch
 from ..constraints import Constraint, Features, Lighting, Linf
-from ..criteria import Criterion
+from ..criteria import Criterion, NeuronCoverage
 from ..errors import check_number
 from ..gate import Gate
 from ..models.base import Model
@@ -81,6 +81,9 @@ class Method(ABC):
     """Whether findings are shrunk by default. The published methods keep theirs as they are."""
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
+    default_criterion: ClassVar[type[Criterion]] = NeuronCoverage
+    granularity: ClassVar[str | None] = None
+    """What a neuron must be in a profile, if the method needs one kind."""
 
     def __post_init__(self) -> None:
         check_number("iterations", self.iterations, least=1)
@@ -88,6 +91,14 @@ class Method(ABC):
     def select(self, count: int) -> list[int]:
         """The indices of the models that the method uses, out of `count`."""
         return list(range(count))
+
+    def profiled(self, count: int) -> list[int]:
+        """The indices of the models to measure against a profile, out of `count`."""
+        return self.select(count)
+
+    def default_oracle(self, count: int) -> Oracle | None:
+        """The oracle for this many models, unless it follows from their outputs."""
+        return None
 
     def default_constraint(self, space: Space) -> Constraint:
         if space.is_picture:

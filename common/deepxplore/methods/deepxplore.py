@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Generator
+from ..arrays import Array, Generator
 from ..batch import Batch
 from ..criteria import Criterion
 from ..errors import check_number
 from ..gate import Gate
-from ..models.base import Model, Objective, Slope
+from ..models.base import Model, Objective
 from ..tracker import Tracker
 from .ascent import Ascent, check_target
 from .base import Method, Stepper
@@ -80,6 +80,6 @@ class _Stepper(Ascent):
         granularity = targets.criterion.granularity
         return Objective(weights, self.oracle.link, neurons, neuron_weights, goals, granularity)
 
-    def observe(self, index: int, objective: Objective, slope: Slope) -> None:
+    def observe(self, index: int, objective: Objective, neuron_values: Array) -> None:
         if objective.neurons is not None and np.any(objective.neuron_weights):
-            self.targets[index].observe(objective.neurons, slope.neuron_values)
+            self.targets[index].observe(objective.neurons, neuron_values)

@@ -12,6 +12,7 @@ from ..criteria import Criterion, NeuronCoverage
 from ..errors import InputError, check_number
 from ..gate import Gate
 from ..models.base import Model
+from ..oracles import NonFinite, Oracle
 from ..tracker import Tracker
 from .base import Method, Stepper
 
@@ -38,6 +39,9 @@ class Fuzz(Method):
         super().__post_init__()
         if self.novelty is not None:
             check_number("novelty", self.novelty)
+
+    def default_oracle(self, count: int) -> Oracle | None:
+        return NonFinite() if count == 1 else None
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         if self.layer not in (None, *models[0].layers()):

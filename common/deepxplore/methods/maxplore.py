@@ -41,6 +41,8 @@ class MaXplore(Method):
     iterations: int = field(default=10, kw_only=True)
     shrinks = False
     compares_models = False
+    default_criterion = SNAC
+    granularity = "position"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,6 +57,10 @@ class MaXplore(Method):
     def select(self, count: int) -> list[int]:
         check_target(self.target, count)
         return list(range(count)) if self.compares_models else [self.target]
+
+    def profiled(self, count: int) -> list[int]:
+        check_target(self.target, count)
+        return [self.target]
 
     def default_constraint(self, space: Space) -> Constraint:
         return Linf(epsilon=float(np.max(space.high - space.low)))

@@ -1,9 +1,11 @@
 """The interface of a model under test, and the batching that all kinds share."""
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError, brief
+from ..hardware import Device
 from .outputs import OUTPUTS, infer_output, to_scores
 from .preprocessing import PREPROCESSING, Preprocess, check_preprocess, layout
 
@@ -52,6 +55,14 @@ class Objective:
     goals: Array | None = None
     granularity: str = "channel"
 
+    def arrays(self) -> list[Array]:
+        """What a graph takes beside the inputs."""
+        arrays = [np.asarray(self.weights, np.float32)]
+        if self.neurons is not None:
+            arrays.append(self.neurons.astype(np.int32))
+            arrays += [np.asarray(own, np.float32) for own in (self.neuron_weights, self.goals)]
+        return arrays
+
 
 class Slope(NamedTuple):
     """What one forward and backward pass yields."""
@@ -68,6 +79,7 @@ class Model(ABC):
     """
 
     input_shape: Shape | None = None
+    device = Device()
     batch_independent = False
     """Whether an input's scores are the same, to float32 precision, in any batch."""
     differentiable = False
@@ -93,7 +105,7 @@ class Model(ABC):
         self.class_names = class_names
         self.path: str | None = None
         self.skipped_layers: dict[str, str] = {}
-        self.batch_size = 512
+        self.batch_size = self.device.most_rows
         self.width = 0
         self.calls = 0
         """How many inputs the model has been run on."""
@@ -110,6 +122,16 @@ class Model(ABC):
     @abstractmethod
     def _forward(self, inputs: Array) -> tuple[Array, Array | None]:
         """The outputs for raw inputs, and what went into the last activation if that is known."""
+
+    def place(self, device: str | Device) -> None:  # noqa: B027
+        """Run on this device from now on. Only Keras models can choose."""
+
+    def recipe(self) -> Callable[[], "Model"]:
+        """A function that can be pickled, and makes this model on a machine without our files."""
+        return partial(copy.copy, self)
+
+    def _options(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("name", "preprocess", "output", "class_names")}
 
     def _hints(self) -> tuple[str | None, str]:
         """The last activation ("none" if there surely is none) and the training loss."""

@@ -8,25 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, pad_rows
 from ..environment import native_logs_muted
 from ..errors import InputError, reading, require
 from .base import Model, file_hash, only
+from .recipes import from_files
 
 
 def _in_fixed_batches(run: Callable[[Array], Array], inputs: Array, size: int) -> Array:
     """Run batches of exactly `size`, filling the last with copies of its last input."""
-    rows = np.minimum(np.arange(-(-len(inputs) // size) * size), len(inputs) - 1)
-    return np.concatenate([run(inputs[some]) for some in rows.reshape(-1, size)])[: len(inputs)]
+    batches = (pad_rows(inputs[at : at + size], size) for at in range(0, len(inputs), size))
+    return np.concatenate([run(batch) for batch in batches])[: len(inputs)]
 
 
 class _File(Model):
     def __init__(self, path: Path, **options: Any) -> None:
         super().__init__(**options)
-        self._file = path
+        self._file = path.resolve()
+        with reading(path, "a model", "Check the file."):
+            self._hash = file_hash(path)
 
     def fingerprint(self) -> str:
-        return file_hash(self._file)
+        return self._hash
+
+    def recipe(self) -> Callable[[], Model]:
+        return from_files(self._file, self._options())
 
 
 class TFLiteModel(_File):

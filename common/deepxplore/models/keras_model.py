@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, power_of_two
 from ..backend import keras, tf
+from ..hardware import Device, choose_device
 from .base import Model, Objective, Slope, only
+from .graph_function import GraphFunction
 from .outputs import to_scores
 from .preprocessing import Preprocess
+from .recipes import from_network
 from .taps import Taps, neuron_values, reaches_smoothly, source, tapped, walk
 
-_ACTIVATION_BUDGET = 1.5 * 2**30
 # A layer's output, its gradient and a copy in oneDNN's layout, in float32.
 _BYTES_PER_ACTIVATION = 12
 _SCALING_LAYERS = (
@@ -37,11 +39,12 @@ class KerasModel(Model):
         class_names: Sequence[str] = (),
         exclude_layers: Collection[str] = (),
     ) -> None:
+        self.device = choose_device("auto")
         super().__init__(name or network.name, preprocess, output, class_names)
         self.network = network
         self.saved_loss = ""
         self._exclude = exclude_layers
-        self._functions: dict[Any, Any] = {}
+        self._functions: dict[Any, GraphFunction] = {}
         self._layer_shapes: dict[str, tuple[int, ...]] = {}
         self._activation: str | None = None
         self._cheap = False
@@ -58,6 +61,14 @@ class KerasModel(Model):
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _functions={}, _shape=None)
         return twin
+
+    def place(self, device: str | Device) -> None:
+        if (chosen := choose_device(device)) != self.device:
+            self.device, self.batch_size = chosen, chosen.most_rows
+            self._functions, self._shape = {}, None
+
+    def recipe(self) -> Callable[[], Model]:
+        return from_network(self.network, {**self._options(), "exclude_layers": self._exclude})
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -89,21 +100,21 @@ class KerasModel(Model):
             outputs, logits, taps = self._call(batch)
             return [self._traced_scores(outputs, logits), neuron_values(taps, granularity, scaled)]
 
-        function = self._traced(("measure", granularity, scaled), body, [inputs])
+        function = self._padded(self._traced(("measure", granularity, scaled), body, inputs))
         shapes = [(self.width,), (sum(self.layers(granularity).values()),)]
         scores, values = self._batched(function, [inputs], shapes)
         return scores, values
 
     def gradient(self, inputs: Array, objective: Objective) -> Slope:
         self.prepare(inputs[:8])
+        function = self._padded(self.gradient_function(inputs, objective))
+        count = 0 if objective.neurons is None else objective.neurons.shape[1]
+        shapes = [(self.width,), inputs.shape[1:], (count,)]
+        return Slope(*self._batched(function, [inputs, *objective.arrays()], shapes))
+
+    def gradient_function(self, inputs: Array, objective: Objective) -> GraphFunction:
+        """From inputs like these and `objective.arrays()` to the fields of a `Slope`."""
         link, granularity = objective.link, objective.granularity
-        arguments = [inputs, objective.weights.astype(np.float32, copy=False)]
-        count = 0
-        if objective.neurons is not None:
-            count = objective.neurons.shape[1]
-            arguments.append(objective.neurons.astype(np.int32))
-            arguments += [np.asarray(objective.neuron_weights, np.float32)]
-            arguments += [np.asarray(objective.goals, np.float32)]
 
         def body(batch: Any, weights: Any, *neuron_term: Any) -> list[Any]:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
@@ -125,9 +136,9 @@ class KerasModel(Model):
                 raise self._no_gradient()
             return [scores, tf.convert_to_tensor(gradient), values]
 
-        function = self._traced(("gradient", link, granularity, count), body, arguments)
-        shapes = [(self.width,), inputs.shape[1:], (count,)]
-        return Slope(*self._batched(function, arguments, shapes))
+        arrays = objective.arrays()
+        key = ("gradient", link, granularity, arrays[-1].shape[1:], len(arrays))
+        return self._traced(key, body, inputs, *arrays, compiled=self.device.compiles)
 
     def _forward(self, inputs: Array) -> tuple[Array, Array | None]:
         if not self.network.built:
@@ -140,7 +151,7 @@ class KerasModel(Model):
             self.differentiable = reaches_smoothly(outputs, batch)
             return [outputs] if logits is None else [outputs, logits]
 
-        outputs, *logits = self._traced("forward", body, [inputs])(inputs)
+        outputs, *logits = self._padded(self._traced("forward", body, inputs))(inputs)
         return outputs, logits[0] if logits else None
 
     def _hints(self) -> tuple[str | None, str]:
@@ -155,7 +166,7 @@ class KerasModel(Model):
         if not values:  # An opaque graph: assume a network as deep as ResNet-50.
             values = 200 * batch.shape[1:].num_elements()
         values += batch.shape[1:].num_elements()
-        fitting = int(_ACTIVATION_BUDGET / (_BYTES_PER_ACTIVATION * values))
+        fitting = int(self.device.activation_bytes / (_BYTES_PER_ACTIVATION * values))
         self.batch_size = min(self.batch_size, 2 ** int(np.log2(max(fitting, 2))))
         self._cheap = values < 400_000
 
@@ -189,36 +200,33 @@ class KerasModel(Model):
         return to_scores(keras.ops, str(self.output), tf.reshape(outputs, rows), logits)
 
     def _traced(
-        self, key: Any, body: Callable[..., list[Any]], arguments: Sequence[Array]
-    ) -> Callable[..., list[Array]]:
-        """`body` as a function on arrays, traced on first use for any batch size."""
-        key = (key, arguments[0].shape[1:])
+        self,
+        key: Any,
+        body: Callable[..., list[Any]],
+        inputs: Array,
+        *more: Array,
+        compiled: bool = False,
+    ) -> GraphFunction:
+        """`body`, traced on first use for any batch size."""
+        key = (key, inputs.shape[1:])
         if key not in self._functions:
-            signature = [tf.TensorSpec((None, *arguments[0].shape[1:]), tf.float32)]
-            signature += [tf.TensorSpec((None, *a.shape[1:]), a.dtype) for a in arguments[1:]]
-            self._functions[key] = tf.function(body, autograph=False).get_concrete_function(
-                *signature
-            )
-        function = self._functions[key]
+            examples = [inputs[:0].astype(np.float32), *more]
+            self._functions[key] = GraphFunction(body, examples, self.device, compiled=compiled)
+        return self._functions[key]
 
-        def run(*arrays: Array) -> list[Array]:
-            count = len(arrays[0])
-            padded = self._padded_size(count)
-            if padded > count:
-                rows = np.minimum(np.arange(padded), count - 1)
-                arrays = tuple(array[rows] for array in arrays)
-            results = function(*(tf.constant(array) for array in arrays))
-            return [np.asarray(result)[:count] for result in results]
-
-        return run
+    def _padded(self, function: GraphFunction) -> Callable[..., list[Array]]:
+        return lambda *arrays: function(arrays, self._padded_size(len(arrays[0])))
 
     def _padded_size(self, count: int) -> int:
         """oneDNN is up to a hundred times slower on a batch of one, so that is doubled. It also
         plans each new size afresh, so cheap models get 2, 4, 8, 16, 24, 32, 48, 64 and so on.
+        A GPU compiles and tunes for each size, so there all models get powers of two.
         """
+        power = max(2, power_of_two(count))
+        if self.device.compiles:
+            return max(count, min(power, self.batch_size))
         if not self._cheap:
             return max(count, min(2, self.batch_size))
-        power = max(2, 1 << (count - 1).bit_length())
         size = power * 3 // 4 if power >= 32 and count <= power * 3 // 4 else power
         return max(count, min(size, self.batch_size))
 

@@ -145,8 +145,8 @@ def _open(
     return model
 
 
-def _one_each(option: str, value: Any, count: int) -> list[Any]:
-    values = list(value) if isinstance(value, list | tuple) else [value]
+def one_each(option: str, value: Any, count: int) -> list[Any]:
+    values = list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
     if len(values) not in (1, count):
         raise InputError(
             f"{option} has {len(values)} values for {count} models. Give one, or one per model."
@@ -162,8 +162,8 @@ def load_models(
         raise InputError("Give the models as a list, such as [old, new].")
     options = zip(
         sources,
-        _one_each("preprocess", preprocess, len(sources)),
-        _one_each("output", output, len(sources)),
+        one_each("preprocess", preprocess, len(sources)),
+        one_each("output", output, len(sources)),
         strict=True,
     )
     models = []

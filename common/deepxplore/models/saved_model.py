@@ -1,13 +1,15 @@
 """A TensorFlow SavedModel: it gives gradients, but shows no layers."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ..backend import keras, tf
 from ..environment import native_logs_muted
 from ..errors import InputError, reading
-from .base import file_hash, only
+from .base import Model, file_hash, only
 from .keras_model import KerasModel
+from .recipes import from_files
 
 _REMEDY = "Export it again with model.export(folder)."
 _SIDE_EFFECTS = ("PyFunc", "ReadFile", "WriteFile", "MatchingFiles", "Reader", "Rpc", "Debug")
@@ -57,7 +59,11 @@ class SavedModel(KerasModel):
         spec = only(tf.nest.flatten(arguments), "input", str(path))
         super().__init__(_Signature(function, next(iter(arguments)), spec), **options)
         self.input_shape = tuple(spec.shape[1:])
+        self._folder = path.resolve()
         self._hash = file_hash(path / "saved_model.pb", *sorted(path.glob("variables/*")))
 
     def fingerprint(self) -> str:
         return self._hash
+
+    def recipe(self) -> Callable[[], Model]:
+        return from_files(self._folder, self._options())

@@ -38,9 +38,11 @@ def infer_space(array: Any, source: str, names: Sequence[str] = ()) -> Space:
     whole, eight_bit = np.ones(shape, bool), True
     origin, total, squares = np.asarray(array[0], np.float64), np.zeros(shape), np.zeros(shape)
     for start, chunk in _chunks(array):
-        if not np.isfinite(chunk).all():
-            row = start + int(np.argwhere(~np.isfinite(chunk))[0, 0])
-            raise InputError(f"{source}: input {row} holds NaN or infinity. Fill in or drop it.")
+        if not (usable := np.abs(chunk) <= np.finfo(np.float32).max).all():
+            raise InputError(
+                f"{source}: input {start + int(np.argwhere(~usable)[0, 0])} holds NaN or infinity, "
+                "or a number beyond float32. Fill in or drop it."
+            )
         low, high = np.minimum(low, chunk.min(axis=0)), np.maximum(high, chunk.max(axis=0))
         whole &= (chunk == np.rint(chunk)).all(axis=0)
         eight_bit = eight_bit and bool(np.abs(chunk * 255 - np.rint(chunk * 255)).max() < 1e-3)

@@ -13,10 +13,11 @@ from ..models.base import Model, Shape
 from ..runs.run import Run
 from ..seeds import Seeds
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
-from .files import Entry, list_files, must_exist
-from .idx import read_idx
+from .files import Entry, list_files, must_exist, open_archive
+from .idx import read_header, read_idx
 from .images import image_files, image_seeds
 from .rows import frame_seeds, table_seeds
+from .tables import check_width
 
 _KEYED = (".npz", ".h5", ".hdf5", ".hdf")
 _TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
@@ -52,6 +53,32 @@ def load_seeds(
         with reading("The seeds", "an array", "Give inputs of one shape, without their labels."):
             source = np.asarray(source)
     return array_seeds(source)
+
+
+def check_source(source: Any) -> None:
+    """Refuse a path that is missing or beyond a limit, before models take seconds to load."""
+    if not isinstance(source, str | Path):
+        return
+    path = must_exist(split_key(source)[0])
+    if path.suffix.lower() == ".npz":
+        open_archive(path).close()
+    files = [] if (path / "run.json").is_file() else list_files(path, nested_archives=False)
+    if images := image_files(files):
+        image_seeds(images, str(path), (1, 1, 3)).sample(1)
+    elif len(files) == 1:
+        with reading(files[0], "inputs", _FORMS):
+            if files[0].name.endswith(_TABLES):
+                check_width(files[0])
+            elif _is_idx(files[0]):
+                with files[0].open() as stream:
+                    read_header(files[0], stream)
+
+
+def _is_idx(file: Entry) -> bool:
+    if file.name.endswith((".npy", *_KEYED)):
+        return False
+    with file.open() as stream:
+        return stream.read(2) == b"\0\0"
 
 
 def split_key(source: str | Path) -> tuple[Path, str | None]:
@@ -97,9 +124,8 @@ def _from_path(
     with reading(files[0], "inputs", _FORMS):
         if files[0].name.endswith(_TABLES):
             return table_seeds(files[0], _width(expected), ignore)
-        with files[0].open() as stream:
-            if stream.read(2) == b"\0\0":
-                return array_seeds(read_idx(files[0]), str(files[0]))
+        if _is_idx(files[0]):
+            return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")
 
 

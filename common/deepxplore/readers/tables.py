@@ -18,6 +18,7 @@ from .cells import decimal_mark, parse_number
 from .files import Entry
 
 _PROBE_ROWS = 60
+_PROBE_MEBIBYTES = 64
 _TOTALS = ("total", "totals", "total:", "sum", "grand_total")
 _CHUNK_CELLS = 200_000
 
@@ -40,6 +41,24 @@ def decode_text(content: bytes, source: object) -> str:
     return text.removesuffix("\x1a")
 
 
+def check_width(file: Entry) -> None:
+    """Refuse a table that is too wide or too large, without reading much of it."""
+    widths, lines = np.zeros(4, int), 0
+    with file.open(limits.MAX_TABLE_BYTES) as stream:
+        for chunk in islice(iter(lambda: stream.read(2**20), b""), _PROBE_MEBIBYTES):
+            for piece in chunk.splitlines(keepends=True):
+                widths += [piece.count(delimiter) for delimiter in b",;\t|"]
+                if widths.max() >= limits.MAX_TABLE_COLUMNS:
+                    raise InputError(
+                        f"{file} has more than the limit of {limits.MAX_TABLE_COLUMNS:,} "
+                        "columns. Save such wide data as .npy."
+                    )
+                if piece.endswith((b"\n", b"\r")):
+                    widths[:], lines = 0, lines + 1
+                if lines == _PROBE_ROWS:
+                    return
+
+
 class Table:
     """A table's header and rows. Rows are numbered as the lines of the file.
 
@@ -52,6 +71,7 @@ class Table:
         self, file: Entry, expected: Collection[str] = (), header: Sequence[str] = ()
     ) -> None:
         self.source = str(file)
+        check_width(file)
         self._text = decode_text(file.read(limits.MAX_TABLE_BYTES), file)
         self._delimiter = self._find_delimiter()
         self._header_line, self.header = (
@@ -76,12 +96,6 @@ class Table:
 
     def _find_delimiter(self) -> str:
         probe = self._text[: 2**20]
-        for line in probe.splitlines()[:_PROBE_ROWS]:
-            if max(map(line.count, ",;\t|")) >= limits.MAX_TABLE_COLUMNS:
-                raise InputError(
-                    f"{self.source} has more than the limit of {limits.MAX_TABLE_COLUMNS:,} "
-                    "columns. Save such wide data as .npy."
-                )
         # Commas come last, since a decimal comma also splits every row.
         for delimiter in "\t;|":
             if delimiter in probe:

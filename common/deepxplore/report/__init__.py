@@ -21,3 +21,9 @@ def write_report(run: Run) -> Path:
     except OSError as error:
         raise layout.unwritable(run.folder, error) from error
     return run.folder / layout.REPORT
+
+
+def ensure_report(run: Run) -> None:
+    """Write the report unless it is there. A search removes a stale one before it goes on."""
+    if not (run.folder / layout.REPORT).exists():
+        write_report(run)

@@ -67,8 +67,8 @@ def _card(run: Run, finding: Finding, height: int) -> Image.Image:
 
 
 def _fit(text: str, font: Any, ending: str = "") -> str:
-    text = " ".join(text.split())
-    while font.getlength(text + ending) > _SIDE:
+    text = " ".join(text.split())[:100]
+    while len(text) > 1 and font.getlength(text + ending) > _SIDE:
         text = text[:-2] + "…"
     return text + ending
 

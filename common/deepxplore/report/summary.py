@@ -88,7 +88,12 @@ def _warnings(run: Run) -> list[str]:
     counts, warnings = run.counts, []
     if not run.complete:
         cause = f" ({run.info['stopped']})" if run.info["stopped"] else ""
-        warnings.append(f"This run is incomplete{cause}. `deepxplore resume` finishes it.")
+        settings = run.info["settings"]
+        warnings.append(
+            f"This run is incomplete{cause}: {counts['seeds']:,} of "
+            f"{settings['seeds'] * settings['visits_per_seed']:,} seeds are done, the quick ones "
+            "first. `deepxplore resume` finishes it."
+        )
     own_models = len(run.model_names) > 1 and not run.info.get("dataset")
     if own_models and counts[ALREADY_DISAGREED] > counts["seeds"] / 2:
         warnings.append(

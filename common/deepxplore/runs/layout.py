@@ -11,6 +11,7 @@ from typing import Any
 
 from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..errors import InputError, brief, reading
+from .schema import LINES, checked
 
 FORMAT = 1
 INFO = "run.json"
@@ -20,6 +21,7 @@ UNCOVERED = "uncovered.json"
 REPORT = "report.html"
 CONTACT_SHEET = "contact_sheet.png"
 LOCK = ".lock"
+PARTIAL = ".*.part"
 JOURNALS = {
     FOUND: "findings.jsonl",
     ALREADY_DISAGREED: "already_disagreed.jsonl",
@@ -45,7 +47,13 @@ def check_new_folder(out: Path | None) -> None:
 
 
 def has_content(folder: Path) -> bool:
-    return any(path.name != LOCK for path in folder.iterdir())
+    return any(path.name != LOCK and not path.match(PARTIAL) for path in folder.iterdir())
+
+
+def has_begun(folder: Path) -> bool:
+    """False only if the run was killed in the moment between run.json and its first seed."""
+    journals = [folder / name for name in JOURNALS.values()]
+    return (folder / "inputs").exists() or any(p.exists() and p.stat().st_size for p in journals)
 
 
 def make_folder(out: Path | None) -> Path:
@@ -89,11 +97,12 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text("utf-8-sig"))
 
 
-def read_journal(path: Path, *, complete: bool) -> Iterator[dict[str, Any]]:
+def read_journal(folder: Path, status: str, *, complete: bool) -> Iterator[dict[str, Any]]:
     """The lines of a journal. In an incomplete run, a last line cut short was never listed."""
+    path = folder / JOURNALS[status]
     with reading(path, "JSON lines", DAMAGED), path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if line.strip() and (complete or line.endswith(b"\n")):
-                with reading(f"Line {number} of {path}", "a JSON object", DAMAGED):
-                    row = dict(json.loads(line))
+                with reading(f"Line {number} of {path}", "a seed's outcome", DAMAGED):
+                    row = checked(json.loads(line), LINES[status])
                 yield row

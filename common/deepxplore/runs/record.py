@@ -72,7 +72,12 @@ def describe_run(
         "random_seed": random_seed,
         "batch_size": problem.batch_size,
         "versions": versions(),
-        "machine": {"system": platform.platform(), "cores": os.cpu_count()},
+        "machine": {
+            "system": platform.platform(),
+            "cores": os.cpu_count(),
+            "device": problem.device,
+            "workers": 0,
+        },
         "models": [describe_model(model) for model in problem.models],
         "data": {
             "source": seeds.source,

@@ -14,6 +14,7 @@ from ..constraints import CONSTRAINTS, Constraint
 from ..dataset import load_dataset
 from ..errors import InputError, reading
 from ..gate import Gate, plain
+from ..hardware import Hardware
 from ..models.base import Model
 from ..models.loading import load_model, load_models, names_code
 from ..oracles import ORACLES, Oracle
@@ -97,6 +98,7 @@ def replay(
     constraint: Constraint | None = None,
     oracle: Oracle | None = None,
     allow_code: bool = False,
+    device: str = "auto",
 ) -> Replay:
     """Read every finding back, and check its range, grid, constraint and disagreement.
 
@@ -104,8 +106,10 @@ def replay(
         models: Models to use instead of the run's own, such as retrained ones. They get the
             run's preprocessing unless `preprocess` says otherwise.
         constraint, oracle: Needed only if the run used classes of your own.
+        device: As for `explore`.
     """
     run = run if isinstance(run, Run) else Run(run)
+    Hardware(device).check()
     notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
     with reading(run.folder, "a run folder", layout.DAMAGED):
         records = run.info["models"]
@@ -128,6 +132,8 @@ def replay(
     else:
         loaded = load_models(models, preprocess, allow_code=allow_code)
         _inherit(loaded, records)
+    for model in loaded:
+        model.place(device)
     same = [model.fingerprint() for model in loaded] == [r.get("hash") for r in records]
 
     result = Replay([], [], {}, notes)
@@ -191,7 +197,10 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
 
 
 def _same_answers(answers: Array, recorded: list[Any]) -> bool:
-    listed = np.array(recorded, np.float64)
+    try:
+        listed = np.array(recorded, np.float64)
+    except (TypeError, ValueError):
+        return bool(plain(answers) == recorded)
     if listed.shape != answers.shape or answers.dtype.kind != "f":
         return np.array_equal(answers, listed)
     slack = 1e-3 * np.abs(listed[np.isfinite(listed)]).max(initial=1e-3)

@@ -16,12 +16,15 @@ from .run import Run
 
 
 def check_unchanged(
-    run: Run, info: dict[str, Any], domain: dict[str, Any], schedule: Schedule
+    run: Run, info: dict[str, Any], domain: dict[str, Any], now: dict[str, str]
 ) -> None:
-    """Refuse to go on with other models, seeds or settings, and say which."""
+    """Refuse to go on with other models, seeds or settings, and say which.
+
+    `now` holds the hashes of the seeds at hand.
+    """
     info, domain = json.loads(json.dumps([info, domain]))
     with reading(run.folder, "a run folder", layout.DAMAGED):
-        before, now = layout.read_json(run.folder / layout.SEED_HASHES), schedule.digests()
+        before = dict(layout.read_json(run.folder / layout.SEED_HASHES))
         changed = [
             f"model {old['name']}"
             for old, new in zip(run.info["models"], info["models"], strict=False)

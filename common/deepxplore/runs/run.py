@@ -14,7 +14,7 @@ from ..arrays import Array
 from ..batch import FOUND
 from ..errors import InputError, reading
 from ..space import Space
-from . import inputs, layout
+from . import inputs, layout, schema
 from .writer import public_counts
 
 if TYPE_CHECKING:
@@ -76,8 +76,11 @@ class Run:
                     f"{path} has format {self.info['format']!r}, but this release reads format "
                     f"{layout.FORMAT}. Upgrade deepxplore."
                 )
-            self.complete = bool(self.info["complete"])
-            self.model_names = [str(model["name"]) for model in self.info["models"]]
+            schema.checked(self.info, schema.Info)
+            if len(self.info["settings"]["criteria"]) != len(self.info["models"]):
+                raise ValueError("it has not one criterion per model")
+        self.complete: bool = self.info["complete"]
+        self.model_names: list[str] = [str(model["name"]) for model in self.info["models"]]
 
     def __repr__(self) -> str:
         state = "" if self.complete else ", incomplete"
@@ -88,6 +91,9 @@ class Run:
         """The findings, read one at a time."""
         with reading(self.folder / layout.JOURNALS[FOUND], "findings", layout.DAMAGED):
             for row in self.rows(FOUND):
+                answers = {len(row[key]) for key in ("outputs", "seed_outputs")}
+                if answers != {len(self.model_names)} or (row["dissenter"] or 0) >= min(answers):
+                    raise ValueError(f"finding {row['id']} does not match the run's models")
                 known = {name: row.pop(name) for name in _FIELDS & row.keys()}
                 yield Finding(**known, extra=row)
 
@@ -107,7 +113,8 @@ class Run:
 
     @cached_property
     def domain(self) -> dict[str, Any]:
-        return layout.read_json(self.folder / layout.DOMAIN)
+        with reading(self.folder / layout.DOMAIN, "a description of inputs", layout.DAMAGED):
+            return schema.checked(layout.read_json(self.folder / layout.DOMAIN), schema.Domain)
 
     @cached_property
     def space(self) -> Space:
@@ -116,7 +123,9 @@ class Run:
 
     def rows(self, status: str) -> Iterator[dict[str, Any]]:
         """The lines of one journal: "found", "already_disagreed", "not_found" or "unreadable"."""
-        return layout.read_journal(self.folder / layout.JOURNALS[status], complete=self.complete)
+        if not self.complete and not layout.has_begun(self.folder):
+            return iter(())
+        return layout.read_journal(self.folder, status, complete=self.complete)
 
     def load(self, file: str) -> Array:
         """A saved input, given a finding's `file` or `seed_file`."""

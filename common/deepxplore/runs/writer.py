@@ -5,8 +5,9 @@ journal. So the journals alone say what is done.
 """
 
 import json
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
@@ -14,7 +15,8 @@ from typing import Any, BinaryIO, Self
 
 from ..arrays import Array
 from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Outcome
-from ..errors import InputError, brief
+from ..errors import InputError, brief, reading
+from ..schedule import Schedule
 from ..space import Space
 from . import inputs, layout
 
@@ -30,11 +32,11 @@ def public_counts(counts: Counter[str]) -> dict[str, int]:
 class Writer:
     """Holds the folder's lock while it is open."""
 
-    def __init__(self, folder: Path, space: Space, name_of: Callable[[int], int | str]) -> None:
+    def __init__(self, folder: Path, space: Space, schedule: Schedule) -> None:
         self.folder = folder
         self.counts: Counter[str] = Counter()
         self._space = space
-        self._name_of = name_of
+        self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
         self._open = ExitStack()
 
@@ -61,20 +63,34 @@ class Writer:
         if isinstance(error, OSError):
             raise InputError(
                 f"{self.folder} cannot be written ({brief(error)}). What it lists is safe: make "
-                f"room, then run `deepxplore resume {self.folder}`."
+                f"room, then run `deepxplore resume {shlex.quote(str(self.folder))}`."
             ) from error
 
-    def open_journals(self) -> set[int]:
-        """Start the journals, or take them up where a crash left them. Returns the visits done."""
-        done = set()
+    def begin(self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str]) -> None:
+        """run.json comes first: from then on the folder opens, and can be resumed."""
+        layout.write_json(self.folder / layout.INFO, info, indent=2)
+        layout.write_json(self.folder / layout.DOMAIN, domain)
+        layout.write_json(self.folder / layout.SEED_HASHES, hashes)
+        self.reopen()
+
+    def reopen(self) -> set[int]:
+        """Take up the journals where a crash left them. Returns the visits done."""
+        for name in (layout.PARTIAL, layout.REPORT, layout.CONTACT_SHEET):
+            for stale in self.folder.glob(name):
+                stale.unlink()
+        done: set[int] = set()
         for status, name in layout.JOURNALS.items():
             path = self.folder / name
             journal = self._journals[status] = self._open.enter_context(path.open("ab", 0))
             with path.open("rb") as file:
                 journal.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-            for row in layout.read_journal(path, complete=False):
-                done.add(row["visit"])
-                self.counts[status] += 1
+            with reading(path, "a journal", layout.DAMAGED):
+                for row in layout.read_journal(self.folder, status, complete=False):
+                    visit, number = row["visit"], self.counts[status]
+                    if visit in done or visit >= len(self._schedule) or row["id"] != number:
+                        raise ValueError(f"line {number + 1} is out of place")
+                    done.add(visit)
+                    self.counts[status] += 1
         for name in _FOLDERS:
             (self.folder / name).mkdir(exist_ok=True)
             listed = self.counts[ALREADY_DISAGREED if name == ALREADY_DISAGREED else FOUND]
@@ -85,7 +101,7 @@ class Writer:
     def record(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             status, number = outcome.status, self.counts[outcome.status]
-            row: dict[str, Any] = {"id": number, "seed": self._name_of(outcome.visit)}
+            row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.visit)}
             if outcome.finding is not None and outcome.seed is not None:
                 row["file"] = self._save("inputs", number, outcome.finding)
                 row["seed_file"] = self._save("seeds", number, outcome.seed)

@@ -1,0 +1,91 @@
+"""Deals seeds out to a pool of workers, and gathers their outcomes and coverage."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+
+from ..batch import Outcome
+from ..errors import InputError
+from ..problem import Problem
+from ..search import Read, read_seeds
+from ..tracker import Tracker
+from .pool import Member, Pool
+
+_MOST_LOSSES = 5
+
+
+class ShardedSearch:
+    """Stands in for `Search`. A visit is with one worker at a time, so it ends exactly once."""
+
+    def __init__(
+        self, problem: Problem, visits: Sequence[int], read: Read, tracker: Tracker, pool: Pool
+    ) -> None:
+        self._models = problem.models
+        self._waiting = deque(visits)
+        self._read = read
+        self._tracker = tracker
+        self._pool = pool
+        self._losses: Counter[int] = Counter()
+
+    def __iter__(self) -> Iterator[list[Outcome]]:
+        while self._waiting or any(member.visits for member in self._pool.members):
+            outcomes = [own for member in self._pool.answering() for own in self._gather(member)]
+            self._replace_the_dead()
+            # Workers get their next shard first, and search while the outcomes are written.
+            yield outcomes + self._deal()
+
+    def stop(self, reason: str | None) -> list[Outcome]:
+        outcomes = []
+        for member in [member for member in self._pool.members if member.visits]:
+            if member.call is not None:
+                outcomes += self._gather(member)
+            if member in self._pool.members:
+                member.call = member.actor.stop.remote(reason)
+                outcomes += self._gather(member)
+        return outcomes
+
+    def _deal(self) -> list[Outcome]:
+        outcomes = []
+        for member in self._pool.members:
+            if member.call is not None or member.room is None:
+                continue
+            # Shards shrink towards the end, so that the workers finish together.
+            size = min(member.room, math.ceil(len(self._waiting) / self._pool.size))
+            shard, unreadable = read_seeds(
+                [self._waiting.popleft() for _ in range(size)], self._read
+            )
+            outcomes += unreadable
+            member.visits.update(shard)
+            if member.visits:
+                guidance, more = self._tracker.guidance(), bool(self._waiting)
+                member.call = member.actor.advance.remote(shard, guidance, more)
+        return outcomes
+
+    def _gather(self, member: Member) -> list[Outcome]:
+        progress = self._pool.answer(member)
+        if progress is None:
+            self._waiting.extendleft(sorted(member.visits, reverse=True))
+            self._losses.update(member.visits)
+            return []
+        for values in progress.seeds:
+            self._tracker.add_seeds(values)
+        for values in progress.findings:
+            self._tracker.add_findings(values)
+        for index, abandoned in progress.abandoned.items():
+            self._tracker.abandoned[index] |= abandoned
+        for model, calls in zip(self._models, progress.calls, strict=True):
+            model.calls += calls
+        member.visits.difference_update(outcome.visit for outcome in progress.outcomes)
+        return progress.outcomes
+
+    def _replace_the_dead(self) -> None:
+        """Seeds that see a second worker die suggest a lack of memory, so the batch is halved."""
+        if len(self._pool.members) == self._pool.size:
+            return
+        losses = max(self._losses.values(), default=1)
+        if losses >= _MOST_LOSSES:
+            raise InputError(
+                f"Workers died {losses} times on the same seeds. What is listed is safe: free "
+                "some memory, then run `deepxplore resume` with fewer --workers."
+            )
+        self._pool.fill(halvings=losses - 1)
