@@ -21,7 +21,10 @@ def main(words: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(EXPERIMENTS)}")
-    add("--quick", action="store_true", help="small sizes and no ImageNet, into results-quick/")
+    sizes = parser.add_mutually_exclusive_group().add_argument
+    text = "give ImageNet as many seeds and repeats as the rest (for a GPU), into results-paper/"
+    sizes("--paper-sizes", action="store_true", help=text)
+    sizes("--quick", action="store_true", help="small sizes and no ImageNet, into results-quick/")
     add("--weights", type=Path, help="the authors' weights: a folder with mnist/ and pdf/")
     add("--datasets", nargs="+", choices=ALL, help="run only the parts on these data sets")
     add("--out", type=Path, help="where to write (default: results/)")
@@ -32,12 +35,13 @@ def main(words: list[str] | None = None) -> int:
     if not (find_spec("coverage") and find_spec("matplotlib")):
         parser.error("install the 'reproduce' extra first: pip install -e '.[reproduce]'")
     names = [_TOGETHER.get(name, name) for name in arguments.names] or list(EXPERIMENTS)
-    suffix = "-quick" * arguments.quick + "-authors" * bool(arguments.weights)
+    size = "quick" if arguments.quick else "paper" if arguments.paper_sizes else "full"
+    suffix = f"-{size}" * (size != "full") + "-authors" * bool(arguments.weights)
     out = arguments.out or ROOT / f"results{suffix}"
     if suffix and out.resolve() == ROOT / "results":
         parser.error("results/ is for the full run with our weights; give another --out")
     datasets = arguments.datasets or [d for d in ALL if not (arguments.quick and d == "imagenet")]
-    lab = Lab(out, "quick" if arguments.quick else "full", arguments.weights, datasets)
+    lab = Lab(out, size, arguments.weights, datasets)
     try:
         for name in [] if arguments.page else names:
             lab.carry_out(name, EXPERIMENTS[name])

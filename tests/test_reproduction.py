@@ -30,8 +30,11 @@ def test_an_experiment_gives_a_verdict_and_is_not_run_twice(lab, name, monkeypat
     lab.carry_out(name, experiment)
 
 
-def test_the_committed_page_is_what_the_committed_numbers_give():
-    assert page.render(ROOT / "results") == (ROOT / "results/README.md").read_text("utf-8")
+@pytest.mark.parametrize("folder", ["results", "results/authors-weights"])
+def test_the_committed_page_is_what_the_committed_numbers_give(folder):
+    text = (ROOT / folder / "README.md").read_text("utf-8")
+    assert page.render(ROOT / folder) == text
+    assert ("Not measured here" in text) == (folder != "results")
 
 
 @pytest.mark.parametrize(

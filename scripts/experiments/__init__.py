@@ -1,7 +1,8 @@
 """One module per experiment.
 
 Each has a `TITLE`, the `DATASETS` it runs on, `measure(lab, dataset)`, which returns raw numbers,
-and `show(numbers, section)`, which draws from those alone.
+and `show(numbers, section)`, which draws from those alone. `WHY` explains the claims that failed in
+the committed run.
 """
 
 from importlib import import_module

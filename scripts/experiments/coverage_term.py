@@ -14,6 +14,10 @@ from .shared import percent
 
 TITLE = "Does the coverage term help?"
 DATASETS = ("mnist",)
+WHY = """The four figures are λ2 = 0.1 and 1 under lighting, then under occlusion. The term adds a
+few findings under lighting, and costs over half of them under occlusion: a confident model's
+probabilities have almost no gradient, so the neurons steer. Coverage hardly depends on the search.
+"""
 
 
 def _one(lab: Lab, key: str, seed: int, **options: Any) -> Any:

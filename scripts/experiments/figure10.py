@@ -1,7 +1,7 @@
-"""Each LeNet gets 100 extra samples and five more epochs, in five repeats. Findings are labelled by
-majority vote, and FGSM and random extras by their true label. All extras come from the first half
-of the test set. Accuracy is on its second half, and on findings from that half, labelled as their
-seeds."""
+"""Each LeNet gets 100 extra samples (or as many as 600 seeds give) and five more epochs, in five
+repeats. Findings are labelled by majority vote, and FGSM and random extras by their true label. All
+extras come from the first half of the test set. Accuracy is on its second half, and on findings
+from that half, labelled as their seeds."""
 
 from functools import partial
 from typing import Any
@@ -11,11 +11,15 @@ import numpy as np
 import deepxplore as dx
 
 from .lab import Lab, everything
-from .section import PUBLISHED, Section, above_zero, listing, rate, spread
+from .section import PUBLISHED, Section, above_zero, listing, spread
 from .shared import fgsm
 
 TITLE = "Figure 10: retraining"
 DATASETS = ("mnist",)
+WHY = """The published curves start four to six points below the paper's own Table 1, and most of
+their rise is further training. Our models have converged, so 100 samples among 60,000 leave clean
+accuracy as it is. Findings do teach what they show: LeNet-1, the usual dissenter, gains most on
+unseen ones. Each claim lists the three models, against FGSM and then random extras."""
 _ARMS = ("deepxplore", "adversarial", "random")
 
 
@@ -46,7 +50,7 @@ def measure(lab: Lab, name: str) -> Any:
     )
     first, second = (seeds.select(half) for half in np.array_split(range(len(seeds)), 2))
     truth = dict(zip(seeds.names, np.asarray(seeds.labels).tolist(), strict=True))
-    unseen = lab.search(name, "retraining-unseen", lab.size(2000, 200, 40), seeds=second)
+    unseen = lab.search(name, "retraining-unseen", lab.size(2000, 200, 100), seeds=second)
     tests = [
         (everything(second), second.labels),
         (unseen.inputs(), [truth[f.seed] for f in unseen]),
@@ -133,6 +137,6 @@ def show(numbers: Any, section: Section) -> None:
     section.table(["Model", "Extras", "Published", "Clean digits", "Unseen findings"], rows)
     right, voted = (sum(repeat[key] for repeat in repeats) for key in ("right", "voted"))
     section.text(
-        f"The majority gave the seed's true label for {rate(right, voted)} of {voted:,} findings. "
+        f"The majority gave the seed's true label for {right:,} of {voted:,} findings. "
         f"The repeats added {listing(repeat['extras'] for repeat in repeats)} samples."
     )

@@ -12,7 +12,7 @@ import deepxplore as dx
 
 from .lab import Lab
 from .section import Section
-from .shared import main_run
+from .shared import UNTIL_FIRST_FINDING, main_run
 
 TITLE = "Figure 8: a gallery"
 DATASETS = ("mnist", "driving", "imagenet")
@@ -26,11 +26,11 @@ def _encode(seed: dx.Array, found: dx.Array) -> str:
 
 def measure(lab: Lab, name: str) -> Any:
     defaults, large, numbers = dx.load_dataset(name).defaults, name == "imagenet", {}
-    runs = {"lighting": main_run(lab, name, None if large else 0)}
+    runs = {"lighting": main_run(lab, name, 0)}
     for constraint in (dx.Occlusion(defaults.window), dx.Blackout(defaults.patch)):
-        count = 16 if large else lab.size(100, 20, 4)
+        count = lab.size(50, 20, 4)
         runs[constraint.name] = lab.search(
-            name, constraint.name, count, constraint=constraint, coverage_goal=1e-9
+            name, constraint.name, count, constraint=constraint, **UNTIL_FIRST_FINDING
         )
     classes = lab.models(name)[0].class_names
     for label, run in runs.items():

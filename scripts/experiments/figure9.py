@@ -15,6 +15,9 @@ from .shared import fgsm, main_run, percent
 
 TITLE = "Figure 9: coverage against FGSM and random inputs"
 DATASETS = ALL
+WHY = """Valid inputs near their seeds cover about what other inputs do. The authors' code measures
+unclipped inputs, which may explain the published lead. Their weights alone do not: with those, the
+gain is at most three points."""
 _ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 200}
 _ARMS = ("deepxplore", "adversarial", "random")
 _THRESHOLDS = PUBLISHED["figure9"]["t"]
@@ -22,8 +25,8 @@ _THRESHOLDS = PUBLISHED["figure9"]["t"]
 
 def _point(lab: Lab, name: str, threshold: float, seed: int) -> Any:
     wanted, criterion = lab.size(_ONE_PERCENT[name], 12, 3), dx.NeuronCoverage(threshold)
-    if name == "imagenet":
-        run = main_run(lab, name, None)
+    if lab.cut_down(name):
+        run = main_run(lab, name)
     else:
         run = lab.search(
             name, f"coverage-{threshold}-{seed}", 4 * wanted, criterion=criterion, seed=seed
@@ -39,7 +42,7 @@ def _point(lab: Lab, name: str, threshold: float, seed: int) -> Any:
 
 
 def measure(lab: Lab, name: str) -> Any:
-    repeats = 1 if name == "imagenet" else lab.size(3, 1, 1)
+    repeats = 1 if lab.cut_down(name) else lab.size(3, 1, 1)
     return [
         [_point(lab, name, threshold, seed) for threshold in _THRESHOLDS] for seed in range(repeats)
     ]

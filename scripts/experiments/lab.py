@@ -6,6 +6,7 @@ import os
 import platform
 import shutil
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
 from importlib.metadata import version
@@ -17,7 +18,6 @@ import numpy as np
 import deepxplore as dx
 
 ALL = ("mnist", "pdf", "drebin", "driving", "imagenet")
-_SIZES = ("full", "quick", "tiny")
 
 
 def _write(path: Path, value: Any) -> None:
@@ -35,7 +35,7 @@ def _machine() -> dict[str, Any]:
 
 
 class Lab:
-    """`size` is "full", "quick", or "tiny", which the tests use with the embedded seeds."""
+    """`size` is "paper", "full", "quick", or "tiny", which the tests use with embedded seeds."""
 
     def __init__(self, out: Path, size: str, weights: Path | None, datasets: Sequence[str]) -> None:
         self.out, self._size, self._weights, self._datasets = out, size, weights, datasets
@@ -44,7 +44,11 @@ class Lab:
         self._seeds: dict[str, dx.Seeds] = {}
 
     def size(self, full: Any, quick: Any, tiny: Any) -> Any:
-        return (full, quick, tiny)[_SIZES.index(self._size)]
+        return {"quick": quick, "tiny": tiny}.get(self._size, full)
+
+    def cut_down(self, name: str) -> bool:
+        """Whether this data set gets fewer seeds and repeats than the others, to suit a CPU."""
+        return name == "imagenet" and self._size != "paper"
 
     def carry_out(self, name: str, experiment: Any) -> None:
         """Measure the experiment's missing parts into `<name>.json`, one data set at a time."""
@@ -60,6 +64,7 @@ class Lab:
                     raise dx.InputError(
                         f"{path} was measured with other settings. Give another --out."
                     )
+                print(f"{name} on {dataset} is kept in {path}; another --out measures it afresh.")
                 continue
             print(f"{name} on {dataset} ...", flush=True)
             began, numbers = time.perf_counter(), experiment.measure(self, dataset)
@@ -155,6 +160,7 @@ class Lab:
         path = self._work / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.keras"
         if not path.exists():
             self._work.mkdir(parents=True, exist_ok=True)
+            self.models("mnist")  # This imports TensorFlow without its log noise.
             train().save(self._work / "partial.keras")
             (self._work / "partial.keras").replace(path)
         return dx.load_model(path, preprocess="unit", name=key)
@@ -172,4 +178,5 @@ def like(seeds: dx.Seeds, inputs: dx.Array) -> dx.Seeds:
 def outline(run: dx.Run) -> dict[str, Any]:
     """What every experiment records of a search."""
     facts = {key: run.info[key] for key in ("settings", "random_seed", "counts", "model_calls")}
-    return {**facts, "seconds": run.info["seconds"]["search"]}
+    reasons = Counter(row["reason"] for row in run.rows("not_found"))
+    return {**facts, "reasons": reasons, "seconds": run.info["seconds"]["search"]}

@@ -14,6 +14,10 @@ from .section import PUBLISHED, Section, listing, near, rate
 
 TITLE = "MaXplore"
 DATASETS = ("mnist",)
+WHY = """The report's inputs are not clipped, so they can pass a maximum with pixel values that no
+image has. A valid input seldom does, least of all under blackout, which can only darken. With the
+authors' weights, 93% of the single neurons do reach later layers, and the third question holds when
+any pixel may change."""
 _MEDIANS = PUBLISHED["maxplore_box_medians"]["layer_snac_fraction"]
 _LAYERS = PUBLISHED["maxplore_box_medians"]["layers"]
 

@@ -1,11 +1,13 @@
 """results/README.md, drawn from the raw numbers alone."""
 
 import json
+import re
 from pathlib import Path
 
 from . import EXPERIMENTS
 from .section import RULE, Section, table
 
+_FAILED = ("**partly", "**not reproduced")
 _OPENING = """\
 # The papers' claims, beside our measurements
 
@@ -29,6 +31,14 @@ def render(folder: Path, *, draw: bool = False) -> str:
         experiment.show(
             {d: parts[d]["numbers"] for d in experiment.DATASETS if d in parts}, section
         )
+        # The explanations were written about our own run.
+        ours = all((part["size"], part["weights"]) == ("full", "ours") for part in parts.values())
+        failed = [claim for claim in section.claims if claim[3].startswith(_FAILED)]
+        if ours and failed and hasattr(experiment, "WHY"):
+            section.text(f"**Why.** {' '.join(experiment.WHY.split())}")
+            anchor = re.sub(r"[^\w -]", "", experiment.TITLE.lower()).replace(" ", "-")
+            for claim in failed:
+                claim[3] += f" [why](#{anchor})"
         claims += section.claims
         sections += [
             f"## {experiment.TITLE}",
@@ -43,8 +53,15 @@ def render(folder: Path, *, draw: bool = False) -> str:
                 f"weights: {part['weights']}"
             )
     blocks = [_OPENING, table(["Claim", "Published", "Ours", "Verdict"], claims)]
+    if (folder / "authors-weights").is_dir():
+        blocks.append(
+            "These are our own models. [A second page](authors-weights/README.md) repeats the main "
+            "MNIST and PDF experiments with the authors' weights."
+        )
+    if any("paper sizes" in machine for machine in machines):
+        blocks.append("ImageNet has the others' sizes here, whatever a section says.")
     if missing:
-        blocks.append(f"**Not run yet:** {'; '.join(missing)}.")
+        blocks.append(f"**Not measured here:** {'; '.join(missing)}.")
     blocks += [RULE, f"Measured in {seconds / 60:.0f} minutes on {'; '.join(sorted(machines))}."]
     return "\n\n".join([*blocks, *sections]) + "\n"
 

@@ -1,7 +1,8 @@
 """One LeNet-5 learns clean digits, and another a copy with 30% of the nines labelled 1. Findings
 that the first calls 9 and the second 1 come from training nines and ones alike. Each sample
 labelled 1 is scored by its greatest structural similarity (over the whole image) to a finding, and
-as many are flagged as were polluted, or twice that. The paper does not say how many it flags."""
+as many are flagged as were polluted, or twice that. The paper does not say how many it flags.
+The planned 2,000 seeds gave so few findings that we then added a run on all of them."""
 
 from functools import partial
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 
 import deepxplore as dx
 
-from .lab import Lab, everything
+from .lab import Lab, everything, outline
 from .section import PUBLISHED, Section, near, rate
 from .shared import train_lenet
 
 TITLE = "Detecting polluted training data"
 DATASETS = ("mnist",)
+WHY = """Recall depends on the number of findings, which the paper does not give. Under lighting few
+seeds end as a 9 for one model and a 1 for the other, and 2,000 seeds give too few."""
 
 
 def similarities(first: dx.Array, second: dx.Array) -> dx.Array:
@@ -41,48 +44,37 @@ def measure(lab: Lab, name: str) -> Any:
     train = partial(train_lenet, digits, lab.size(10, 3, 1), (6, 16), (120, 84))
     models = [lab.trained("clean", train), lab.trained("polluted", partial(train, labels=labels))]
     seeds = digits.select(np.flatnonzero(np.isin(truth, (1, 9))))
-    run = lab.search(
-        name,
-        "pollution",
-        lab.size(2000, 200, 20),
-        models=models,
-        seeds=seeds,
-        method=lab.paper_method(name, target=1),
-    )
-    found = run.inputs([finding for finding in run if finding.outputs == [9, 1]])
-    ones = np.flatnonzero(labels == 1)
-    scores = similarities(everything(digits.select(ones)), found).max(axis=1, initial=-1)
-    polluted = (truth[ones] == 9)[np.argsort(-scores, kind="stable")]
-    return {
-        "findings": len(found),
-        "candidates": len(ones),
-        "polluted_at_ranks": np.flatnonzero(polluted),
-    }
+    ones, numbers = np.flatnonzero(labels == 1), {}
+    candidates = everything(digits.select(ones))
+    options = {"models": models, "seeds": seeds, "method": lab.paper_method(name, target=1)}
+    for key, count in (
+        ("pollution", lab.size(2000, 200, 20)),
+        ("pollution-all", lab.size(len(seeds), 400, 30)),
+    ):
+        run = lab.search(name, key, count, **options)
+        found = run.inputs([finding for finding in run if finding.outputs == [9, 1]])
+        scores = similarities(candidates, found).max(axis=1, initial=-1)
+        polluted = (truth[ones] == 9)[np.argsort(-scores, kind="stable")]
+        ranks = np.flatnonzero(polluted)
+        numbers[key] = {**outline(run), "findings": len(found), "polluted_at_ranks": ranks}
+    return {"candidates": len(ones), "runs": list(numbers.values())}
 
 
 def show(numbers: Any, section: Section) -> None:
-    own, theirs = numbers["mnist"], PUBLISHED["pollution"]["polluted_samples_identified_pct"]
-    ranks, rows = np.array(own["polluted_at_ranks"]), []
-    for flagged in (len(ranks), min(2 * len(ranks), own["candidates"])):
-        hits, chance = int((ranks < flagged).sum()), len(ranks) / own["candidates"]
-        rows.append(
-            [
-                flagged,
-                rate(hits, len(ranks)),
-                rate(hits, flagged),
-                f"{flagged / own['candidates']:.0%}",
-                f"{chance:.0%}",
-            ]
-        )
-    recall = 100 * np.mean(ranks < len(ranks))
-    ours = f"{rows[0][1]} at the same precision; at random {rows[0][3]}"
-    section.claim(
-        "Findings trace polluted samples: recall", f"{theirs}%", ours, [near(recall, theirs)]
-    )
-    section.table(
-        ["Flagged", "Recall", "Precision", "Recall at random", "Precision at random"], rows
-    )
-    section.text(
-        f"{own['findings']} findings; {len(ranks):,} of the "
-        f"{own['candidates']:,} samples labelled 1 are polluted."
-    )
+    total, runs = (numbers["mnist"][key] for key in ("candidates", "runs"))
+    rows, polluted = [], len(runs[0]["polluted_at_ranks"])
+    for run in runs:
+        for flagged in (polluted, min(2 * polluted, total)):
+            hits = sum(rank < flagged for rank in run["polluted_at_ranks"])
+            chance = [f"{count / total:.0%}" for count in (flagged, polluted)]
+            sizes = [run["counts"]["seeds"], run["findings"], flagged]
+            rows.append([*sizes, rate(hits, polluted), rate(hits, flagged), *chance])
+    theirs = PUBLISHED["pollution"]["polluted_samples_identified_pct"]
+    for run, row, label in zip(runs, rows[::2], ("", ", a run added afterwards"), strict=True):
+        recall = 100 * np.mean(np.array(run["polluted_at_ranks"]) < polluted)
+        claim = f"Findings trace polluted samples: recall from {row[0]:,} seeds{label}"
+        ours = f"{row[3]} at the same precision; at random {row[5]}"
+        section.claim(claim, f"{theirs}%", ours, [near(recall, theirs)])
+    header = ["Seeds", "Findings", "Flagged", "Recall", "Precision"]
+    section.table([*header, "Recall at random", "Precision at random"], rows)
+    section.text(f"{polluted:,} of the {total:,} samples labelled 1 are polluted.")

@@ -13,6 +13,8 @@ from .section import Section, rate
 
 TITLE = "How many of the released code's findings survive saving?"
 DATASETS = ("mnist",)
+WHY = """The code judges pixels far outside [0, 1], and clips them only on saving. What it saves is
+another input, on which the models mostly agree, or which is blank."""
 
 
 def _constrained(kind: str, gradient: dx.Array, rng: np.random.Generator) -> dx.Array:

@@ -48,7 +48,7 @@ def spread(values: Any, digits: int = 2) -> str:
     if not len(values):
         return "none"
     mean, half = interval(values)
-    return f"{mean:.{digits}f}" + (f" ± {half:.{digits}f}" if np.isfinite(half) else "")
+    return f"{mean:z.{digits}f}" + (f" ± {half:.{digits}f}" if np.isfinite(half) else "")
 
 
 def rate(hits: int, total: int) -> str:

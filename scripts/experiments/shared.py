@@ -9,6 +9,9 @@ from deepxplore import toolkit
 
 from .lab import Lab, everything
 
+# Any finding covers something, and in a batch this small it is judged at once.
+UNTIL_FIRST_FINDING: dict[str, Any] = {"coverage_goal": 1e-9, "batch_size": 8}
+
 
 def fgsm(model: dx.Model, seeds: dx.Seeds, strength: float = 0.1) -> dx.Array:
     """One sign step of `strength` times the range away from the model's own answer, kept valid.
@@ -53,7 +56,8 @@ def percent(coverage: dx.Coverage) -> float:
     return 100 * (coverage.fraction or 0)
 
 
-def main_run(lab: Lab, name: str, target: int | None) -> dx.Run:
+def main_run(lab: Lab, name: str, target: int = 0) -> dx.Run:
     """A run of Table 2, whose findings other experiments use too."""
-    count = 50 if name == "imagenet" else lab.size(2000, 60, 20)
-    return lab.search(name, f"target-{target}", count, method=lab.paper_method(name, target=target))
+    count = 50 if lab.cut_down(name) else lab.size(2000, 60, 20)
+    pushed = None if lab.cut_down(name) else target
+    return lab.search(name, f"target-{pushed}", count, method=lab.paper_method(name, target=pushed))

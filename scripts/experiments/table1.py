@@ -58,7 +58,11 @@ def show(numbers: Any, section: Section) -> None:
         ]
         claim = f"Table 1: accuracy in %, {name}"
         section.claim(
-            claim, listing(theirs), listing(ours, "{:.2f}"), checks, DIFFERENT.get(name, "")
+            claim,
+            listing(theirs),
+            "no labels" if None in ours else listing(ours, "{:.2f}"),
+            checks,
+            DIFFERENT.get(name, ""),
         )
         rows += [
             [

@@ -14,6 +14,11 @@ from .shared import train_lenet
 
 TITLE = "Table 12: similar models"
 DATASETS = ("mnist",)
+WHY = """Beyond identical models, which give no finding, there is no trend: half the checks hold,
+as by chance. Any change, even one sample fewer, gives another order of batches or other starting
+weights, and the variant ends about as far from the control as any other. So our variants do not
+grow less similar, and this tests the claim only weakly. The paper does not say how it trained
+them."""
 _RESPECTS = ("training_samples", "filters_per_layer", "training_epochs")
 
 

@@ -10,13 +10,14 @@ from .shared import main_run
 
 TITLE = "Table 2: differences found"
 DATASETS = ALL
+WHY = """On MNIST, lighting follows the sign of one mean gradient, and most seeds turn back and
+forth until their iterations are spent. Others wash out first, which the authors' code would count.
+Their weights do not close the gap. On PDF we find more than was published, with either weights: the
+paper gives no unit for its step, and ours is the standard deviation."""
 
 
 def measure(lab: Lab, name: str) -> Any:
-    return [
-        outline(main_run(lab, name, target))
-        for target in ([None] if name == "imagenet" else range(3))
-    ]
+    return [outline(main_run(lab, name, at)) for at in range(1 if lab.cut_down(name) else 3)]
 
 
 def show(numbers: Any, section: Section) -> None:
@@ -49,8 +50,19 @@ def show(numbers: Any, section: Section) -> None:
                     own["seeds"],
                     own["already_disagreed"],
                     own["found"],
+                    runs[target]["reasons"].get("washed out", 0),
                 ]
             )
     section.table(
-        ["Data set", "Target", "Published", "Ours", "Seeds", "Already disagreed", "Findings"], rows
+        [
+            "Data set",
+            "Target",
+            "Published",
+            "Ours",
+            "Seeds",
+            "Already disagreed",
+            "Findings",
+            "Washed out first",
+        ],
+        rows,
     )

@@ -13,6 +13,8 @@ from .section import PUBLISHED, Section, listing
 
 TITLE = "Table 5: diversity"
 DATASETS = ("mnist",)
+WHY = """The effect is small beside that of the weights. With the authors', diversity and coverage
+do rise in all three experiments, but so does the count."""
 _KEYS = {
     "l1_diversity": ("raises diversity", 1),
     "coverage_pct": ("raises coverage", 1),

@@ -12,6 +12,8 @@ from .shared import percent
 
 TITLE = "Table 6: code coverage and neuron coverage"
 DATASETS = ALL
+WHY = """The levels depend on the weights, and on which ten inputs are drawn. With the authors'
+weights they are within 15%. The point of the table holds on every model."""
 
 
 def _lines_run(model: Any, inputs: dx.Array) -> set[tuple[str, int]]:
@@ -31,7 +33,7 @@ def _lines_run(model: Any, inputs: dx.Array) -> set[tuple[str, int]]:
 
 def measure(lab: Lab, name: str) -> Any:
     many, criterion, rows = (
-        lab.sample(name, 20 if name == "imagenet" else lab.size(100, 20, 12)),
+        lab.sample(name, 20 if lab.cut_down(name) else lab.size(100, 20, 12)),
         dx.NeuronCoverage(0.75),
         [],
     )

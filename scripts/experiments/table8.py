@@ -1,7 +1,7 @@
 """Time until the findings cover every neuron outside the dense layers (all neurons, for PDF and
 Drebin) at t = 0, eight seeds at a time. Dead neurons can make that impossible, so a run ends after
-16 seeds, or 48 for the tables, and we also give the coverage reached. Ten runs per model; ImageNet
-has one, of eight seeds, on ResNet-18."""
+16 seeds, or 48 for the tables, and we also give the coverage reached. Ten runs per model. ImageNet
+has one of 50 seeds: Table 2's, run again with the clock for a model that it covers fully."""
 
 from typing import Any
 
@@ -11,9 +11,13 @@ import deepxplore as dx
 
 from .lab import ALL, Lab, outline
 from .section import PUBLISHED, Section, spread
+from .shared import main_run
 
 TITLE = "Table 8: time to full coverage"
 DATASETS = ALL
+WHY = """Random test inputs stall below 100% too (Figure 9 at t = 0), which points to dead neurons.
+The paper's search also has no limit on seeds or iterations, and under lighting our few seeds give
+few findings, at times none."""
 
 
 def _without_dense_layers(model: Any) -> dx.Model:
@@ -22,20 +26,32 @@ def _without_dense_layers(model: Any) -> dx.Model:
     return dx.load_model(model.network, exclude_layers=flat, **options)
 
 
+def _reached(run: dx.Run, at: int, model: dx.Model) -> Any:
+    layers = run.coverage["models"][at]["findings"]["layers"]
+    counts = {
+        key: sum(layers[path][key] for path in model.layers()) for key in ("covered", "total")
+    }
+    return {**outline(run), "coverage": counts}
+
+
 def measure(lab: Lab, name: str) -> Any:
-    images, large = dx.load_dataset(name).image_shape, name == "imagenet"
+    images, large = dx.load_dataset(name).image_shape, lab.cut_down(name)
     models = [_without_dense_layers(model) if images else model for model in lab.models(name)]
-    count, numbers = 8 if large else lab.size(16 if images else 48, 8, 4), []
-    for index in range(1 if large else 3):
+    count, numbers = 50 if name == "imagenet" else lab.size(16 if images else 48, 8, 4), []
+    for index, model in enumerate(models):
+        model.prepare(lab.seeds(name).sample())
+        if large:
+            earlier = _reached(main_run(lab, name), index, model)
+            if earlier["coverage"]["covered"] < earlier["coverage"]["total"]:
+                numbers.append([earlier])
+                continue
         criteria = [dx.NeuronCoverage() if at == index else None for at in range(3)]
         options = {"models": models, "criterion": criteria, "coverage_goal": 1, "batch_size": 8}
         runs = [
             lab.search(name, f"full-{index}-{seed}", count, seed=seed, **options)
             for seed in range(1 if large else lab.size(10, 1, 1))
         ]
-        numbers.append(
-            [{**outline(run), "coverage": run.coverage["models"][0]["findings"]} for run in runs]
-        )
+        numbers.append([_reached(run, 0, model) for run in runs])
     return numbers
 
 

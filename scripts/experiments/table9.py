@@ -1,13 +1,15 @@
 """Seconds until the first finding, varying one of step, λ1 and λ2, with tracing done beforehand. A
-run takes eight seeds at once and ends at its first finding, or with none after 50 iterations. Ten
-runs per setting; ImageNet has one, of four seeds and ten iterations."""
+run takes eight seeds at a time, and ends at its first finding, or with none after 50 seeds (16 for
+Driving). Ten runs per setting; ImageNet has one, with three iterations a seed."""
 
+import os
 from typing import Any
 
 import deepxplore as dx
 
 from .lab import ALL, Lab
 from .section import PUBLISHED, Section, spread
+from .shared import UNTIL_FIRST_FINDING
 
 TITLE = "Tables 9 to 11: hyperparameters"
 DATASETS = ALL
@@ -19,28 +21,23 @@ _TABLES = {
 
 
 def _first(lab: Lab, name: str, seed: int, **setting: float) -> float | None:
-    large = name == "imagenet"
-    method = lab.paper_method(name, **setting, **({"iterations": 10} if large else {}))
-    # Any finding covers something, so the least coverage goal stops the run at the first.
-    run = lab.search(
-        name,
-        f"first-{setting}-{seed}",
-        4 if large else 8,
-        method=method,
-        seed=seed,
-        coverage_goal=1e-9,
-    )
+    method = lab.paper_method(name, **setting, **({"iterations": 3} if lab.cut_down(name) else {}))
+    count = lab.size(16 if name == "driving" else 50, 8, 8)
+    key = "-".join(f"{key}-{value}" for key, value in setting.items())
+    options = {"method": method, "seed": seed, **UNTIL_FIRST_FINDING}
+    run = lab.search(name, f"first-{key}-{seed}", count, **options)
     return run.info["seconds"]["search"] if run.counts["found"] else None
 
 
 def measure(lab: Lab, name: str) -> Any:
-    _first(lab, name, 99)
+    warm_up = {"method": lab.paper_method(name, iterations=1), **UNTIL_FIRST_FINDING}
+    lab.search(name, f"warm-up-{os.getpid()}", 8, **warm_up)
     numbers: dict[str, Any] = {}
     for key, (number, column) in _TABLES.items():
         values = PUBLISHED[number][column][: lab.size(None, None, 1)]
         if key == "step" and dx.load_dataset(name).defaults.step is None:
             values = []
-        runs = range(1 if name == "imagenet" else lab.size(10, 1, 1))
+        runs = range(1 if lab.cut_down(name) else lab.size(10, 1, 1))
         numbers[key] = [
             [_first(lab, name, seed, **{key: value}) for seed in runs] for value in values
         ]
