@@ -7,8 +7,9 @@ BIN := $(abspath $(VENV))/bin
 demo: install
 	cd MNIST && "$(BIN)/python" gen_diff.py lighting 1 0.1 10 20 50 0
 
+# The tests of one file share models or a Ray cluster, so a file stays in one process.
 test: lint
-	"$(BIN)/python" -m pytest
+	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	"$(BIN)/ruff" check .

@@ -52,9 +52,9 @@ def test_the_papers_models_with_random_weights(monkeypatch):
     models, seeds = IMAGENET.models(model_set="paper"), IMAGENET.seeds()
     run = dx.explore(models, seeds, max_seeds=1, method=dx.DeepXplore(iterations=1))
     assert [entry["seeds"]["total"] for entry in run.coverage["models"][:2]] == [14_888, 16_168]
-    image = seeds.load([0])
-    expected = models[2].network(keras.applications.resnet50.preprocess_input(image.copy()))
-    assert models[2].scores(image).argmax() == np.argmax(expected)
+    images = seeds.load([0, 1])  # oneDNN takes a minute over a batch of one.
+    expected = models[2].network(keras.applications.resnet50.preprocess_input(images.copy()))
+    assert (models[2].scores(images).argmax(axis=1) == np.argmax(expected, axis=1)).all()
 
 
 def test_offline_names_what_it_may_not_download(cli, monkeypatch):
