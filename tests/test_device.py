@@ -65,10 +65,10 @@ def test_the_compiled_step_equals_numpys(constraint, space):
             lambda x, own=objectives: [m.gradient(x, o) for m, o in zip(models, own, strict=True)],
             Draws(np.random.default_rng(turn).random((11, 2))),
         )
-        for got, wanted in zip(ours, expected, strict=True):
+        for got, wanted in zip(*map(tf.nest.flatten, (ours, expected)), strict=True):
             assert got.dtype == wanted.dtype
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
-        inputs = ours[1]
+        inputs = ours.moved
     assert (inputs != seeds).any()
     [function] = stepper.compiled.functions.values()
     assert function.compiled is not None

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,17 @@ _FLAT_STEPS = 5
 def check_target(target: int | None, count: int) -> None:
     if target is not None and not 0 <= target < count:
         raise InputError(f"The target must be a model from 0 to {count - 1}, not {target}.")
+
+
+class Advance(NamedTuple):
+    """What a step yields, a row per seed. The last two hold an array per model."""
+
+    rounded: Array
+    moved: Array
+    has_gradient: Array
+    washed_out: Array
+    scores: list[Array]
+    neuron_values: list[Array]
 
 
 class Ascent(Stepper):
@@ -55,18 +66,18 @@ class Ascent(Stepper):
 
     def step(self, batch: Batch) -> Array:
         objectives = [self.objective(batch, index) for index in range(len(self.models))]
-        inputs, moved, usable, washed_out, *by_model = self._advance_anywhere(batch, objectives)
+        step = self._advance_anywhere(batch, objectives)
         for index, objective in enumerate(objectives):
-            self.observe(index, objective, by_model[2 * index + 1])
-        words = self.verdicts(batch, inputs, np.stack(by_model[::2]))
+            self.observe(index, objective, step.neuron_values[index])
+        words = self.verdicts(batch, step.rounded, np.stack(step.scores))
         # The next neuron drawn may have a gradient again.
-        batch.state["flat"] = np.where(usable, 0, batch.state["flat"] + 1)
+        batch.state["flat"] = np.where(step.has_gradient, 0, batch.state["flat"] + 1)
         words[(words == GO_ON) & (batch.state["flat"] >= _FLAT_STEPS)] = reasons.FLAT
-        words[(words == GO_ON) & washed_out] = reasons.WASHED_OUT
-        batch.inputs = np.where(per_row(words == GO_ON, inputs), moved, inputs)
+        words[(words == GO_ON) & step.washed_out] = reasons.WASHED_OUT
+        batch.inputs = np.where(per_row(words == GO_ON, step.moved), step.moved, step.rounded)
         return words
 
-    def _advance_anywhere(self, batch: Batch, objectives: Sequence[Objective]) -> list[Array]:
+    def _advance_anywhere(self, batch: Batch, objectives: Sequence[Objective]) -> Advance:
         if self.compiled:
             if results := self.compiled(batch.seeds, batch.inputs, objectives, self.rng):
                 return results
@@ -79,12 +90,8 @@ class Ascent(Stepper):
 
     def advance(
         self, seeds: Array, inputs: Array, slopes: Callable[[Array], list[Slope]], rng: Generator
-    ) -> list[Array]:
-        """All the arithmetic of a step. It changes no array in place, so that it can be traced.
-
-        Returns the rounded inputs, the moved ones, whether the gradient was usable, whether the
-        input is washed out, and then each model's scores and neuron values.
-        """
+    ) -> Advance:
+        """All the arithmetic of a step. It changes no array in place, so that it can be traced."""
         space = self.constraint.space
         rounded = self.constraint.snap(seeds, inputs)
         passes = slopes(rounded)
@@ -95,5 +102,6 @@ class Ascent(Stepper):
         gradient = np.where(per_row(usable, gradient), gradient, 0)
         direction = self.normalise(gradient * space.scale if space.has_columns else gradient)
         moved = self.constraint.step(seeds, inputs, direction, self.step_size, rng)
-        by_model = [values for own in passes for values in (own.scores, own.neuron_values)]
-        return [rounded, moved, usable, space.washed_out(seeds, rounded), *by_model]
+        scores, _, neuron_values = map(list, zip(*passes, strict=True))
+        washed_out = space.washed_out(seeds, rounded)
+        return Advance(rounded, moved, usable, washed_out, scores, neuron_values)

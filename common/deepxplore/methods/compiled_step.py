@@ -31,18 +31,20 @@ class Draws:
 class CompiledStep:
     """Runs `advance(seeds, inputs, slopes, rng)` on the models' device.
 
-    `slopes` gives each model's `Slope` at some inputs. `advance` returns a row per seed.
+    `slopes` gives each model's `Slope` at some inputs. `advance` returns nested arrays, each with
+    a row per seed.
     """
 
-    def __init__(self, advance: Callable[..., Sequence[Any]], models: Sequence[KerasModel]) -> None:
+    def __init__(self, advance: Callable[..., Any], models: Sequence[KerasModel]) -> None:
         self._advance = advance
         self._models = models
         self._most_rows = min(model.batch_size for model in models)
+        self._nesting: Any = None
         self.functions: dict[int, GraphFunction] = {}
 
     def __call__(
         self, seeds: Array, inputs: Array, objectives: Sequence[Objective], rng: Generator
-    ) -> list[Array] | None:
+    ) -> Any:
         """The step's results, or None if it cannot run here.
 
         The host's step then takes over, since it can single out an input on which a model fails.
@@ -63,7 +65,8 @@ class CompiledStep:
                 self._most_rows = max(1, min(self._most_rows, power_of_two(len(seeds))) // 2)
         for model in self._models:
             model.calls += len(seeds)
-        return [np.concatenate(own) for own in zip(*parts, strict=True)]
+        joined = [np.concatenate(own) for own in zip(*parts, strict=True)]
+        return tf.nest.pack_sequence_as(self._nesting, joined)
 
     def _run(self, arrays: list[Array], objectives: Sequence[Objective]) -> list[Array]:
         # Each size is compiled anew, so there are few.
@@ -94,6 +97,7 @@ class CompiledStep:
 
             draws = Draws(TracedArray(uniform))
             results = self._advance(TracedArray(seeds), TracedArray(inputs), slopes, draws)
-            return [tensor(result) for result in results]
+            self._nesting = tf.nest.map_structure(lambda _: None, results)
+            return [tensor(result) for result in tf.nest.flatten(results)]
 
         return GraphFunction(body, arrays, self._models[0].device, rows=rows, compiled=True)
