@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array, pad_rows
 from ..environment import native_logs_muted
-from ..errors import InputError, reading, require
+from ..errors import InputError, log, reading, require
 from .base import Model, file_hash, only
 from .recipes import from_files
 
@@ -113,6 +113,7 @@ class CallableModel(Model):
         super().__init__(**options)
         self.function = function
         self._hash = ""
+        self._channels_first = False
         if self._is_torch_module() and function.training:  # type: ignore[attr-defined]
             raise InputError(f"Model {self.name} is in training mode. Call its eval() first.")
 
@@ -123,8 +124,32 @@ class CallableModel(Model):
         """A function shows no weights, so this hashes its outputs on the first seeds."""
         return self._hash
 
+    def _sample_outputs(self, sample: Array) -> Array:
+        """A PyTorch module declares no input shape, so both layouts of an image are tried."""
+        if not (self._is_torch_module() and sample.ndim == 4 and sample.shape[-1] <= 4):
+            self._channels_first = False
+            return super()._sample_outputs(sample)
+        accepted: dict[bool, Array] = {}
+        for channels_first in (False, True):
+            self._channels_first = channels_first
+            try:
+                accepted[channels_first] = super()._sample_outputs(sample)
+            except InputError:
+                if channels_first and not accepted:
+                    raise
+        self._channels_first = False not in accepted
+        if len(accepted) == 2 and not np.array_equal(accepted[False], accepted[True]):
+            log.warning(
+                "Model %s accepts images with channels first or last, and gets them last. If it "
+                "was trained on channels first, wrap it in a function that moves them.",
+                self.name,
+            )
+        return accepted[self._channels_first]
+
     def _forward(self, inputs: Array) -> tuple[Array, None]:
-        batch = np.array(self.arrange(inputs), np.float32)  # A copy, which it may change.
+        batch = self.arrange(inputs)
+        batch = np.moveaxis(batch, -1, 1) if self._channels_first else batch
+        batch = np.array(batch, np.float32, order="C")  # A copy, which it may change.
         if self._is_torch_module():
             with sys.modules["torch"].no_grad():
                 result = self.function(sys.modules["torch"].from_numpy(batch))
