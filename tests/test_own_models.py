@@ -119,6 +119,8 @@ def test_the_table_example(capsys):
 def test_the_image_example_and_the_snippets_of_the_docs(cli, capsys):
     runpy.run_path(str(ROOT / "examples/images.py"), run_name="__main__")
     assert re.search(r": [1-9]\d* findings from 150 seeds> verified", capsys.readouterr().out)
+    [folder] = Path("generated_inputs").iterdir()
+    assert dx.Run(folder).counts["already_disagreed"] < 10, "a model has not learnt the textures"
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
         text, names = page.read_text(), {}
         for code in re.findall(r"```python\n(.*?)```", text, re.S):
