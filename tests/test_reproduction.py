@@ -7,7 +7,7 @@ from skimage.metrics import structural_similarity
 
 import deepxplore as dx
 import reproduce
-from experiments import EXPERIMENTS, page, pollution, section
+from experiments import EXPERIMENTS, page, pollution, section, table12
 from experiments.lab import Lab
 from helpers import ROOT, assert_refused, brightness_judge, ramps
 
@@ -58,6 +58,16 @@ def test_structural_similarity_matches_scikit_image():
     assert pollution.similarities(first[None], second[None])[0, 0] == pytest.approx(
         expected, abs=0.005
     )
+
+
+def test_a_wider_variant_starts_as_the_control_with_filters_added():
+    control, wider = map(table12.start_of_variant, (0, 2))
+    images = np.random.default_rng(0).random((3, 28, 28, 1), np.float32)
+    assert not np.allclose(wider(images), control(images), atol=1e-4)
+    for name, shared in (("block1_conv1", 4), ("block2_conv1", 12)):
+        kernel = wider.get_layer(name).kernel
+        kernel.assign(kernel.numpy() * (np.arange(shared + 2) < shared))
+    np.testing.assert_allclose(wider(images), control(images), atol=1e-6)
 
 
 def test_stand_ins_are_refused_and_quick_leaves_the_results_alone(monkeypatch, capsys):

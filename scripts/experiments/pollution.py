@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
+from deepxplore import toolkit
 
 from .lab import Lab, everything, outline
 from .section import PUBLISHED, Section, near, rate
-from .shared import train_lenet
 
 TITLE = "Detecting polluted training data"
 DATASETS = ("mnist",)
@@ -35,14 +35,28 @@ def similarities(first: dx.Array, second: dx.Array) -> dx.Array:
     )
 
 
+def _train_lenet5(digits: dx.Seeds, epochs: int, labels: dx.Array) -> Any:
+    import keras
+    from deepxplore_datasets.mnist.models import lenet
+
+    keras.utils.set_random_seed(0)
+    network, images = lenet("variant", (6, 16), (120, 84)), everything(digits) / 255
+    toolkit.fit_classifier(
+        network, (images, labels), (images[:2], labels[:2]), epochs, 3e-3, verbose=0
+    )
+    return network
+
+
 def measure(lab: Lab, name: str) -> Any:
     digits = lab.training_digits()
     truth = np.asarray(digits.labels)
     nines = np.flatnonzero(truth == 9)
     labels = truth.copy()
     labels[np.random.default_rng(0).choice(nines, int(0.3 * len(nines)), replace=False)] = 1
-    train = partial(train_lenet, digits, lab.size(10, 3, 1), (6, 16), (120, 84))
-    models = [lab.trained("clean", train), lab.trained("polluted", partial(train, labels=labels))]
+    models = [
+        lab.trained(key, partial(_train_lenet5, digits, lab.size(10, 3, 1), own))
+        for key, own in (("clean", truth), ("polluted", labels))
+    ]
     seeds = digits.select(np.flatnonzero(np.isin(truth, (1, 9))))
     ones, numbers = np.flatnonzero(labels == 1), {}
     candidates = everything(digits.select(ones))

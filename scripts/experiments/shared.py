@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
-from deepxplore import toolkit
 
 from .lab import Lab, everything
 
@@ -28,28 +27,6 @@ def fgsm(model: dx.Model, seeds: dx.Seeds, strength: float = 0.1) -> dx.Array:
         size = np.random.default_rng(0).random(inputs.shape) < strength
     moved = space.snap(inputs, inputs + size * direction)
     return np.clip(moved, np.minimum(space.low, inputs), np.maximum(space.high, inputs))
-
-
-def train_lenet(
-    digits: dx.Seeds,
-    epochs: int,
-    filters: tuple[int, int] = (4, 12),
-    units: tuple[int, ...] = (),
-    labels: dx.Array | None = None,
-) -> Any:
-    """A LeNet. Networks of the same shape start from the same weights."""
-    import keras
-    from deepxplore_datasets.mnist.models import lenet
-
-    keras.utils.set_random_seed(0)
-    network = lenet("variant", filters, units)
-    labels = digits.labels if labels is None else labels
-    assert labels is not None
-    images = everything(digits) / 255
-    toolkit.fit_classifier(
-        network, (images, labels), (images[:2], labels[:2]), epochs, 3e-3, verbose=0
-    )
-    return network
 
 
 def percent(coverage: dx.Coverage) -> float:

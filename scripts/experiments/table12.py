@@ -1,47 +1,83 @@
-"""LeNet-1 after ten epochs, against variants with fewer samples, more filters or more epochs.
-Networks of one shape start from the same weights, but other samples or epochs also change the order
-of batches and the learning rate's decay. Mean iterations are over those of 100 seeds that give a
-finding within 1,000."""
+"""LeNet-1 after ten epochs, against variants with fewer samples, more filters or more epochs. All
+share the control's starting weights, order of batches and constant learning rate, so that a variant
+differs in one respect only; the paper does not say how it trained its own. We chose this after a
+first run, in which every change also reshuffled the batches, and the iterations showed no trend.
+Mean iterations are over those of 100 seeds that give a finding within 1,000. Distance is the mean
+total variation between the two models' probabilities on the test set."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from .lab import Lab, outline
+import deepxplore as dx
+
+from .lab import Lab, everything, outline
 from .section import PUBLISHED, Section, listing, spread
-from .shared import train_lenet
 
 TITLE = "Table 12: similar models"
 DATASETS = ("mnist",)
-WHY = """Beyond identical models, which give no finding, there is no trend: half the checks hold,
-as by chance. Any change, even one sample fewer, gives another order of batches or other starting
-weights, and the variant ends about as far from the control as any other. So our variants do not
-grow less similar, and this tests the claim only weakly. The paper does not say how it trained
-them."""
+WHY = """Identical models give no finding, and the variants do move away from the control. With
+fewer samples that shows as more findings, not as fewer iterations: the mean leaves out seeds that
+give nothing, so harder seeds can enter it as the models part. One more filter or five more
+epochs already go most of the distance, and from there on all intervals overlap."""
 _RESPECTS = ("training_samples", "filters_per_layer", "training_epochs")
+
+
+def start_of_variant(more_filters: int) -> Any:
+    """An untrained LeNet-1, whose first filters are the control's."""
+    import keras
+    from deepxplore_datasets.mnist.models import lenet
+
+    keras.utils.set_random_seed(0)
+    control, variant = (lenet("variant", (4 + more, 12 + more)) for more in (0, more_filters))
+    for shared, own in zip(control.weights, variant.weights, strict=True):
+        source, values = shared.numpy(), own.numpy()
+        if source.ndim == 2:  # The dense layer's rows go by position, and then by filter.
+            source, values = (kernel.reshape(7 * 7, -1, 10) for kernel in (source, values))
+        values[tuple(map(slice, source.shape))] = source
+        own.assign(values.reshape(own.shape))
+    return variant
+
+
+def _train(digits: dx.Seeds, epochs: int, fewer_samples: int = 0, more_filters: int = 0) -> Any:
+    network, rng = start_of_variant(more_filters), np.random.default_rng(0)
+    images, labels = everything(digits) / np.float32(255), np.asarray(digits.labels)
+    # Samples that are left out keep their place, with no weight, so that no batch shifts.
+    weights = (np.arange(len(digits)) < len(digits) - fewer_samples).astype(np.float32)
+    network.compile("adam", "sparse_categorical_crossentropy")
+    for _ in range(epochs):
+        order = rng.permutation(len(digits))
+        options = {"sample_weight": weights[order], "shuffle": False, "verbose": 0}
+        network.fit(images[order], labels[order], 128, **options)
+    return network
+
+
+def _distance(models: list[dx.Model], inputs: dx.Array) -> float:
+    first, second = (softmax(model.scores(inputs), axis=1) for model in models)
+    return float(np.abs(first - second).sum(axis=1).mean() / 2)
 
 
 def measure(lab: Lab, name: str) -> Any:
     digits, epochs, numbers = lab.training_digits(), lab.size(10, 1, 1), {}
-    control = lab.trained("control", partial(train_lenet, digits, epochs))
+    control = lab.trained("control", partial(_train, digits, epochs))
+    test = everything(lab.sample(name, lab.size(10_000, 1000, 20)))
     for respect in _RESPECTS:
         runs = []
         for by in PUBLISHED["table12"][respect]["difference"][: lab.size(None, 3, 2)]:
             samples, filters, longer = (by * (respect == other) for other in _RESPECTS)
-            fewer = digits.select(range(len(digits) - samples))
-            train = partial(
-                train_lenet,
-                fewer,
-                epochs + lab.size(longer, longer // 5, longer // 5),
-                (4 + filters, 12 + filters),
-            )
+            longer = lab.size(longer, longer // 5, longer // 5)
+            train = partial(_train, digits, epochs + longer, samples, filters)
             models = [control, lab.trained(f"{respect} {by}", train) if by else control]
             method = lab.paper_method(name, iterations=lab.size(1000, 50, 5))
             run = lab.search(
                 name, f"{respect}-{by}", lab.size(100, 50, 10), models=models, method=method
             )
-            runs.append({**outline(run), "iterations": [finding.iterations for finding in run]})
+            iterations = [finding.iterations for finding in run]
+            runs.append(
+                {**outline(run), "iterations": iterations, "distance": _distance(models, test)}
+            )
         numbers[respect] = runs
     return numbers
 
@@ -62,6 +98,7 @@ def show(numbers: Any, section: Section) -> None:
                 [
                     label,
                     by,
+                    f"{run['distance']:.2g}",
                     theirs or "timeout",
                     spread(run["iterations"], 1),
                     run["counts"]["found"],
@@ -69,5 +106,14 @@ def show(numbers: Any, section: Section) -> None:
                 ]
             )
     section.table(
-        ["Difference in", "By", "Their iterations", "Ours", "Findings", "Already disagreed"], rows
+        [
+            "Difference in",
+            "By",
+            "Distance",
+            "Their iterations",
+            "Ours",
+            "Findings",
+            "Already disagreed",
+        ],
+        rows,
     )
