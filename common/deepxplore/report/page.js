@@ -89,7 +89,7 @@ function card(finding) {
     return tableRow("td", [label, finding.before[at], finding.after[at] + confidence], at === finding.dissenter ? "dissent" : "");
   });
   const [changed, total, largest] = finding.distance;
-  const facts = data.sizeBy ? `${count(changed)} values changed, by at most ${count(largest)}, ${count(total)} in all` : `${count(changed)} changed`;
+  const facts = data.sizeBy ? `${count(changed)} values changed, by at most ${count(largest)} each and ${count(total)} in all` : `${count(changed)} changed`;
   return element("article", { className: "card" },
     element("p", {}, element("b", {}, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
     evidence(finding),
