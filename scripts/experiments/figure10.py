@@ -1,7 +1,7 @@
-"""Each LeNet gets 100 extra samples (or as many as 600 seeds give) and five more epochs, in five
-repeats. Findings are labelled by majority vote, and FGSM and random extras by their true label. All
-extras come from the first half of the test set. Accuracy is on its second half, and on findings
-from that half, labelled as their seeds."""
+"""Each LeNet gets 100 extra samples and five more epochs, in five repeats. Findings are labelled by
+majority vote, and FGSM and random extras by their true label. All extras come from the first half
+of the test set. Accuracy is on its second half, and on findings from that half, labelled as their
+seeds."""
 
 from functools import partial
 from typing import Any
@@ -57,7 +57,9 @@ def measure(lab: Lab, name: str) -> Any:
     ]
     training, repeats = (everything(digits), digits.labels), []
     for seed in range(lab.size(5, 2, 1)):
-        run = lab.search(name, f"retraining-{seed}", lab.size(600, 200, 40), seeds=first, seed=seed)
+        run = lab.search(
+            name, f"retraining-{seed}", lab.size(1200, 200, 40), seeds=first, seed=seed
+        )
         voted = [finding for finding in run if finding.majority is not None]
         chosen = [voted[at] for at in np.random.default_rng(seed).permutation(len(voted))[:100]]
         plain = first.select(np.random.default_rng(seed).permutation(len(first))[: len(chosen)])

@@ -16,8 +16,9 @@ from .shared import fgsm, main_run, percent
 TITLE = "Figure 9: coverage against FGSM and random inputs"
 DATASETS = ALL
 WHY = """Valid inputs near their seeds cover about what other inputs do. The authors' code measures
-unclipped inputs, which may explain the published lead. Their weights alone do not: with those, the
-gain is at most three points."""
+unclipped inputs, which may explain the published lead. Their weights explain only a part: with
+those, the gain averages at most three points over the thresholds, although on MNIST it reaches the
+published 12 at t = 0.25."""
 _ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 200}
 _ARMS = ("deepxplore", "adversarial", "random")
 _THRESHOLDS = PUBLISHED["figure9"]["t"]
