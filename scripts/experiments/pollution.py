@@ -37,10 +37,10 @@ def similarities(first: dx.Array, second: dx.Array) -> dx.Array:
 
 def _train_lenet5(digits: dx.Seeds, epochs: int, labels: dx.Array) -> Any:
     import keras
-    from deepxplore_datasets.mnist.models import lenet
+    from deepxplore_datasets.mnist.models import BUILDERS
 
     keras.utils.set_random_seed(0)
-    network, images = lenet("variant", (6, 16), (120, 84)), everything(digits) / 255
+    network, images = BUILDERS[2](), everything(digits) / 255
     toolkit.fit_classifier(
         network, (images, labels), (images[:2], labels[:2]), epochs, 3e-3, verbose=0
     )
