@@ -16,12 +16,12 @@ from ray.cluster_utils import Cluster
 
 import deepxplore as dx
 from benchmarks.kills import listed_seeds
-from deepxplore.backend import keras
 from deepxplore.cluster.pool import share_out
 from deepxplore.cluster.session import kept_local
 from deepxplore.cluster.shards import ShardedSearch
-from deepxplore.hardware import Hardware
-from deepxplore.tracker import Tracker
+from deepxplore.core.devices import Hardware
+from deepxplore.judging.tracker import Tracker
+from deepxplore.models.adapters.keras.backend import keras
 from helpers import ROOT, assert_refused, brightness_judge, ramps
 
 NODE = {"num_cpus": 1, "include_dashboard": False, "resources": {"TPU": 0}}

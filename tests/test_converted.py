@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import deepxplore as dx
 from benchmarks.convert import lenet_to_onnx, to_tflite, with_planted_fault
-from deepxplore.arrays import softmax
+from deepxplore.core.arrays import softmax
 from helpers import assert_refused, ramps
 
 

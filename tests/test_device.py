@@ -11,14 +11,14 @@ import pytest
 
 import deepxplore as dx
 import gpu_run
-from deepxplore import hardware
-from deepxplore.backend import GPUS, keras, tf
-from deepxplore.batch import Batch
-from deepxplore.gate import Gate
+from deepxplore.core import devices as hardware
+from deepxplore.judging.batch import Batch
+from deepxplore.judging.gate import Gate
+from deepxplore.judging.tracker import Tracker
 from deepxplore.methods.compiled_step import CompiledStep, Draws
-from deepxplore.models.graph_function import GraphFunction
-from deepxplore.problem import choose_batch_size
-from deepxplore.tracker import Tracker
+from deepxplore.models.adapters.keras.backend import GPUS, keras, tf
+from deepxplore.models.adapters.keras.tensorflow import GraphFunction
+from deepxplore.search.problem import choose_batch_size
 from helpers import ROOT, assert_refused, brightness_judge, linear, ramps
 
 COMPILING = hardware.Device(compiles=True)
@@ -150,9 +150,9 @@ def test_batches_follow_the_devices_memory():
 
 PLACEMENT = """
 import deepxplore as dx
-from deepxplore.backend import tf
-from deepxplore.hardware import Device
-from deepxplore.models.graph_function import GraphFunction
+from deepxplore.models.adapters.keras.backend import tf
+from deepxplore.core.devices import Device
+from deepxplore.models.adapters.keras.tensorflow import GraphFunction
 from helpers import brightness_judge, ramps
 
 [cpu] = tf.config.list_physical_devices("CPU")

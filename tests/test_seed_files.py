@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import deepxplore as dx
-from deepxplore.backend import tf
+from deepxplore.models.adapters.keras.backend import tf
 from helpers import brightness_judge, idx_bytes, linear, ramps
 
 

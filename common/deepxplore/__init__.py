@@ -4,25 +4,25 @@ The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. T
 imported only when a model is loaded.
 """
 
-from .arrays import Array
+from .api.dataset import Dataset, Defaults, load_dataset
+from .api.explore import explore
+from .api.measure import coverage, profile
+from .api.replay import Replay, replay
+from .api.retraining import retrain
 from .constraints import Additions, Blackout, Constraint, Features, Lighting, Linf, Occlusion, Rule
+from .core.arrays import Array
+from .core.environment import set_defaults as _set_defaults
+from .core.errors import InputError
+from .core.seeds import Seeds
+from .core.space import Space
+from .core.version import VERSION as __version__
 from .criteria import KMNC, NBC, SNAC, TKNC, TKNP, Coverage, Criterion, NeuronCoverage, Profile
-from .dataset import Dataset, Defaults, load_dataset
-from .environment import set_defaults as _set_defaults
-from .errors import InputError
-from .explore import explore
-from .measure import coverage, profile
 from .methods import DeepXplore, Fuzz, Guided, MultiTopkMaXplore, OneMaXplore, Random, TopkMaXplore
 from .models.base import Model, Objective
 from .models.loading import load_model
-from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
+from .oracles.base import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
 from .readers.sources import load_seeds
-from .retraining import retrain
-from .runs.replay import Replay, replay
 from .runs.run import Finding, Run
-from .seeds import Seeds
-from .space import Space
-from .version import VERSION as __version__
 
 _set_defaults()
 

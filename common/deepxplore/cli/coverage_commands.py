@@ -5,13 +5,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..api.measure import coverage, profile
+from ..core.errors import InputError
+from ..core.seeds import Seeds
 from ..criteria import CRITERIA, Coverage, Profile
-from ..errors import InputError
-from ..measure import coverage, profile
 from ..models.base import Model
 from ..models.loading import load_models
 from ..readers.sources import check_source, load_seeds
-from ..seeds import Seeds
 from . import criteria_options, options, parsing
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from ..core.errors import InputError
 from ..criteria import CRITERIA, GRANULARITIES, Criterion, Profile, Profiled
-from ..errors import InputError
 from . import parsing
 
 _FLAGS = {"scaled": "--raw"}

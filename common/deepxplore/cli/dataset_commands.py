@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..dataset import Dataset, load_dataset
-from ..errors import InputError
+from ..api.dataset import Dataset, load_dataset
+from ..core.errors import InputError
 from ..runs import layout
 from . import parsing
 
@@ -47,7 +47,7 @@ def _train(arguments: Namespace) -> int:
         )
     layout.check_new_folder(out)
     layout.make_folder(out)
-    from .. import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
+    from ..models.adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
 
     measured = dataset.train(data, out, arguments.seed, arguments.epochs)
     layout.write_json(out / "metrics.json", measured, indent=2)

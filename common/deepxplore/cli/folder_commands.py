@@ -5,8 +5,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..hardware import hide_gpus
-from ..runs.replay import replay
+from ..api.replay import replay
+from ..core.devices import hide_gpus
 from ..runs.run import Run
 from . import options
 

@@ -7,9 +7,9 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 
-from ..dataset import load_dataset
-from ..errors import InputError, log
-from ..version import VERSION
+from ..api.dataset import load_dataset
+from ..core.errors import InputError, log
+from ..core.version import VERSION
 from . import (
     coverage_commands,
     dataset_commands,

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
+from ..core.devices import DEVICES
 from ..criteria import CRITERIA
-from ..hardware import DEVICES
 from ..methods import METHODS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING

@@ -4,8 +4,8 @@ from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
 
-from ..dataset import Dataset
-from ..errors import log
+from ..api.dataset import Dataset
+from ..core.errors import log
 from ..methods import METHODS
 from . import options, parsing
 

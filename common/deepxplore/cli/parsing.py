@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 
 class Parser(argparse.ArgumentParser):

@@ -8,13 +8,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from ..dataset import Dataset, load_dataset
-from ..errors import InputError
-from ..explore import explore
-from ..hardware import Hardware, hide_gpus
+from ..api.dataset import Dataset, load_dataset
+from ..api.explore import explore
+from ..core.devices import Hardware, hide_gpus
+from ..core.errors import InputError
 from ..methods import Method
 from ..models.loading import load_models
-from ..oracles import NonFinite
+from ..oracles.base import NonFinite
 from ..readers.sources import check_source, load_seeds
 from ..runs import layout
 from ..runs.run import Run

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..dataset import load_dataset
-from ..errors import InputError, log, reading
+from ..api.dataset import load_dataset
+from ..core.errors import InputError, log, reading
 from ..models.loading import names_code
 from ..report import ensure_report
 from ..runs import layout

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..dataset import load_dataset
-from ..errors import InputError, log
+from ..api.dataset import load_dataset
+from ..api.replay import recorded_models, replay
+from ..api.retraining import retrain
+from ..core.arrays import Array
+from ..core.errors import InputError, log
 from ..models.base import Model
 from ..readers.arrays import read_npy
 from ..readers.files import must_exist
 from ..readers.sources import load_seeds
-from ..retraining import retrain
 from ..runs import layout
-from ..runs.replay import recorded_models, replay
 from ..runs.run import Run
 from . import options, parsing
 

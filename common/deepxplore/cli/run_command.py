@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..constraints import CONSTRAINTS
-from ..errors import InputError
+from ..core.errors import InputError
 from . import options, parsing, request
 
 _EXAMPLES = """examples:

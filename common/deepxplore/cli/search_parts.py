@@ -6,15 +6,15 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ..api.dataset import Dataset
+from ..api.measure import profiles_for
 from ..constraints import CONSTRAINTS, Constraint
+from ..core.errors import InputError, log
+from ..core.seeds import Seeds
+from ..core.space import Space
 from ..criteria import Criterion, Profile
-from ..dataset import Dataset
-from ..errors import InputError, log
-from ..measure import profiles_for
 from ..methods import METHODS, Method
 from ..models.base import Model
-from ..seeds import Seeds
-from ..space import Space
 from . import criteria_options
 
 _FLAGS = {

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any
 
-from ..errors import InputError, brief
+from ..core.errors import InputError, brief
 
 REMEDY = (
     "Give custom layers a get_config method, install their code on every node, or leave out "

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, brief, log
-from ..hardware import Hardware
-from ..problem import Problem
+from ..core.arrays import Array
+from ..core.devices import Hardware
+from ..core.errors import InputError, brief, log
+from ..search.problem import Problem
 from .pickling import pickled
 from .session import connected
 from .worker import Job, Progress, Worker

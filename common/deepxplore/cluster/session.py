@@ -9,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from ..errors import InputError, brief, require
+from ..core.errors import InputError, brief, require
 
 _REMEDY = "Give the HOST:PORT that `ray start --head` printed, or auto."
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

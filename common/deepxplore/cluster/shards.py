@@ -4,11 +4,11 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 
-from ..batch import Outcome
-from ..errors import InputError
-from ..problem import Problem
-from ..search import Read, read_seeds
-from ..tracker import Tracker
+from ..core.errors import InputError
+from ..judging.batch import Outcome
+from ..judging.tracker import Tracker
+from ..search.loop import Read, read_seeds
+from ..search.problem import Problem
 from .pool import Member, Pool
 
 _MOST_LOSSES = 5

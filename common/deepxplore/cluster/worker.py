@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Generator
-from ..batch import Outcome
+from ..core.arrays import Array, Generator
+from ..core.devices import Device, hide_gpus
+from ..core.errors import InputError, brief
+from ..core.version import VERSION
 from ..criteria import Criterion
-from ..errors import InputError, brief
-from ..hardware import Device, hide_gpus
+from ..judging.batch import Outcome
+from ..judging.tracker import Guidance, Tracker
 from ..models.base import Model
-from ..search import Search
-from ..tracker import Guidance, Tracker
-from ..version import VERSION
+from ..search.loop import Search
 from .pickling import REMEDY
 
 _TURN_SECONDS = 0.5

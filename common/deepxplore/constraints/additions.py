@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Generator
-from ..errors import InputError
-from ..space import Space
+from ..core.arrays import Array, Generator
+from ..core.errors import InputError
+from ..core.space import Space
 from .base import Constraint, Move, Passes, undo_pieces
 
 _MOST_PER_MOVE = 4

@@ -8,9 +8,9 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, any_in_row, dot, flat, per_row
-from ..errors import InputError, check_number
-from ..space import Space
+from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
+from ..core.errors import InputError, check_number
+from ..core.space import Space
 
 Passes = Callable[[Array, Array], Array]
 """Given row numbers and a candidate for each, says which candidates pass the gate."""

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, any_in_row, dot, flat, per_row
-from ..space import Space
+from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
+from ..core.space import Space
 from .base import Move, Passes, undo_pieces
 from .windows import (
     Windowed,

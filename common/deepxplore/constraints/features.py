@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, dot
-from ..errors import InputError
+from ..core.arrays import Array, Generator, dot
+from ..core.errors import InputError
+from ..core.space import Space
 from ..readers.tables import fold
-from ..space import Space
 from .base import Constraint, Move, Passes, greedy_move, undo_pieces
 from .rules import Rule, make_rule, read_rules
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, flat, per_row
-from ..space import Space
+from ..core.arrays import Array, Generator, flat, per_row
+from ..core.space import Space
 from .base import Constraint, Passes
 from .windows import check_fit
 

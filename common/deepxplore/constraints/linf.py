@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from ..arrays import Array
-from ..errors import InputError
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.space import Space
 from .base import Constraint
 
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Generator, dot, per_row
-from ..space import Space
+from ..core.arrays import Array, Generator, dot, per_row
+from ..core.space import Space
 from .base import Move, Passes, greedy_move
 from .windows import (
     Size,

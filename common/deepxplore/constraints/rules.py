@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, reading
+from ..core.errors import InputError, reading
 from ..readers.cells import parse_number
 from ..readers.files import entry, must_exist
 from ..readers.tables import Table, decode_text, fold

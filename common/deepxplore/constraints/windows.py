@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.space import Space
 from .base import Constraint
 
 Size = tuple[int, int]

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
+from ..core.arrays import Array
+from ..core.errors import InputError
 
 GRANULARITIES = {
     "channel": "a neuron is one channel, averaged over its positions",

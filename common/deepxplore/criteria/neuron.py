@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
+from ..core.arrays import Array
+from ..core.errors import InputError
 from .base import Criterion
 
 

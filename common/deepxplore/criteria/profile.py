@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, brief, reading
+from ..core.arrays import Array
+from ..core.errors import InputError, brief, reading
 from ..readers.files import must_exist, open_archive
 from ..runs.layout import write_atomically
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, check_number
+from ..core.arrays import Array
+from ..core.errors import InputError, check_number
 from .base import Criterion
 from .profile import Profile
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import check_number
+from ..core.arrays import Array
+from ..core.errors import check_number
 from .base import Coverage, Criterion
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..oracles import Labels, MultiLabel, Oracle, Steering, Tolerance
+from ..core.arrays import Array
+from ..oracles.base import Labels, MultiLabel, Oracle, Steering, Tolerance
 
 _RIVALS = 3
 

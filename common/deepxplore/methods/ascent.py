@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import reasons
-from ..arrays import Array, Generator, flat, per_row, unit_rms
-from ..batch import Batch
-from ..errors import InputError
-from ..gate import Gate
+from ..core import reasons
+from ..core.arrays import Array, Generator, flat, per_row, unit_rms
+from ..core.errors import InputError
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from ..models.base import Objective, Slope
-from ..tracker import Tracker
 from .base import GO_ON, Stepper
 
 _FLAT_STEPS = 5

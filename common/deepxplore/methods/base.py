@@ -7,17 +7,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from .. import reasons
-from ..arrays import Array, Generator
-from ..batch import Batch
 from ..constraints import Constraint, Features, Lighting, Linf
+from ..core import reasons
+from ..core.arrays import Array, Generator
+from ..core.errors import check_number
+from ..core.space import Space
 from ..criteria import Criterion, NeuronCoverage
-from ..errors import check_number
-from ..gate import Gate
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from ..models.base import Model
-from ..oracles import Oracle
-from ..space import Space
-from ..tracker import Tracker
+from ..oracles.base import Oracle
 
 GO_ON = ""
 PROPOSE = "propose"

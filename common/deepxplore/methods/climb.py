@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array, per_row
-from ..batch import Batch
+from ..core.arrays import Array, per_row
+from ..judging.batch import Batch
 from .base import GO_ON, Stepper
 
 _OPENING_DRAWS = 6

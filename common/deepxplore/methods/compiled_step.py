@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Generator, power_of_two
-from ..backend import tf
-from ..errors import brief, log
+from ..core.arrays import Array, Generator, power_of_two
+from ..core.errors import brief, log
+from ..models.adapters.keras.adapter import KerasModel
+from ..models.adapters.keras.backend import tf
+from ..models.adapters.keras.tensorflow import GraphFunction
 from ..models.base import Objective, Slope
-from ..models.graph_function import GraphFunction
-from ..models.keras_model import KerasModel
 from .traced_array import TracedArray, tensor
 
 _DRAWS = 2

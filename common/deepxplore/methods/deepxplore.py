@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Generator
-from ..batch import Batch
+from ..core.arrays import Array, Generator
+from ..core.errors import check_number
 from ..criteria import Criterion
-from ..errors import check_number
-from ..gate import Gate
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from ..models.base import Model, Objective
-from ..tracker import Tracker
 from .ascent import Ascent, check_target
 from .base import Method, Stepper
 from .targets import Targets

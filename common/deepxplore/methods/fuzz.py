@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, Generator
-from ..batch import Batch
+from ..core.arrays import Array, Generator
+from ..core.errors import InputError, check_number
 from ..criteria import Criterion, NeuronCoverage
-from ..errors import InputError, check_number
-from ..gate import Gate
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from ..models.base import Model
-from ..oracles import NonFinite, Oracle
-from ..tracker import Tracker
+from ..oracles.base import NonFinite, Oracle
 from .base import Method, Stepper
 
 _RECENT = 3

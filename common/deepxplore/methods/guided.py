@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from ..arrays import Array, Generator
-from ..batch import Batch
 from ..constraints import Lighting
-from ..gate import Gate
-from ..tracker import Tracker
+from ..core.arrays import Array, Generator
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from .aims import is_boundary
 from .base import Method, Stepper
 from .climb import Climb

@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import reasons
-from ..arrays import Array, Generator, flat, per_row
-from ..batch import Batch
 from ..constraints import Constraint, Linf
+from ..core import reasons
+from ..core.arrays import Array, Generator, flat, per_row
+from ..core.errors import InputError, check_number
+from ..core.space import Space
 from ..criteria import SNAC, Criterion
-from ..errors import InputError, check_number
-from ..gate import Gate
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.new_range import RangeGate
+from ..judging.tracker import Tracker
 from ..models.base import Model, Objective
-from ..oracles import Labels, Oracle
-from ..range_gate import RangeGate
-from ..space import Space
-from ..tracker import Tracker
+from ..oracles.base import Labels, Oracle
 from .ascent import Ascent, check_target
 from .base import GO_ON, Method, Stepper
 

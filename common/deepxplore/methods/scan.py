@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .. import reasons
-from ..arrays import Array
-from ..batch import Batch
 from ..constraints import Lighting
+from ..core import reasons
+from ..core.arrays import Array
+from ..judging.batch import Batch
 from .base import GO_ON, Stepper
 
 _SIGNS = np.array([1, -1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, Generator
+from ..core.arrays import Array, Generator
 from ..criteria import Criterion
 
 _PATIENCE = 200

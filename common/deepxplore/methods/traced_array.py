@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..backend import tf
+from ..models.adapters.keras.backend import tf
 
 _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.absolute: tf.abs,

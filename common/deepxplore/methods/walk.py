@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .. import reasons
-from ..arrays import Array, Generator, any_in_row, dot
-from ..batch import Batch
-from ..gate import Gate
+from ..core import reasons
+from ..core.arrays import Array, Generator, any_in_row, dot
+from ..judging.batch import Batch
+from ..judging.gate import Gate
+from ..judging.tracker import Tracker
 from ..models.base import Objective
-from ..tracker import Tracker
 from .aims import Aims, find_aims, is_boundary
 from .base import GO_ON, Stepper
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, brief
-from ..hardware import Device
+from ..core.arrays import Array
+from ..core.devices import Device
+from ..core.errors import InputError, brief
 from .outputs import OUTPUTS, infer_output, to_scores
 from .preprocessing import PREPROCESSING, Preprocess, check_preprocess, layout
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, pad_rows
-from ..environment import native_logs_muted
-from ..errors import InputError, log, reading, require
+from ..core.arrays import Array, pad_rows
+from ..core.environment import native_logs_muted
+from ..core.errors import InputError, log, reading, require
 from .base import Model, file_hash, only
 from .recipes import from_files
 

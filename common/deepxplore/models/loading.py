@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, brief
+from ..core.errors import InputError, brief
 from ..readers.files import must_exist
 from .base import Model
 from .converted import CallableModel, OnnxModel, TFLiteModel
@@ -54,7 +54,7 @@ def load_model(
         )
         built = _build(module, builder["function"])
         if weights:
-            from .keras_files import with_weights
+            from .adapters.keras.files import with_weights
 
             with_weights(built, weights)
         model = _wrap(built, options, exclude_layers)
@@ -80,7 +80,7 @@ def names_code(text: str) -> bool:
 
 def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str]) -> Model:
     if "keras" in sys.modules and isinstance(source, sys.modules["keras"].layers.Layer):
-        from .keras_model import KerasModel
+        from .adapters.keras.adapter import KerasModel
 
         return KerasModel(source, exclude_layers=exclude_layers, **options)
     if not callable(source):
@@ -92,7 +92,7 @@ def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str])
 
 
 def _build(module: str, function: str) -> Any:
-    from .. import backend  # noqa: F401  (imports TensorFlow quietly before the module does)
+    from .adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the module does)
 
     folder = Path(module).resolve().parent if module.endswith(".py") else Path.cwd()
     sys.path.insert(0, str(folder))
@@ -129,12 +129,12 @@ def _open(
         folder = path if path.is_dir() else path.parent
         if not (folder / "saved_model.pb").exists():
             raise InputError(f"{path} is a folder with no saved_model.pb. Give a model file.")
-        from .saved_model import SavedModel
+        from .adapters.keras.saved_model import SavedModel
 
         return SavedModel(folder, allow_code, **options)
 
-    from .keras_files import load_architecture, load_keras
-    from .keras_model import KerasModel
+    from .adapters.keras.adapter import KerasModel
+    from .adapters.keras.files import load_architecture, load_keras
 
     if suffix == ".json":
         network, loss = load_architecture(path, weights, allow_code), ""

@@ -36,7 +36,7 @@ def _load_files(source: Path, files: dict[str, bytes], options: dict[str, Any]) 
 
 def from_network(network: Any, options: dict[str, Any]) -> Callable[[], Model]:
     """The recipe of a Keras model, with the custom classes and functions that it uses."""
-    from .taps import walk
+    from .adapters.keras.taps import walk
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
@@ -46,7 +46,7 @@ def from_network(network: Any, options: dict[str, Any]) -> Callable[[], Model]:
 
 
 def _custom(layers: Sequence[Any]) -> dict[str, Any]:
-    from ..backend import keras
+    from .adapters.keras.backend import keras
 
     # Keras keeps wrappers of a layer's methods on the instance. They are not its parts.
     parts = [
@@ -60,7 +60,7 @@ def _custom(layers: Sequence[Any]) -> dict[str, Any]:
 
 
 def _load_network(content: bytes, custom: dict[str, Any], options: dict[str, Any]) -> Model:
-    from ..backend import keras
+    from .adapters.keras.backend import keras
     from .loading import load_model
 
     with tempfile.TemporaryDirectory() as folder:

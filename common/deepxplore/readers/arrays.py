@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, brief, reading
-from ..seeds import Seeds, UnreadableSeedError
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError, brief, reading
+from ..core.seeds import Seeds, UnreadableSeedError
+from ..core.space import Space
 from . import limits
 from .files import open_archive, spool
 

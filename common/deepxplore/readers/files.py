@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from ..errors import InputError, reading
+from ..core.errors import InputError, reading
 from . import limits
 
 _GZIP_MAGIC = b"\x1f\x8b"

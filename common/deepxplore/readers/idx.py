@@ -6,8 +6,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, reading
+from ..core.arrays import Array
+from ..core.errors import InputError, reading
 from . import limits
 from .files import Entry, spool
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, brief
-from ..seeds import Seeds, UnreadableSeedError, digest
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError, brief
+from ..core.seeds import Seeds, UnreadableSeedError, digest
+from ..core.space import Space
 from . import limits
 from .files import Entry
 

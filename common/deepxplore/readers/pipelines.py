@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.seeds import Seeds
 from ..models.base import Shape
 from ..models.preprocessing import layout
-from ..seeds import Seeds
 from . import limits
 from .arrays import array_seeds
 
@@ -17,7 +17,7 @@ _SOURCE = "a tf.data.Dataset"
 
 def pipeline_seeds(dataset: Any, expected: Shape | None) -> Seeds:
     """Elements are inputs or (inputs, labels), batched or not."""
-    from ..backend import tf
+    from ..models.adapters.keras.backend import tf
 
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("The tf.data.Dataset never ends. Give dataset.take(n).")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from ..seeds import Seeds
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.seeds import Seeds
 from .arrays import array_seeds, infer_space
 from .cells import parse_number
 from .files import Entry

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, reading
+from ..core.errors import InputError, reading
+from ..core.seeds import Seeds
 from ..models.base import Model, Shape
 from ..runs.run import Run
-from ..seeds import Seeds
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
 from .files import Entry, list_files, must_exist, open_archive
 from .idx import read_header, read_idx

@@ -11,8 +11,8 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
+from ..core.arrays import Array
+from ..core.errors import InputError
 from . import limits
 from .cells import decimal_mark, parse_number
 from .files import Entry

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..errors import reading
+from ..core.errors import reading
 from ..runs import layout
 from ..runs.run import Run
 

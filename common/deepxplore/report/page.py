@@ -15,9 +15,9 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from ..arrays import Array
-from ..batch import ALREADY_DISAGREED
-from ..errors import InputError
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.inputs import png
 from ..runs.run import Finding, Run

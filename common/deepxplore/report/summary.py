@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import reasons
-from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..core import reasons
+from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..runs.run import Finding, Run
 
 

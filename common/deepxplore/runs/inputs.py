@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import reading
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import reading
+from ..core.space import Space
 from .layout import DAMAGED
 
 SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy"}

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
-from ..errors import InputError, brief, reading
+from ..core.errors import InputError, brief, reading
+from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from .schema import LINES, checked
 
 FORMAT = 1

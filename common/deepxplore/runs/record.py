@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..constraints import CONSTRAINTS
+from ..core.parts import describe
+from ..core.version import VERSION
 from ..methods import METHODS
 from ..models.base import Model
-from ..oracles import ORACLES
-from ..problem import Problem
-from ..schedule import Schedule
-from ..settings import describe
-from ..version import VERSION
+from ..oracles.base import ORACLES
+from ..search.problem import Problem
+from ..search.schedule import Schedule
 from .layout import FORMAT
 
 

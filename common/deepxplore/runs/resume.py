@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..batch import UNREADABLE
-from ..errors import InputError, reading
-from ..problem import Problem
-from ..schedule import Schedule
-from ..tracker import Tracker
+from ..core.errors import InputError, reading
+from ..judging.batch import UNREADABLE
+from ..judging.tracker import Tracker
+from ..search.problem import Problem
+from ..search.schedule import Schedule
 from . import layout
 from .run import Run
 

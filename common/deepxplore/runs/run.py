@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..batch import FOUND
-from ..errors import InputError, reading
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError, reading
+from ..core.space import Space
+from ..judging.batch import FOUND
 from . import inputs, layout, schema
 from .writer import public_counts
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
 
-from ..arrays import Array
-from ..batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Outcome
-from ..errors import InputError, brief, reading
-from ..schedule import Schedule
-from ..space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError, brief, reading
+from ..core.space import Space
+from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Outcome
+from ..search.schedule import Schedule
 from . import inputs, layout
 
 _FOLDERS = ("inputs", "seeds", "already_disagreed")

@@ -1,6 +1,6 @@
 """Public helpers for writing a data set: readers, downloads and weights files."""
 
-from ..errors import reading
+from ..core.errors import reading
 from ..readers.arrays import array_seeds, read_npz
 from ..readers.files import Entry, list_files
 from ..readers.idx import read_idx

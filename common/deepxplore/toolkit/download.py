@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..environment import offline
-from ..errors import InputError, brief
+from ..core.environment import offline
+from ..core.errors import InputError, brief
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import InputError, brief
+from ..core.errors import InputError, brief
 from .download import Remote, refuse_if_offline
 
 GITHUB_API = "https://api.github.com"

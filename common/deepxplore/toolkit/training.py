@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..core.arrays import Array
 
 _BATCH = 128
 
@@ -20,7 +20,7 @@ def fit_classifier(
     verbose: int = 2,
 ) -> float:
     """Train a softmax network with Adam and a cosine decay. Returns its test accuracy."""
-    from ..backend import keras
+    from ..models.adapters.keras.backend import keras
 
     steps = epochs * math.ceil(len(training[0]) / _BATCH)
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, steps))

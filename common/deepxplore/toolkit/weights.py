@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError, reading
+from ..core.arrays import Array
+from ..core.errors import InputError, reading
 
 _REMEDY = "Point --weights at the right folder, or replace the file."
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import reasons
-from .arrays import Array, any_in_row
+from ..constraints import Constraint
+from ..core import reasons
+from ..core.arrays import Array, any_in_row
+from ..core.space import distances
+from ..models.base import Model
+from ..oracles.base import Oracle
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
-from .constraints import Constraint
-from .models.base import Model
-from .oracles import Oracle
-from .space import distances
 from .tracker import Tracker
 
 

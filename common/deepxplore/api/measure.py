@@ -6,16 +6,16 @@ from typing import Any, overload
 
 import numpy as np
 
-from .arrays import Array
-from .criteria import Coverage, Criterion, NeuronCoverage, Profile
-from .errors import InputError, log
-from .methods import Method
-from .models.base import Model
-from .models.loading import load_models
-from .problem import choose_batch_size, prepare_models
-from .readers.sources import load_seeds
-from .seeds import Seeds
-from .tracker import start_criterion
+from ..core.arrays import Array
+from ..core.errors import InputError, log
+from ..core.seeds import Seeds
+from ..criteria import Coverage, Criterion, NeuronCoverage, Profile
+from ..judging.tracker import start_criterion
+from ..methods import Method
+from ..models.base import Model
+from ..models.loading import load_models
+from ..readers.sources import load_seeds
+from ..search.problem import choose_batch_size, prepare_models
 
 
 def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:

@@ -5,31 +5,31 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from .constraints import Constraint
-from .criteria import Criterion, Profiled
-from .driver import Limits, drive
-from .errors import InputError, check_number, log
-from .hardware import Hardware
-from .measure import profiles_for
-from .methods import Method
-from .models.base import Model
-from .models.loading import load_models, one_each
-from .models.outputs import OUTPUTS
-from .oracles import Oracle
-from .problem import (
+from ..constraints import Constraint
+from ..core.devices import Hardware
+from ..core.errors import InputError, check_number, log
+from ..core.seeds import Seeds
+from ..criteria import Criterion, Profiled
+from ..methods import Method
+from ..models.base import Model
+from ..models.loading import load_models, one_each
+from ..models.outputs import OUTPUTS
+from ..oracles.base import Oracle
+from ..readers.sources import check_source, load_seeds
+from ..report import ensure_report
+from ..runs import layout
+from ..runs.record import describe_run
+from ..runs.run import Run
+from ..search.problem import (
     Problem,
     choose_constraint,
     choose_method,
     choose_oracle,
     prepare_models,
 )
-from .readers.sources import check_source, load_seeds
-from .report import ensure_report
-from .runs import layout
-from .runs.record import describe_run
-from .runs.run import Run
-from .schedule import Schedule
-from .seeds import Seeds
+from ..search.schedule import Schedule
+from .measure import profiles_for
+from .session import Limits, drive
 
 
 def explore(

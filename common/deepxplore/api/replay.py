@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..batch import FOUND, Batch
 from ..constraints import CONSTRAINTS, Constraint
-from ..dataset import load_dataset
-from ..errors import InputError, reading
-from ..gate import Gate, plain
-from ..hardware import Hardware
+from ..core.arrays import Array
+from ..core.devices import Hardware
+from ..core.errors import InputError, reading
+from ..core.parts import rebuild
+from ..judging.batch import FOUND, Batch
+from ..judging.gate import Gate, plain
+from ..judging.new_range import RangeGate
 from ..models.base import Model
 from ..models.loading import load_model, load_models, names_code
-from ..oracles import ORACLES, Oracle
-from ..problem import choose_batch_size, prepare_models
-from ..range_gate import RangeGate
-from ..settings import rebuild
-from . import layout
-from .run import Finding, Run
+from ..oracles.base import ORACLES, Oracle
+from ..runs import layout
+from ..runs.run import Finding, Run
+from ..search.problem import choose_batch_size, prepare_models
+from .dataset import load_dataset
 
 
 @dataclass(frozen=True)

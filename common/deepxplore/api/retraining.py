@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
-from .errors import InputError, brief, check_number
-from .models.base import Model
-from .models.loading import load_model
+from ..core.arrays import Array
+from ..core.errors import InputError, brief, check_number
+from ..models.base import Model
+from ..models.loading import load_model
 
 
 def retrain(
@@ -28,7 +28,7 @@ def retrain(
         labels: A class index for each.
         on_epoch: Called with the copy after each epoch.
     """
-    from .backend import keras
+    from ..models.adapters.keras.backend import keras
 
     check_number("epochs", epochs, least=1)
     check_number("learning_rate", learning_rate, strict=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from ..core.arrays import Array
 
 FOUND = "found"
 ALREADY_DISAGREED = "already_disagreed"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..backend import keras, tf
+from .backend import keras, tf
 
 _SHAPE_OPS = ("Identity", "Reshape", "Squeeze", "ExpandDims", "EnsureShape", "Cast")
 _OPAQUE_OPS = ("StopGradient", "Round", "Rint", "Floor", "Ceil", "PyFunc", "PyFuncStateless")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, any_in_row
+from ..core.arrays import Array, any_in_row
 from .batch import Batch
 from .gate import Gate
 

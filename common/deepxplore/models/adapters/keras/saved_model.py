@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..backend import keras, tf
-from ..environment import native_logs_muted
-from ..errors import InputError, reading
-from .base import Model, file_hash, only
-from .keras_model import KerasModel
-from .recipes import from_files
+from ....core.environment import native_logs_muted
+from ....core.errors import InputError, reading
+from ...base import Model, file_hash, only
+from ...recipes import from_files
+from .adapter import KerasModel
+from .backend import keras, tf
 
 _REMEDY = "Export it again with model.export(folder)."
 _SIDE_EFFECTS = ("PyFunc", "ReadFile", "WriteFile", "MatchingFiles", "Reader", "Rpc", "Debug")

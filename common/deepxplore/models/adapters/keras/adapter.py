@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, power_of_two
-from ..backend import keras, tf
-from ..hardware import Device, choose_device
-from .base import Model, Objective, Slope, only
-from .graph_function import GraphFunction
-from .outputs import to_scores
-from .preprocessing import Preprocess
-from .recipes import from_network
+from ....core.arrays import Array, power_of_two
+from ....core.devices import Device, choose_device
+from ...base import Model, Objective, Slope, only
+from ...outputs import to_scores
+from ...preprocessing import Preprocess
+from ...recipes import from_network
+from .backend import keras, tf
 from .taps import Taps, neuron_values, reaches_smoothly, source, tapped, walk
+from .tensorflow import GraphFunction
 
 # A layer's output, its gradient and a copy in oneDNN's layout, in float32.
 _BYTES_PER_ACTIVATION = 12

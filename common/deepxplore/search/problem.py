@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
-from .constraints import CONSTRAINTS, Constraint
-from .criteria import Criterion
-from .errors import InputError, log
-from .methods import METHODS, Method
-from .models.base import Model
-from .models.outputs import OUTPUTS
-from .oracles import Labels, MultiLabel, Oracle, Tolerance
-from .seeds import Seeds
-from .space import Space
-from .tracker import Tracker
+from ..constraints import CONSTRAINTS, Constraint
+from ..core.arrays import Array
+from ..core.errors import InputError, log
+from ..core.seeds import Seeds
+from ..core.space import Space
+from ..criteria import Criterion
+from ..judging.tracker import Tracker
+from ..methods import METHODS, Method
+from ..models.base import Model
+from ..models.outputs import OUTPUTS
+from ..oracles.base import Labels, MultiLabel, Oracle, Tolerance
 
 # Larger inputs than this get fewer rows, since a step holds about a dozen copies of the batch.
 _ROW_BYTES = 2**16

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .arrays import Array, sigmoid, softmax
-from .errors import InputError, check_number
+from ..core.arrays import Array, sigmoid, softmax
+from ..core.errors import InputError, check_number
 
 # Float32 sums differ by about this share between batch sizes and processors.
 _RELATIVE_ERROR = 1e-5

@@ -35,7 +35,7 @@ class Device:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Run here in full float32. TF32's error would be as large as the gate's margin."""
-        from .backend import tf
+        from ..models.adapters.keras.backend import tf
 
         before = tf.config.experimental.tensor_float_32_execution_enabled()
         tf.config.experimental.enable_tensor_float_32_execution(False)
@@ -49,7 +49,7 @@ class Device:
 @cache
 def accelerator(name: str) -> Device:
     """A device that compiles its steps, with batches sized from its memory."""
-    from .backend import tf
+    from ..models.adapters.keras.backend import tf
 
     with native_logs_muted(), tf.compat.v1.Session() as session:
         [memory] = [
@@ -70,7 +70,7 @@ def choose_device(device: str | Device) -> Device:
         return device
     if device == "cpu":
         return Device()
-    from .backend import GPUS
+    from ..models.adapters.keras.backend import GPUS
 
     if device == "gpu" and not GPUS:
         raise InputError(
@@ -109,7 +109,7 @@ class Hardware:
     def check(self) -> None:
         """Refuse what is missing before any model is loaded."""
         if self.uses_ray:
-            from .cluster.session import check_reachable
+            from ..cluster.session import check_reachable
 
             check_reachable(self.ray_address)
         elif self.device == "gpu":

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
-from .criteria import Coverage, Criterion, Profiled
-from .models.base import Model
+from ..core.arrays import Array
+from ..criteria import Coverage, Criterion, Profiled
+from ..models.base import Model
 
 Guidance = dict[int, tuple[Array, Array]]
 """By model index: the cells that findings cover, packed into bits, and the abandoned neurons."""

@@ -8,12 +8,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from .constraints import Constraint
-from .errors import InputError
-from .models.base import Model
-from .oracles import Labels, Oracle
-from .readers.files import must_exist
-from .seeds import Seeds
+from ..constraints import Constraint
+from ..core.errors import InputError
+from ..core.seeds import Seeds
+from ..models.base import Model
+from ..oracles.base import Labels, Oracle
+from ..readers.files import must_exist
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Dataset(ABC):
             choices = ", ".join(self.model_sets)
             raise InputError(f"{self.name} has no models {model_set!r}. Choose from {choices}.")
         folder = None if weights is None else must_exist(Path(weights))
-        from . import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
+        from ..models.adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
 
         return self.build_models(folder, model_set or self.model_sets[0])
 

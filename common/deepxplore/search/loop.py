@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from . import reasons
-from .arrays import Array, Generator
-from .batch import UNREADABLE, Batch, Outcome, join
-from .methods.base import GO_ON, PROPOSE
+from ..core import reasons
+from ..core.arrays import Array, Generator
+from ..core.seeds import UnreadableSeedError
+from ..judging.batch import UNREADABLE, Batch, Outcome, join
+from ..judging.tracker import Tracker
+from ..methods.base import GO_ON, PROPOSE
 from .problem import Problem
-from .seeds import UnreadableSeedError
-from .tracker import Tracker
 
 Read = Callable[[int], Array]
 """Gives the seed of a visit."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
-from .seeds import Seeds
+from ..core.arrays import Array
+from ..core.seeds import Seeds
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 import h5py
 
-from ..backend import keras
-from ..errors import InputError, brief, reading
-from ..readers.files import must_exist, open_archive
+from ....core.errors import InputError, brief, reading
+from ....readers.files import must_exist, open_archive
+from .backend import keras
 
 _BUILD_IT = "Write a function that builds and returns the model, and give it as module:function."
 _WEIGHT_SUFFIXES = (".weights.h5", ".h5", "_weights.h5", ".hdf5")

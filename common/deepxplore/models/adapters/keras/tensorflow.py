@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, pad_rows
-from ..backend import tf
-from ..errors import brief, log
-from ..hardware import Device
+from ....core.arrays import Array, pad_rows
+from ....core.devices import Device
+from ....core.errors import brief, log
+from .backend import tf
 
 
 class GraphFunction:

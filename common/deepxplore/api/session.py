@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from . import reasons
-from .batch import FOUND
-from .cluster.pool import open_pool
-from .cluster.shards import ShardedSearch
-from .errors import InputError, check_number
-from .hardware import Hardware
-from .problem import Problem
-from .runs import layout
-from .runs.record import describe_domain
-from .runs.resume import check_unchanged, restore_coverage
-from .runs.run import Run
-from .runs.writer import Writer, public_counts
-from .schedule import Schedule
-from .search import Search
-from .tracker import Tracker
+from ..cluster.pool import open_pool
+from ..cluster.shards import ShardedSearch
+from ..core import reasons
+from ..core.devices import Hardware
+from ..core.errors import InputError, check_number
+from ..judging.batch import FOUND
+from ..judging.tracker import Tracker
+from ..runs import layout
+from ..runs.record import describe_domain
+from ..runs.resume import check_unchanged, restore_coverage
+from ..runs.run import Run
+from ..runs.writer import Writer, public_counts
+from ..search.loop import Search
+from ..search.problem import Problem
+from ..search.schedule import Schedule
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import logging
 import os
 import sys
 
-from .environment import native_logs_muted
-from .errors import InputError
+from ....core.environment import native_logs_muted
+from ....core.errors import InputError
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 if "keras" not in sys.modules and os.environ["KERAS_BACKEND"] != "tensorflow":

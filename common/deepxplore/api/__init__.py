@@ -1,0 +1,1 @@
+"""What users call: the search, replay, coverage, retraining and data sets."""

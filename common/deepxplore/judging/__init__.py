@@ -1,0 +1,1 @@
+"""Decides what is a finding: the gate, the claims that it applies, and coverage so far."""
