@@ -1,21 +1,53 @@
-"""What users stored with a released version still opens. tests/released/ is never rewritten."""
+"""What users stored with a released version still opens. tests/released/ is never rewritten.
 
+The files are as the release wrote them, except that the paths in run.json were made relative, the
+system's name was shortened, and reports and contact sheets were left out.
+
+In 0.1.0/, every image of x.npy has a mean of 100. a.keras says class 1 above a mean of 125.5, and
+b.keras above 175. Their first filter gives each quarter's mean, and the second 120 less that.
+young.keras says class 1 once age + income / 100 passes 50.5, and old.keras once it passes 90.5.
+"""
+
+import json
 import shutil
+from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
 import deepxplore as dx
-from benchmarks.kills import listed_seeds
-from helpers import ROOT
+from deepxplore import toolkit
+
+STORED = Path(__file__).parent / "released"
+# For each run of 0.1.0: its models, its seeds that already disagreed, were found and were not
+# found, and whether it is complete.
+RUNS = {
+    "images": (["a.keras", "b.keras"], [0, 2, 0], True),
+    "table": (["young.keras", "old.keras"], [1, 3, 1], True),
+    "maxplore": (["a.keras"], [0, 8, 0], True),
+    "functions": (["mean", "capped"], [0, 2, 0], True),
+    "interrupted": (["a.keras", "b.keras"], [0, 2, 0], False),
+    "interrupted-pdf": (["PDF-1", "PDF-2", "PDF-3"], [0, 1, 0], False),
+}
+STATUSES = ("already_disagreed", "found", "not_found")
 
 
-@pytest.fixture(autouse=True)
-def released(isolated):
-    shutil.copytree(ROOT / "tests/released/format-1", ".", dirs_exist_ok=True)
+@pytest.fixture
+def format_1(isolated):
+    shutil.copytree(STORED / "format-1", ".", dirs_exist_ok=True)
 
 
-def test_an_interrupted_run_reports_resumes_and_replays(cli):
+@pytest.fixture
+def stored(isolated):
+    shutil.copytree(STORED / "0.1.0", ".", dirs_exist_ok=True)
+
+
+def listed_seeds(run):
+    return sorted(row["seed"] for status in STATUSES for row in run.rows(status))
+
+
+def test_an_interrupted_run_reports_resumes_and_replays(cli, format_1):
     before = dx.Run("run").inputs()
     assert len(before) == 2 and "incomplete" in cli("report", "run").out
     assert cli("resume", "run").status == cli("replay", "run").status == 0
@@ -23,6 +55,122 @@ def test_an_interrupted_run_reports_resumes_and_replays(cli):
     assert run.complete and listed_seeds(run) == [0, 1, 2, 3] and (run.inputs()[:2] == before).all()
 
 
-def test_a_profile():
+def test_a_profile(format_1):
     profile = dx.Profile.load("neurons.profile")
     np.testing.assert_array_equal([profile.low, profile.high], [[1, -2], [3, 4]])
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_opens_whole(stored, name):
+    run, (models, counts, complete) = dx.Run(name), RUNS[name]
+    assert (run.model_names, run.complete) == (models, complete)
+    assert [run.counts[status] for status in STATUSES] == counts
+    assert json.loads(Path(name, "run.json").read_text()).keys() <= run.info.keys()
+    lines = map(json.loads, Path(name, "findings.jsonl").read_text().splitlines())
+    for finding, line in zip(run.findings, lines, strict=True):
+        for key, value in line.items():
+            assert (finding.extra[key] if key in finding.extra else getattr(finding, key)) == value
+    change = np.abs(run.inputs() - run.seeds())
+    assert change.shape == (counts[1], *run.space.shape)
+    assert [own.max() for own in change] == pytest.approx(list(run.to_dataframe()["linf"]))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_reports_and_replays(cli, stored, name):
+    models, counts, complete = RUNS[name]
+    result = cli("report", name)
+    assert result.status == 0 and ("incomplete" in result.out) != complete
+    page = Path(name, "report.html").read_text(encoding="utf-8")
+    assert all(model in page and model in result.out for model in models)
+    # The release cannot load functions from a run folder: it takes them all for changed ones.
+    named = ["--models", "meters.py:mean", "meters.py:capped", "--expect", "disagree"]
+    result = cli("replay", name, "--json", *(named if name == "functions" else []))
+    assert result.status == 0 and json.loads(result.out)["confirmed"] == list(range(counts[1]))
+
+
+def test_images_and_their_coverage(stored):
+    run = dx.Run("images")
+    assert (run.seeds() == np.load("x.npy")[[3, 2]]).all() and (
+        run.inputs() == run.seeds() + 26
+    ).all()
+    assert run.coverage == json.loads(Path("images/run.json").read_text())["coverage"]
+    both = np.concatenate([run.seeds(), run.inputs()])
+    for own in run.coverage["models"]:
+        now = dx.coverage(own["model"], both, dx.NeuronCoverage(0.25), preprocess="none")
+        assert now.layers == own["with_findings"]["layers"]
+
+
+def test_a_table_keeps_its_columns_and_rules(stored):
+    run = dx.Run("table")
+    assert list(run.space.names) == ["age", "income", "city_paris", "city_rome"]
+    assert run.inputs().tolist() == [[46, 500, 1, 0], [41, 1000, 1, 0], [36, 1500, 0, 1]]
+    Path("features.csv").unlink()
+    row = Path("table", run.findings[0].file)
+    row.write_text(row.read_text().replace("500", "600"))  # Income is frozen.
+    result = dx.replay(run)
+    assert (list(result.problems), result.confirmed) == ([0], [1, 2])
+
+
+def test_a_new_range_is_checked_against_its_stored_bound(stored):
+    run = dx.Run("maxplore")
+    assert {finding.kind for finding in run} == {"new_range"}
+    shutil.copy(Path("maxplore", run.findings[0].seed_file), Path("maxplore", run.findings[0].file))
+    assert dx.replay(run).confirmed == list(range(1, 8))
+
+
+def test_stored_code_runs_only_when_allowed(cli, stored):
+    result = cli("replay", "functions")
+    assert result.status == 2 and "--allow-code" in result.err
+
+
+def resumed(cli, name):
+    """The finished run, which has kept its settings and its earlier findings."""
+    before = dx.Run(name)
+    findings, inputs = before.findings, before.inputs()
+    assert cli("resume", name).status == cli("replay", name).status == 0
+    run = dx.Run(name)
+    assert run.complete and run.findings[: len(findings)] == findings
+    assert (run.inputs(findings) == inputs).all()
+    assert before.info["settings"]["method"].items() <= run.info["settings"]["method"].items()
+    drawn = json.loads((STORED / "0.1.0" / name / "seed_hashes.json").read_text())
+    assert listed_seeds(run) == sorted(map(int, drawn))
+    return run
+
+
+def test_resume_keeps_the_flags_of_run(cli, stored):
+    run = resumed(cli, "interrupted")
+    # With --step 7, the fourth step is the first past 25.5, and this method does not shrink.
+    assert [finding.iterations for finding in run] == [4] * 4
+    assert (run.inputs() == run.seeds() + 28).all()
+    assert [own["criterion"] for own in run.coverage["models"]] == ["tknc"] * 2
+    assert run.info["settings"]["constraint"]["epsilon"] == 60
+
+
+def test_resume_keeps_the_arguments_of_gen_diff(cli, stored):
+    run = resumed(cli, "interrupted-pdf")
+    assert run.counts["seeds"] == 6 and run.counts["found"] > 1
+
+
+@pytest.mark.parametrize(("granularity", "neurons"), [("channel", 4), ("position", 10)])
+def test_a_profile_still_belongs_to_its_model(cli, stored, granularity, neurons):
+    old = dx.Profile.load(f"{granularity}.profile")
+    new = dx.profile("a.keras", "x.npy", granularity, preprocess="none")
+    assert (old.layers, old.count, old.granularity) == (new.layers, 6, granularity)
+    for name in ("low", "high", "mean", "deviation"):
+        np.testing.assert_allclose(getattr(old, name), getattr(new, name), atol=1e-4)
+
+    np.save("extremes.npy", np.uint8([np.zeros((8, 8, 1)), np.full((8, 8, 1), 255)]))
+    words = ["--inputs", "extremes.npy", "--preprocess", "none", "--criterion", "snac", "--json"]
+    words += ["--profile", f"{granularity}.profile"]
+    result = json.loads(cli("coverage", "a.keras", *words).out)
+    assert result["covered"] == result["total"] == neurons
+    result = cli("coverage", "b.keras", *words)
+    assert result.status == 2 and f"{granularity}.profile" in result.err
+
+
+@pytest.mark.parametrize(("folder", "error"), [("weights", 0), ("weights-half", 1e-3)])
+def test_weights(stored, folder, error):
+    saved = keras.saving.load_model("a.keras")
+    [network] = toolkit.load_networks(Path(folder), [lambda: keras.models.clone_model(saved)])
+    for found, wanted in zip(network.get_weights(), saved.get_weights(), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=error)
