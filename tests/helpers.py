@@ -63,3 +63,9 @@ def write_judges():
         }"""
         onnx.save(onnx.parser.parse_model(text.replace("LEVEL", str(level))), name)
     return ["a.onnx", "b.onnx", "--preprocess", "none", "--output", "logits"]
+
+
+def listed_seeds(run):
+    from samples import kills  # Child processes import this module without scripts/ on their path.
+
+    return kills.listed_seeds(run)

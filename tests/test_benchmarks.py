@@ -1,14 +1,31 @@
-"""The benchmarks' code runs. Their figures are for docs/performance.md, not for tests."""
+"""The benchmarks run as documented. Their timings are for docs/performance.md, not for tests."""
 
-import importlib
+import json
+import subprocess
+import sys
+from pathlib import Path
 
-import pytest
+from helpers import ROOT
 
-from benchmarks.common import Setup
+SCRIPT = [sys.executable, ROOT / "scripts/benchmark.py"]
 
 
-@pytest.mark.parametrize("name", ["peers", "methods", "step", "fuzz"])
-def test_a_benchmark_fills_its_table(name):
-    setup = Setup(None, 1, quick=True)
-    rows = importlib.import_module(f"benchmarks.{name}").run(setup)
-    assert len(rows) >= 2 and len(setup.table(rows).splitlines()) == len(rows) + 2
+def test_a_quick_run_prints_and_saves_every_figure():
+    words = ["peers", "methods", "step", "fuzz", "--quick", "--out", "figures.json"]
+    done = subprocess.run([*SCRIPT, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(Path("figures.json").read_text())
+    sizes = {name: len(rows) for name, rows in figures.items()}
+    assert sizes == {"peers": 7, "methods": 9, "step": 2, "fuzz": 4}
+    assert sum(line.startswith("| ") for line in done.stdout.splitlines()) == 22 + 2 * 4
+
+    assert all(row["found %"][0] > 0 for row in figures["peers"] if "guided" in row["search"])
+    lighting = {row["method"]: row["found %"] for row in figures["methods"][:3]}
+    assert 100 >= lighting["guided, shrunk"] >= lighting["deepxplore"] > 0
+    assert all(row["GFLOP/s"][0] > 0 for row in figures["step"])
+    assert all(row["model calls"] > 0 for row in figures["fuzz"])
+
+
+def test_an_unknown_benchmark_is_refused_with_the_choices():
+    done = subprocess.run([*SCRIPT, "speed"], capture_output=True, text=True)
+    assert done.returncode == 2 and "no benchmark 'speed'; choose from loop" in done.stderr

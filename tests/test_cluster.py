@@ -15,7 +15,6 @@ import ray
 from ray.cluster_utils import Cluster
 
 import deepxplore as dx
-from benchmarks.kills import listed_seeds
 from deepxplore.cluster.pool import share_out
 from deepxplore.cluster.session import kept_local
 from deepxplore.cluster.shards import ShardedSearch
@@ -23,6 +22,7 @@ from deepxplore.core.devices import Hardware
 from deepxplore.judging.tracker import Tracker
 from deepxplore.models.adapters.keras.backend import keras
 from helpers import ROOT, assert_refused, brightness_judge, ramps
+from samples.kills import listed_seeds
 
 NODE = {"num_cpus": 1, "include_dashboard": False, "resources": {"TPU": 0}}
 GUARD = ROOT / "tests/loopback_only"
@@ -223,7 +223,7 @@ def test_workers_stop_aiming_at_what_others_covered(lenets, digits):
 
 @pytest.mark.parametrize("kind", ["custom layers", "saved model", "tflite"])
 def test_a_model_travels_without_its_files(kind):
-    from benchmarks.convert import to_tflite
+    from samples.convert import to_tflite
 
     class Twice(keras.layers.Layer):
         def build(self, shape):

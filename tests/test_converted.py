@@ -8,9 +8,9 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import deepxplore as dx
-from benchmarks.convert import lenet_to_onnx, to_tflite, with_planted_fault
 from deepxplore.core.arrays import softmax
 from helpers import assert_refused, ramps
+from samples.convert import lenet_to_onnx, to_tflite, with_planted_fault
 
 
 @pytest.fixture(scope="module")

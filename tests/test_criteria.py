@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deepxplore as dx
-from benchmarks.criteria import peer_criteria
 from helpers import assert_refused, linear
+from samples.peer_criteria import peer_criteria
 
 LAYERS = {"first": 3, "second": 2}
 # Every neuron has the range [0, 4] and a deviation of 2, except the last, which is constant.

@@ -16,10 +16,10 @@ from hypothesis.extra import numpy as arrays
 from PIL import Image
 
 import deepxplore as dx
-from benchmarks.limits import oversized_files
 from deepxplore import toolkit
 from deepxplore.readers.idx import read_idx
 from helpers import assert_refused, ramps, write_judges
+from samples.oversized import oversized_files
 
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 ODD_VALUES = [None, True, -1, 0, 7, 1e99, 10**12, math.nan, "", "x", "../x", [], [[]], [1, "a"], {}]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import deepxplore as dx
-from benchmarks.fuzz import model_with_planted_nan, nan_seeds
 from deepxplore.methods.fuzz import Corpus
 from helpers import assert_refused, keras, linear
+from samples.planted_nan import model_with_planted_nan, nan_seeds
 
 METHODS = ["one-maxplore", "topk-maxplore", "multi-topk-maxplore"]
 

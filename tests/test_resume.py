@@ -12,9 +12,9 @@ import pytest
 from filelock import FileLock
 
 import deepxplore as dx
-from benchmarks.kills import kill_and_resume, listed_seeds
 from deepxplore.runs import inputs, layout
 from helpers import assert_refused, brightness_judge, ramps, write_judges
+from samples.kills import kill_and_resume, listed_seeds
 
 RUN = ["run", "a.keras", "b.keras", "--seeds", "x.npy", "--preprocess", "none", "--batch-size", 4]
 

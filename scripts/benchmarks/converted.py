@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
+from samples.convert import lenet_to_onnx, to_tflite, with_planted_fault
 
 from .common import Row, Setup, scratch_run, share_found
-from .convert import lenet_to_onnx, to_tflite, with_planted_fault
 
 
 def _row(setup: Setup, label: str, models: list[Any], **options: Any) -> Row:

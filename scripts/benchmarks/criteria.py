@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
+from samples.peer_criteria import peer_criteria
 
 from .common import Row, Setup, measure_process
 
@@ -30,22 +31,6 @@ def ours(model: dx.Model, training: dx.Seeds, test: dx.Seeds) -> tuple[float, li
     ]
     results = dx.coverage(model, test, criteria)
     return time.perf_counter() - began, [result.covered for result in results[:4]]
-
-
-def peer_criteria(
-    low: dx.Array, high: dx.Array, deviation: dx.Array, k: int, margin: float, top: int
-) -> list[Any]:
-    """dnn-tip's KMNC, NBC, SNAC and TKNC. Its bounds are not strict, so they move a float out."""
-    from dnn_tip import neuron_coverage as tip
-
-    lows, highs = [np.nextafter(low, np.float32(-np.inf))], [np.nextafter(high, np.float32(np.inf))]
-    lows, highs, deviations = ([own[0].astype(float)] for own in (lows, highs, [deviation]))
-    return [
-        tip.KMNC(lows, highs, k),
-        tip.NBC(lows, highs, deviations, margin),
-        tip.SNAC(highs, deviations, margin),
-        tip.TKNC(top),
-    ]
 
 
 def peer(model: dx.Model, training: dx.Seeds, test: dx.Seeds) -> tuple[float, list[int]]:

@@ -1,0 +1,1 @@
+"""Models, files and procedures that the tests and the benchmarks both use."""
