@@ -2,6 +2,8 @@
 
 import gzip
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -11,6 +13,7 @@ import pytest
 from PIL import Image
 
 import deepxplore as dx
+from deepxplore import toolkit
 from deepxplore.models.adapters.keras.backend import tf
 from helpers import brightness_judge, idx_bytes, linear, ramps
 
@@ -156,6 +159,8 @@ def test_tables_as_people_save_them(form):
         ("a,b\n1,2\nnan,4\n", "row 3, column 'a' holds 'nan'"),
         ("a\tb\n1,234\t2\n", "decimal mark is unclear"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells"),
+        ('a,b,note\n1,2,"two\nlines"\n3,?,x\n', "row 4, column 'b' holds '\\?'"),
+        ("a,b\n", "a header but no rows"),
         ("a,A\n1,2\n", "two columns"),
         ("a,b,c\n1,2,3\n", r"shape \(2,\).*shape \(3,\)"),
         ("", "is empty"),
@@ -165,6 +170,34 @@ def test_table_errors_name_their_place(text, words):
     Path("rows.csv").write_text(text)
     with pytest.raises(dx.InputError, match=f"rows.csv.*{words}|{words}"):
         everything("rows.csv", (2,))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_short_texts_in_each_encoding(encoding):
+    for letter in bytes(range(128, 256)).decode("cp1252", "ignore"):
+        for text in (letter, f"{letter}5", f"caf{letter},b\n1,2\n", f"# coding: cp1252\n{letter}"):
+            assert toolkit.decode_text(text.encode(encoding), "a.csv") == text
+
+
+def test_a_stray_byte_is_no_obstacle_but_a_binary_file_is():
+    assert toolkit.decode_text(b"url::a\x81\nurl::b", "app").endswith("\nurl::b")
+    with pytest.raises(dx.InputError, match="app is not a text file"):
+        toolkit.decode_text(b"\x89PNG\0\0", "app")
+
+
+def test_a_tables_rows_keep_their_lines_and_every_digit():
+    values = np.random.default_rng(0).normal(size=2).tolist()
+    text = f"Title\n\nx,note\n{values[0]},NA ,,,\n\n{values[1]}\nTotal,1,2\n"
+    Path("rows.csv").write_text(text)
+    table = toolkit.Table(toolkit.Entry(Path("rows.csv"), "rows.csv"), ["x"])
+    assert list(table.rows()) == [(4, [str(values[0]), "NA "]), (6, [str(values[1]), ""])]
+    assert table.texts("Note") == ["NA", ""] and table.numbers(["x"])[:, 0].tolist() == values
+
+
+def test_help_does_not_wait_for_pandas():
+    command = [sys.executable, "-X", "importtime", "-m", "deepxplore", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "deepxplore.cli" in imports and "pandas" not in imports
 
 
 def test_a_coordinate_named_y_is_kept_when_the_models_need_it():

@@ -37,6 +37,10 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def is_number(cell: str) -> bool:
+    return any(parse_number(cell, mark) is not None for mark in ".,")
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that unambiguous cells use; a comma wins, as it is never a default."""
     dot_seen = False

@@ -1,26 +1,27 @@
 """Delimited text as people and spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, pairwise
+from itertools import islice
+from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from ..core.arrays import Array
 from ..core.errors import InputError
 from . import limits
-from .cells import decimal_mark, parse_number
+from .cells import decimal_mark, is_number, parse_number
 from .files import Entry
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _PROBE_ROWS = 60
-_PROBE_MEBIBYTES = 64
 _TOTALS = ("total", "totals", "total:", "sum", "grand_total")
-_CHUNK_CELLS = 200_000
 
 
 def fold(name: str) -> str:
@@ -29,34 +30,24 @@ def fold(name: str) -> str:
 
 
 def decode_text(content: bytes, source: object) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
-    if "\0" in text or content.startswith(b"PK\x03\x04"):
+    # With no sample to judge, the first valid encoding wins. Judging misreads short files.
+    match = from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match) or content.startswith(b"PK\x03\x04"):
         raise InputError(f"{source} is not a text file. Save it as CSV or text in UTF-8.")
-    return text.removesuffix("\x1a")
+    return str(match).removesuffix("\x1a")
 
 
 def check_width(file: Entry) -> None:
     """Refuse a table that is too wide or too large, without reading much of it."""
-    widths, lines = np.zeros(4, int), 0
-    with file.open(limits.MAX_TABLE_BYTES) as stream:
-        for chunk in islice(iter(lambda: stream.read(2**20), b""), _PROBE_MEBIBYTES):
-            for piece in chunk.splitlines(keepends=True):
-                widths += [piece.count(delimiter) for delimiter in b",;\t|"]
-                if widths.max() >= limits.MAX_TABLE_COLUMNS:
-                    raise InputError(
-                        f"{file} has more than the limit of {limits.MAX_TABLE_COLUMNS:,} "
-                        "columns. Save such wide data as .npy."
-                    )
-                if piece.endswith((b"\n", b"\r")):
-                    widths[:], lines = 0, lines + 1
-                if lines == _PROBE_ROWS:
-                    return
+    with io.TextIOWrapper(file.open(limits.MAX_TABLE_BYTES), "latin-1") as stream:
+        lines = (stream.readline(2**24) for _ in range(_PROBE_ROWS))
+        if any(max(map(line.count, ",;\t|")) >= limits.MAX_TABLE_COLUMNS for line in lines):
+            raise InputError(
+                f"{file} has more than the limit of {limits.MAX_TABLE_COLUMNS:,} "
+                "columns. Save such wide data as .npy."
+            )
 
 
 class Table:
@@ -82,8 +73,9 @@ class Table:
             twice = Counter(map(fold, self.header)).most_common(1)[0][0]
             raise InputError(f"{self.source} has two columns named {twice!r}. Rename one.")
 
-    def _split(self, delimiter: str, text: str | None = None) -> Iterator[tuple[int, list[str]]]:
-        lines = io.StringIO(self._text if text is None else text, newline="")
+    def _split(self, delimiter: str, text: str) -> Iterator[tuple[int, list[str]]]:
+        # pandas.read_csv tells no line numbers, and needs the widest row's width beforehand.
+        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             for row in reader:
@@ -97,17 +89,15 @@ class Table:
     def _find_delimiter(self) -> str:
         probe = self._text[: 2**20]
         # Commas come last, since a decimal comma also splits every row.
-        for delimiter in "\t;|":
-            if delimiter in probe:
-                rows = [row for _, row in islice(self._split(delimiter, probe), _PROBE_ROWS)]
-                if rows and 2 * sum(len(row) > 1 for row in rows) > len(rows):
-                    return delimiter
+        for delimiter in filter(probe.count, "\t;|"):
+            split = [len(row) > 1 for _, row in islice(self._split(delimiter, probe), _PROBE_ROWS)]
+            if 2 * sum(split) > len(split):
+                return delimiter
         return ","
 
     def _find_header(self, expected: Collection[str]) -> tuple[int, list[str]]:
-        rows = [
-            (line, _trimmed(row)) for line, row in islice(self._split(self._delimiter), _PROBE_ROWS)
-        ]
+        first = islice(self._split(self._delimiter, self._text), _PROBE_ROWS)
+        rows = [(line, _trimmed(row)) for line, row in first]
         if not rows:
             raise InputError(f"{self.source} is empty. Export the table again.")
         wanted = set(map(fold, expected))
@@ -121,26 +111,35 @@ class Table:
             )
         line, row = (named or [(line, row) for line, row in rows if len(row) >= usual])[0]
         positions = [str(column) for column in range(len(row))]
-        numeric = all(
-            parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
-            for cell in row
-        )
-        if numeric and (row != positions or len(row) < 3):  # pandas numbers unnamed columns.
+        # pandas numbers unnamed columns, so 0, 1, 2 is a header.
+        if all(map(is_number, row)) and (row != positions or len(row) < 3):
             return line - 1, positions
         return line, [name or f"Unnamed: {column}" for column, name in enumerate(row)]
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells, as many as the header has, less a closing total."""
-        width = len(self.header)
-        for (line, row), following in pairwise(chain(self._split(self._delimiter), [None])):  # type: ignore[misc]
-            if line <= self._header_line or (following is None and fold(row[0]) in _TOTALS):
-                continue
+    @cached_property
+    def cells(self) -> Any:
+        """A pandas DataFrame of the cells' text, indexed by line, less a closing total."""
+        import pandas
+
+        width, rows = len(self.header), {}
+        for line, row in self._split(self._delimiter, self._text):
+            if line > self._header_line:
+                # Equal cells share one string, since a table may have a hundred million.
+                rows[line] = [*map(sys.intern, row), *[""] * (width - len(row))]
+        if rows and fold(rows[max(rows)][0]) in _TOTALS:
+            rows.popitem()
+        for line, row in rows.items():
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{self.source}, row {line} has {len(_trimmed(row))} cells, but the header has "
                     f"{width}. Quote cells that hold the delimiter, or name the extra column."
                 )
-            yield line, row[:width] + [""] * (width - len(row))
+            del row[width:]
+        return pandas.DataFrame(rows.values(), list(rows), self.header, dtype=object)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number and cells, as many as the header has."""
+        return zip(self.lines, map(list, self.cells.to_numpy()), strict=True)
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._columns
@@ -151,19 +150,18 @@ class Table:
         return self._columns[fold(name)]
 
     def texts(self, name: str) -> list[str]:
-        column = self.column(name)
-        return [row[column].strip() for _, row in self.rows()]
+        return self.cells.iloc[:, self.column(name)].str.strip().tolist()
 
     @cached_property
     def lines(self) -> list[int]:
-        return [line for line, _ in self.rows()]
+        return self.cells.index.tolist()
 
     @cached_property
     def decimal(self) -> str | None:
         """The table's decimal mark, or None if its cells leave that open."""
         if self._delimiter == "," and '"' not in self._text:
             return "."
-        mark = decimal_mark(cell for _, row in self.rows() for cell in row)
+        mark = decimal_mark(set(self.cells.to_numpy().flat))
         if mark is None and self._delimiter == ";":  # Semicolons stand in for decimal commas.
             return "," if re.search(r"\d,\d", self._text) else "."
         return mark
@@ -171,37 +169,29 @@ class Table:
     def numbers(self, names: Sequence[str], missing: Collection[str] = ()) -> Array:
         """These columns as float64 [rows, columns]. Cells in `missing` become NaN."""
         columns = [self.column(name) for name in names]
-        rows, blocks = self.rows(), []
-        while chunk := list(islice(rows, max(1, _CHUNK_CELLS // len(self.header)))):
-            lines, cells = zip(*chunk, strict=True)
-            by_column = list(zip(*cells, strict=True))
-            parsed = [self._parse(by_column[column], lines, column, missing) for column in columns]
-            blocks.append(np.array(parsed, np.float64).reshape(len(columns), len(chunk)).T)
-        if not blocks:
+        if not self.lines:
             raise InputError(f"{self.source} has a header but no rows. Export the table again.")
-        return np.ascontiguousarray(np.concatenate(blocks))
+        values = np.empty((len(self.lines), len(columns)))
+        for position, column in enumerate(columns):
+            codes, distinct = self.cells.iloc[:, column].factorize()
+            parsed = [
+                np.nan if cell.strip() in missing else parse_number(cell, self.decimal)
+                for cell in distinct.tolist()
+            ]
+            if None in parsed:
+                row = np.argmax(codes == parsed.index(None))
+                place = f"{self.source}: row {self.lines[row]}, column {self.header[column]!r}"
+                raise InputError(f"{place} {_complaint(self.cells.iat[row, column].strip())}")
+            values[:, position] = np.array(parsed)[codes]
+        return values
 
-    def _parse(
-        self, cells: Sequence[str], lines: Sequence[int], column: int, missing: Collection[str]
-    ) -> list[float]:
-        values = {}
-        for cell in dict.fromkeys(cells):
-            value = np.nan if cell.strip() in missing else parse_number(cell, self.decimal)
-            if value is None:
-                other = any(parse_number(cell, mark) is not None for mark in ".,")
-                cause = (
-                    f"holds {cell.strip()[:40]!r}, which is not a number"
-                    if cell.strip()
-                    else "is empty"
-                )
-                remedy = "Fill it in, or remove the row."
-                if other:
-                    cause = f"holds {cell.strip()!r}, whose decimal mark is unclear"
-                    remedy = "Save the table with one decimal mark and no thousands separators."
-                place = f"row {lines[cells.index(cell)]}, column {self.header[column]!r}"
-                raise InputError(f"{self.source}: {place} {cause}. {remedy}")
-            values[cell] = value
-        return [values[cell] for cell in cells]
+
+def _complaint(cell: str) -> str:
+    if is_number(cell):
+        remedy = "Save the table with one decimal mark and no thousands separators."
+        return f"holds {cell!r}, whose decimal mark is unclear. {remedy}"
+    cause = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
+    return f"{cause}. Fill it in, or remove the row."
 
 
 def _trimmed(row: list[str]) -> list[str]:
