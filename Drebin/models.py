@@ -4,16 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
-from keras import layers
+
+from deepxplore.toolkit import keras
+
+layers = keras.layers
 
 UNITS = ((200, 200), (50, 50), (200, 10))
 _STEERED = 10_000
 
 
-class SparseDense(layers.Dense):
+class SparseDense(keras.layers.Dense):
     """A Dense layer that multiplies only an input's non-zero features, for inference.
 
     Its input gradient covers absent features too, since a search needs those. But it is computed
@@ -22,6 +23,8 @@ class SparseDense(layers.Dense):
     """
 
     def call(self, inputs: Any) -> Any:
+        import tensorflow as tf
+
         kernel, width = tf.stop_gradient(self.kernel), self.kernel.shape[0]
         with tf.init_scope():  # Once per trace, not once per step.
             weights = np.asarray(tf.convert_to_tensor(self.kernel))

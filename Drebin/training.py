@@ -9,23 +9,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
-from keras import layers
 
 import deepxplore as dx
 from deepxplore import toolkit
+from deepxplore.toolkit import keras
 
 from .data import is_held_out, read_corpus
 from .models import UNITS, detector, head
 from .vocabulary import BENIGN, MALWARE, Vocabulary
 
+layers = keras.layers
+
 _BATCH = 64
 _STEPS = 4000
 
 
-class _FeatureSum(layers.Layer):
+class _FeatureSum(keras.layers.Layer):
     """A Dense layer with ReLU, on indices padded with -1."""
 
     def __init__(self, width: int, units: int) -> None:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import keras
-from keras import layers
+from deepxplore.toolkit import keras
+
+layers = keras.layers
 
 OUTPUT_LAYERS = ("before_prediction", "prediction")
 """The paper's neuron counts leave these out."""

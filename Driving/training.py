@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 import deepxplore as dx
 from deepxplore import toolkit
+from deepxplore.toolkit import keras
 
 from .data import labelled_split
 from .models import BUILDERS

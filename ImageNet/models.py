@@ -4,10 +4,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import keras
-
 import deepxplore as dx
 from deepxplore import toolkit
+from deepxplore.toolkit import keras
 
 from . import hub
 from .resnet import resnet

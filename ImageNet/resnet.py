@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import numpy as np
-from keras import layers
 
 import deepxplore as dx
+from deepxplore.toolkit import keras
+
+layers = keras.layers
 
 
 def resnet(name: str, tensors: Mapping[str, dx.Array]) -> keras.Model:

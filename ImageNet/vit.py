@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import numpy as np
-from keras import layers, ops
 
 import deepxplore as dx
+from deepxplore.toolkit import keras
+
+layers, ops = keras.layers, keras.ops
 
 _WIDTH, _HEADS, _DEPTH, _PATCH, _GRID = 768, 12, 12, 16, 14
 
@@ -23,7 +24,7 @@ def _attend(query: Any, key: Any, value: Any) -> Any:
     return ops.reshape(mixed, (-1, query.shape[1], _WIDTH))
 
 
-class _Tokens(layers.Layer):
+class _Tokens(keras.layers.Layer):
     """Puts the class token ahead of the patches, and adds the position embeddings."""
 
     def build(self, input_shape: Any) -> None:

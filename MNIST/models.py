@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-import keras
-from keras import layers
+from deepxplore.toolkit import keras
+
+layers = keras.layers
 
 
 def lenet(name: str, filters: Sequence[int], units: Sequence[int] = ()) -> keras.Model:

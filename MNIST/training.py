@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from deepxplore import toolkit
+from deepxplore.toolkit import keras
 
 from .data import read_labelled
 from .models import BUILDERS

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-import keras
 import numpy as np
-from keras import layers
+
+from deepxplore.toolkit import keras
 
 from .features import Statistics
+
+layers = keras.layers
 
 
 def detector(statistics: Statistics, depth: int) -> keras.Model:

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import keras
-
 import deepxplore as dx
 from deepxplore import toolkit
+from deepxplore.toolkit import keras
 
 from .data import TEST, TRAIN, feature_names, read_rows
 from .features import Statistics

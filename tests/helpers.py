@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import onnx.parser
 
-from deepxplore.models.adapters.keras.backend import keras
+from deepxplore.toolkit import keras
 
 ROOT = Path(__file__).parents[1]
 

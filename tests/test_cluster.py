@@ -15,12 +15,12 @@ import ray
 from ray.cluster_utils import Cluster
 
 import deepxplore as dx
+from deepxplore.cluster.hardware import Hardware
 from deepxplore.cluster.pool import share_out
 from deepxplore.cluster.session import kept_local
 from deepxplore.cluster.shards import ShardedSearch
-from deepxplore.core.devices import Hardware
 from deepxplore.judging.tracker import Tracker
-from deepxplore.models.adapters.keras.backend import keras
+from deepxplore.toolkit import keras
 from helpers import ROOT, assert_refused, brightness_judge, ramps
 from samples.kills import listed_seeds
 
@@ -67,10 +67,10 @@ def test_a_worker_killed_midway_costs_nothing(two_nodes, lenets, monkeypatch, ca
 
     def deal_and_kill(self):
         members = self._pool.members
-        if not killed and all(member.visits for member in members):
+        if not killed and all(member.tasks for member in members):
             places = ray.get([member.actor.__ray_call__.remote(whereabouts) for member in members])
             nodes.update(node for _, node in places)
-            killed.append(len(members[0].visits))
+            killed.append(len(members[0].tasks))
             os.kill(places[0][0], 9)
         # One worker must not finish everything while the other still loads.
         return deal(self) if killed or all(m.room is not None for m in members) else []
@@ -141,7 +141,7 @@ def test_losing_a_whole_node(cluster, two_nodes, monkeypatch):
     deal, lost = ShardedSearch._deal, []
 
     def deal_and_lose(self):
-        if not lost and all(member.visits for member in self._pool.members):
+        if not lost and all(member.tasks for member in self._pool.members):
             lost.extend(cluster.worker_nodes)
             cluster.remove_node(lost[0], allow_graceful=False)
         return deal(self) if lost or all(m.room is not None for m in self._pool.members) else []

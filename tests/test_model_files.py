@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import deepxplore as dx
-from deepxplore.models.adapters.keras.backend import tf
+from deepxplore.models.adapters.engines.tensorflow import tf
 from helpers import assert_refused, brightness_judge, keras, linear, ramps
 
 ROWS = np.float32([[1, 2], [-3, 0.5]])

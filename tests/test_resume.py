@@ -116,15 +116,15 @@ def test_a_journal_that_the_disk_cuts_short(cli):
 @pytest.mark.parametrize("file", [layout.DOMAIN, layout.SEED_HASHES, layout.INFO, layout.REPORT])
 def test_a_crash_before_the_first_seed_or_after_the_last(cli, monkeypatch, file):
     np.save("x.npy", ramps())
-    write = layout.write_atomically
+    put_in_place = Path.replace
 
-    def crashing(path, content):
+    def crashing(partial, path):
         if path.name == file and Path("run", layout.INFO).exists():
             raise SystemExit
-        write(path, content)
+        put_in_place(partial, path)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(layout, "write_atomically", crashing)
+        patch.setattr(Path, "replace", crashing)
         cli("run", *write_judges(), "--seeds", "x.npy", "--out", "run")
     assert dx.Run("run").counts["found"] == 4 * (file in (layout.INFO, layout.REPORT))
     assert cli("resume", "run").status == 0
@@ -144,10 +144,15 @@ def test_a_time_limit_leaves_a_run_that_can_be_resumed(cli):
     assert cli(*words, "2h", "--out", "whole").status == 0 and dx.Run("whole").complete
 
 
-def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short):
+@pytest.mark.parametrize("stored", ["plan", "command"])
+def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short, stored):
     cut_short(KeyboardInterrupt())
     info = dx.Run("run").info
     info["command"] += " --ray-address nowhere --workers 64"
+    if stored == "plan":
+        info["request"].update(ray_address="nowhere", on_cluster=True, workers=64)
+    else:
+        del info["request"]["plan"]
     layout.write_json(Path("run/run.json"), info)
     result = cli("resume", "run")
     assert result.status == 0 and "Pass --ray-address" in result.err

@@ -14,7 +14,7 @@ from PIL import Image
 
 import deepxplore as dx
 from deepxplore import toolkit
-from deepxplore.models.adapters.keras.backend import tf
+from deepxplore.models.adapters.engines.tensorflow import tf
 from helpers import brightness_judge, idx_bytes, linear, ramps
 
 

@@ -1,7 +1,7 @@
 """DeepXplore: find realistic inputs on which neural networks disagree.
 
-The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. TensorFlow is
-imported only when a model is loaded.
+The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. A framework is
+imported only when one of its models is loaded.
 """
 
 from .api.dataset import Dataset, Defaults, load_dataset
@@ -9,6 +9,8 @@ from .api.explore import explore
 from .api.measure import coverage, profile
 from .api.replay import Replay, replay
 from .api.retraining import retrain
+from .api.run import Run
+from .api.seeds import load_seeds
 from .constraints import Additions, Blackout, Constraint, Features, Lighting, Linf, Occlusion, Rule
 from .core.arrays import Array
 from .core.environment import set_defaults as _set_defaults
@@ -18,11 +20,11 @@ from .core.space import Space
 from .core.version import VERSION as __version__
 from .criteria import KMNC, NBC, SNAC, TKNC, TKNP, Coverage, Criterion, NeuronCoverage, Profile
 from .methods import DeepXplore, Fuzz, Guided, MultiTopkMaXplore, OneMaXplore, Random, TopkMaXplore
-from .models.base import Model, Objective
+from .models.base import Model
 from .models.loading import load_model
-from .oracles.base import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
-from .readers.sources import load_seeds
-from .runs.run import Finding, Run
+from .models.objective import Objective
+from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
+from .runs.run import Finding
 
 _set_defaults()
 

@@ -27,7 +27,7 @@ def _row(setup: Setup, label: str, models: list[Any], **options: Any) -> Row:
 
 
 def run(setup: Setup) -> list[Row]:
-    lenet1, _, lenet5 = (model.network for model in setup.models)  # type: ignore[attr-defined]
+    lenet1, _, lenet5 = (model.network for model in setup.models)
     examples = dx.load_dataset("mnist").embedded_seeds(None).load(range(0, 5000, 10)) / 255
     with tempfile.TemporaryDirectory() as scratch:
         folder, linf = Path(scratch), dx.Linf(epsilon=32)

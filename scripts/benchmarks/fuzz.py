@@ -28,7 +28,7 @@ def run(setup: Setup) -> list[Row]:
             {"oracle": dx.NonFinite(), "constraint": dx.Linf(epsilon=1)},
         ),
         "LeNet-1 and its float16 copy, L∞ 102": (
-            [lenet, float16_copy(lenet.network)],  # type: ignore[attr-defined]
+            [lenet, float16_copy(lenet.network)],
             setup.seeds.select(range(setup.size(100))),
             {"constraint": dx.Linf(epsilon=102)},
         ),

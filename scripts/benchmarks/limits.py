@@ -12,7 +12,7 @@ def run(setup: Setup) -> list[Row]:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.keras")
-        setup.models[0].network.save(model)  # type: ignore[attr-defined]
+        setup.models[0].network.save(model)
         for label, path in oversized_files(Path(folder)).items():
             command = ["-m", "deepxplore", "run", model, model, "--seeds", path]
             seconds, memory, _ = measure_process(command, status=2)

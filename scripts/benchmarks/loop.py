@@ -15,7 +15,7 @@ from .common import Row, Setup, measure_process, scratch_run
 
 def plain_loop(setup: Setup, count: int) -> tuple[float, int]:
     """Algorithm 1 with lighting, a seed at a time, eagerly. Returns seeds/s and findings."""
-    networks = [model.network for model in setup.models]  # type: ignore[attr-defined]
+    networks = [model.network for model in setup.models]
     import keras
     import tensorflow as tf
 

@@ -34,7 +34,7 @@ def foolbox_pgd(logits: Any, steps: int, images: dx.Array, labels: dx.Array) -> 
     attack = foolbox.attacks.LinfPGD(
         abs_stepsize=_step_size(steps), steps=steps, random_start=False
     )
-    model = foolbox.TensorFlowModel(logits, bounds=(0, 255))  # type: ignore[attr-defined]
+    model = foolbox.TensorFlowModel(logits, bounds=(0, 255))
     return attack.run(model, tf.constant(images), tf.constant(labels), epsilon=EPSILON).numpy()
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from ..constraints import Constraint
 from ..core.errors import InputError
+from ..core.files import must_exist
 from ..core.seeds import Seeds
 from ..models.base import Model
-from ..oracles.base import Labels, Oracle
-from ..readers.files import must_exist
+from ..oracles import Labels, Oracle
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,6 @@ class Dataset(ABC):
             choices = ", ".join(self.model_sets)
             raise InputError(f"{self.name} has no models {model_set!r}. Choose from {choices}.")
         folder = None if weights is None else must_exist(Path(weights))
-        from ..models.adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
-
         return self.build_models(folder, model_set or self.model_sets[0])
 
     def seeds(self, data: str | Path | None = None, weights: str | Path | None = None) -> Seeds:

@@ -1,35 +1,17 @@
 """`explore`: from models and seeds to a run folder."""
 
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from ..cluster.hardware import Hardware
 from ..constraints import Constraint
-from ..core.devices import Hardware
-from ..core.errors import InputError, check_number, log
-from ..core.seeds import Seeds
-from ..criteria import Criterion, Profiled
+from ..criteria import Criterion
 from ..methods import Method
-from ..models.base import Model
-from ..models.loading import load_models, one_each
-from ..models.outputs import OUTPUTS
-from ..oracles.base import Oracle
-from ..readers.sources import check_source, load_seeds
-from ..report import ensure_report
-from ..runs import layout
-from ..runs.record import describe_run
-from ..runs.run import Run
-from ..search.problem import (
-    Problem,
-    choose_constraint,
-    choose_method,
-    choose_oracle,
-    prepare_models,
-)
-from ..search.schedule import Schedule
-from .measure import profiles_for
-from .session import Limits, drive
+from ..oracles import Oracle
+from .plan import Plan, Running
+from .run import Run
+from .session import carry_out
 
 
 def explore(
@@ -87,97 +69,23 @@ def explore(
         workers: Search in this many Ray processes, each with a GPU if the device is one.
         ray_address: The Ray cluster to run them on. By default they run on this machine.
     """
-    began = time.perf_counter()
-    check_number("seed", seed)
-    for name, value in (("max_seeds", max_seeds), ("batch_size", batch_size)):
-        check_number(name, 1 if value is None else value, least=1)
-    limits, hardware = Limits(coverage_goal, time_limit), Hardware(device, workers, ray_address)
-    folder = None if out is None else Path(out)
-    if not resume:
-        layout.check_new_folder(folder)
-    elif (earlier := Run(folder or "")).complete:
-        if report:
-            ensure_report(earlier)
-        return earlier
-    check_source(seeds)
-    hardware.check()
-    method = choose_method(method)
-    given = load_models(models, preprocess, output, allow_code=allow_code)
-    criteria = one_each("criterion", None if criterion == "auto" else criterion, len(given))
-    if not all(isinstance(own, Criterion | None) for own in criteria):
-        raise InputError("criterion must be like dx.NeuronCoverage(), or a list of one per model.")
-    used = method.select(len(given))
-    loaded = [given[index] for index in used]
-    for model in loaded:
-        model.place(hardware.own_device)
-    oracle = oracle or method.default_oracle(len(loaded))
-    needed = (oracle or Oracle).min_models if method.compares_models else 1
-    if len(loaded) < needed:
-        raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
-    if oracle is not None and tolerance is not None:
-        raise InputError("A tolerance does not go with an oracle of your choice. Drop one.")
-    seeds = load_seeds(seeds, models=loaded)
-    constraint = choose_constraint(
-        constraint or method.default_constraint(seeds.space), seeds.space
-    )
-
-    search_began = time.perf_counter()
-    prepare_models(loaded, seeds.space, seeds.sample())
-    _tell(loaded, seeds)
-    if criterion == "auto":
-        criteria = _default_criteria(method, given, seeds)
-    criteria = [criteria[index] for index in used]
-    method.check(loaded, criteria)
-    problem = Problem(
-        models=loaded,
-        oracle=oracle or choose_oracle(loaded, seeds, tolerance),
-        constraint=constraint,
+    plan = Plan(
+        models=models,
+        seeds=seeds,
+        preprocess=preprocess,
+        output=output,
         method=method,
-        criteria=criteria,
-        shrink=method.shrinks if shrink is None else shrink,
-        requested_batch_size=batch_size,
+        constraint=constraint,
+        oracle=oracle,
+        criterion=criterion,
+        tolerance=tolerance,
+        max_seeds=max_seeds,
+        revisit=revisit,
+        shrink=shrink,
+        coverage_goal=coverage_goal,
+        batch_size=batch_size,
+        seed=seed,
     )
-    count = max_seeds or method.default_seeds or len(seeds)
-    count = count if revisit else min(count, len(seeds))
-    schedule = Schedule.draw(seeds, count, method.visits_per_seed(loaded), seed)
-    info = describe_run(problem, schedule, seed, origin or {})
-    info["settings"]["coverage_goal"] = coverage_goal
-    if count > len(seeds):
-        info["notes"].append(
-            f"Only {len(seeds):,} seeds are at hand for {count:,} searches, so seeds are used "
-            "again and findings may repeat."
-        )
-    info["seconds"]["total"] = info.pop("seconds_before", 0) + search_began - began
-    run = drive(
-        problem,
-        schedule,
-        info,
-        folder,
-        limits,
-        hardware,
-        resume=resume,
-        progress=progress,
-        began=search_began,
-    )
-    if report:
-        ensure_report(run)
-    return run
-
-
-def _default_criteria(
-    method: Method, models: Sequence[Model], seeds: Seeds
-) -> list[Criterion | None]:
-    kind = method.default_criterion
-    if not issubclass(kind, Profiled):
-        return [kind()] * len(models)
-    profiles = profiles_for(method, models, seeds)
-    return [kind(profiles[at]) if at in profiles else None for at in range(len(models))]
-
-
-def _tell(models: Sequence[Model], seeds: Seeds) -> None:
-    if seeds.stand_in:
-        log.warning(seeds.stand_in)
-    for model in models:
-        if model.output_inferred:
-            meaning = OUTPUTS[str(model.output)]
-            log.info("%s gives %s (inferred; --output overrules).", model.name, meaning)
+    hardware = Hardware(device, workers, ray_address)
+    running = Running(out, resume, report, progress, allow_code, origin or {}, time_limit, hardware)
+    return carry_out(plan, running)

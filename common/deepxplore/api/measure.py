@@ -11,11 +11,11 @@ from ..core.errors import InputError, log
 from ..core.seeds import Seeds
 from ..criteria import Coverage, Criterion, NeuronCoverage, Profile
 from ..judging.tracker import start_criterion
-from ..methods import Method
 from ..models.base import Model
+from ..models.comparison import prepare_models
 from ..models.loading import load_models
-from ..readers.sources import load_seeds
-from ..search.problem import choose_batch_size, prepare_models
+from ..search.problem import choose_batch_size
+from .seeds import load_seeds
 
 
 def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:
@@ -108,20 +108,3 @@ def profile(
         model_hash=loaded.fingerprint(),
         preprocess=loaded.preprocess_name,
     )
-
-
-def profiles_for(
-    method: Method,
-    models: Sequence[Model],
-    seeds: Seeds,
-    training: Seeds | None = None,
-    granularity: str | None = None,
-) -> dict[int, Profile]:
-    """The profiles that a search needs and was not given, by the model's index."""
-    indices = method.profiled(len(models))
-    if training:
-        log.warning("Profiling neurons on %s.", training.source)
-    else:
-        log.warning("No profile was given, so the seeds at hand stand in for the training set.")
-    granularity = method.granularity or granularity or "channel"
-    return {at: profile(models[at], training or seeds, granularity) for at in indices}

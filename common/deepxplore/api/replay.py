@@ -10,18 +10,19 @@ import numpy as np
 
 from ..constraints import CONSTRAINTS, Constraint
 from ..core.arrays import Array
-from ..core.devices import Hardware
+from ..core.devices import check_device
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
 from ..judging.batch import FOUND, Batch
 from ..judging.gate import Gate, plain
-from ..judging.new_range import RangeGate
 from ..models.base import Model
-from ..models.loading import load_model, load_models, names_code
-from ..oracles.base import ORACLES, Oracle
+from ..models.comparison import prepare_models
+from ..models.loading import load_model, load_models, names_code, place_models
+from ..oracles import ORACLES, Oracle
 from ..runs import layout
+from ..runs.records import ModelRecord
 from ..runs.run import Finding, Run
-from ..search.problem import choose_batch_size, prepare_models
+from ..search.problem import choose_batch_size
 from .dataset import load_dataset
 
 
@@ -60,34 +61,34 @@ class _RangeOnly(Constraint):
 def recorded_models(run: Run, *, allow_code: bool = False) -> list[Model]:
     """The run's own models, loaded again. Raises if one has changed since."""
     with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
-        records = run.info["models"]
-        if dataset := run.info.get("dataset"):
-            models = load_dataset(dataset["name"]).models(dataset["weights"], dataset["models"])
+        records = run.record.models
+        if dataset := run.record.dataset:
+            models = load_dataset(dataset.name).models(dataset.weights, dataset.models)
             models = [model for model in models if model.name in run.model_names]
         else:
             models = [_reload(run, record, allow_code) for record in records]
         for model, record in zip(models, records, strict=True):
-            if model.fingerprint() != record["hash"]:
+            if model.fingerprint() != record.hash:
                 raise InputError(
-                    f"Model {record['name']} has changed since the run in {run.folder}. Restore "
+                    f"Model {record.name} has changed since the run in {run.folder}. Restore "
                     "it, or test the new one with `deepxplore replay RUN --models ...`."
                 )
     return models
 
 
-def _reload(run: Run, record: dict[str, Any], allow_code: bool) -> Model:
-    if record["path"] is None or record["preprocess"] == "custom":
+def _reload(run: Run, record: ModelRecord, allow_code: bool) -> Model:
+    if record.path is None or record.preprocess == "custom":
         raise InputError(
-            f"Model {record['name']} of {run.folder} was set up in Python, so the folder cannot "
+            f"Model {record.name} of {run.folder} was set up in Python, so the folder cannot "
             "load it. Call dx.replay(run, models), or pass --models FILE... --expect disagree."
         )
-    if not allow_code and names_code(record["path"]):
+    if not allow_code and names_code(record.path):
         raise InputError(
-            f"Model {record['name']} of {run.folder} is built by the Python code "
-            f"{record['path']}. If you trust it, pass --allow-code."
+            f"Model {record.name} of {run.folder} is built by the Python code "
+            f"{record.path}. If you trust it, pass --allow-code."
         )
-    options = {key: record[key] for key in ("name", "preprocess", "output")}
-    return load_model(record["path"], **options, allow_code=allow_code)
+    options = {key: getattr(record, key) for key in ("name", "preprocess", "output")}
+    return load_model(record.path, **options, allow_code=allow_code)
 
 
 def replay(
@@ -109,16 +110,14 @@ def replay(
         device: As for `explore`.
     """
     run = run if isinstance(run, Run) else Run(run)
-    Hardware(device).check()
+    check_device(device)
     notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
     with reading(run.folder, "a run folder", layout.DAMAGED):
-        records = run.info["models"]
-        oracle = oracle or rebuild(run.info["settings"]["oracle"], ORACLES)
+        records = run.record.models
+        oracle = oracle or rebuild(run.record.settings.oracle, ORACLES)
         constraint = constraint or rebuild(run.domain["constraint"], CONSTRAINTS)
-        if run.complete and run.info["counts"][FOUND] != run.counts[FOUND]:
-            raise ValueError(
-                f"it lists {run.counts[FOUND]} of {run.info['counts'][FOUND]} findings"
-            )
+        if run.complete and run.record.counts[FOUND] != run.counts[FOUND]:
+            raise ValueError(f"it lists {run.counts[FOUND]} of {run.record.counts[FOUND]} findings")
         if constraint is None:
             constraint = _RangeOnly()
             notes.append("The run's own constraint was not checked; only range and grid were.")
@@ -132,22 +131,20 @@ def replay(
     else:
         loaded = load_models(models, preprocess, allow_code=allow_code)
         _inherit(loaded, records)
-    for model in loaded:
-        model.place(device)
-    same = [model.fingerprint() for model in loaded] == [r.get("hash") for r in records]
+    place_models(loaded, device)
+    same = [model.fingerprint() for model in loaded] == [record.hash for record in records]
 
     result = Replay([], [], {}, notes)
-    ranges = any(finding.kind == RangeGate.kind for finding in islice(run, 1))
-    if len(loaded) < (1 if ranges else oracle.min_models):
-        raise InputError(f"Give at least {oracle.min_models} models to compare, not {len(loaded)}.")
-    gate, findings = (RangeGate if ranges else Gate)(loaded, oracle, constraint), iter(run)
+    if len(loaded) < (needed := run.claim.min_models(oracle)):
+        raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
+    gate, findings = Gate(run.claim(loaded, oracle), constraint), iter(run)
     while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
         _check(run, chunk, gate, same, result)
     return result
 
 
-def _inherit(models: Sequence[Model], records: Sequence[dict[str, Any]]) -> None:
-    recorded = [record["preprocess"] for record in records]
+def _inherit(models: Sequence[Model], records: Sequence[ModelRecord]) -> None:
+    recorded = [record.preprocess for record in records]
     if len(set(recorded)) == 1:
         recorded = recorded[:1] * len(models)
     if len(recorded) == len(models):
@@ -167,23 +164,17 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
     if not findings:
         return
     seeds, inputs = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
-    prepare_models(gate.models, run.space, seeds[:8], run.info["models"][0]["output"])
+    prepare_models(gate.models, run.space, seeds[:8], run.record.models[0].output)
     scores = gate.scores(inputs, alone=True)
-    allowed = gate.constraint.allows(seeds, inputs)
-    washed_out, failed = run.space.washed_out(seeds, inputs), gate.failed(scores)
-    batch = Batch.start(np.arange(len(seeds)), seeds, scores)
-    if isinstance(gate, RangeGate):
-        with reading(run.folder, "a run folder", layout.DAMAGED):
-            batch.state.update(
-                {key: np.array([f.extra[key] for f in findings]) for key in ("neurons", "bounds")}
-            )
-    holds = gate.holds(batch, inputs, scores, safely=False)
-    answers = gate.oracle.answers(scores).swapaxes(0, 1)
+    invalid, failed = gate.invalid(seeds, inputs), gate.claim.failed(scores)
+    batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, scores)
+    with reading(run.folder, "a run folder", layout.DAMAGED):
+        batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
+    holds = gate.claim.holds(batch, inputs, scores, safely=False)
+    answers = gate.claim.oracle.answers(scores).swapaxes(0, 1)
     for row, finding in enumerate(findings):
-        if not allowed[row]:
-            result.problems[finding.id] = f"{finding.file} breaks the constraint."
-        elif washed_out[row]:
-            result.problems[finding.id] = f"{finding.file} is washed out."
+        if broken := [rule for rule, breaks in invalid.items() if breaks[row]]:
+            result.problems[finding.id] = f"{finding.file} {broken[0]}."
         elif failed[row]:
             result.problems[finding.id] = f"A model fails on {finding.file}."
         elif not holds[row]:

@@ -1,14 +1,20 @@
 """Trains a copy of a classifier further, such as on findings labelled by majority vote."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.errors import InputError, brief, check_number
+from ..core.errors import InputError, check_number, log
+from ..core.files import must_exist
 from ..models.base import Model
 from ..models.loading import load_model
+from ..oracles import Labels
+from ..readers.arrays import read_npy
+from ..runs.run import Run
+from .dataset import load_dataset
+from .seeds import load_seeds
 
 
 def retrain(
@@ -28,35 +34,63 @@ def retrain(
         labels: A class index for each.
         on_epoch: Called with the copy after each epoch.
     """
-    from ..models.adapters.keras.backend import keras
+    from ..models.adapters.keras import training
 
     check_number("epochs", epochs, least=1)
     check_number("learning_rate", learning_rate, strict=True)
     model.prepare(inputs[:8])
-    network: Any = getattr(model, "network", None)
-    if not model.layers() or model.output in ("regression", "multilabel"):
+    if model.network is None or model.output in ("regression", "multilabel"):
         raise InputError(f"Model {model.name} is no Keras classifier, so it cannot be retrained.")
     if len(labels) != len(inputs) or not np.isin(labels, range(model.width)).all():
         raise InputError(
             f"Each of the {len(inputs):,} inputs needs a label from 0 to {model.width - 1}. "
             "Check the labels."
         )
-    keras.utils.set_random_seed(seed)
-    try:
-        copy = keras.models.clone_model(network)
-        copy(model.arrange(inputs[:2]))
-        copy.set_weights(network.get_weights())
-    except Exception as error:
-        raise InputError(
-            f"Model {model.name} cannot be copied ({brief(error)}). Give it a get_config method."
-        ) from error
+    copy = training.copy_of(model.network, model.arrange(inputs[:2]), model.name, seed)
     trained = load_model(copy, preprocess=model.preprocess, output=model.output, name=model.name)
-    prepared = model.arrange(inputs)
-    single = copy(prepared[:2]).shape[-1] == 1
-    loss = keras.losses.BinaryCrossentropy if single else keras.losses.SparseCategoricalCrossentropy
-    copy.compile(keras.optimizers.Adam(learning_rate), loss(from_logits=model.output == "logits"))
-    callback = keras.callbacks.LambdaCallback(
-        on_epoch_end=lambda *_: on_epoch and on_epoch(trained)
+    training.fit(
+        copy,
+        (model.arrange(inputs), np.asarray(labels)),
+        epochs,
+        learning_rate,
+        lambda: on_epoch and on_epoch(trained),
+        from_logits=model.output == "logits",
     )
-    copy.fit(prepared, np.asarray(labels), 128, epochs, verbose=0, callbacks=[callback])
     return trained
+
+
+def training_set(
+    run: Run, models: Sequence[Model], train: str | None, labels_file: str | None
+) -> tuple[Array, Array]:
+    """The old training inputs and the run's findings, labelled by the models' majority."""
+    training = load_seeds(train, models=models) if train else None
+    if training is None and run.record.dataset:
+        dataset = load_dataset(run.record.dataset.name)
+        data = dataset.find_data()
+        training = dataset.training_inputs(data) if data else None
+    if training is None:
+        raise InputError("Give the old training set with --train, or the models will forget it.")
+    labels = read_npy(must_exist(Path(labels_file))) if labels_file else training.labels
+    if labels is None or len(labels) != len(training) or labels.size != len(labels):
+        raise InputError(
+            f"{training.source} needs one class index per input. Put images in a folder per "
+            "class, or give --labels."
+        )
+    if training.space.size != run.space.size:
+        raise InputError(
+            f"{training.source} has shape {training.space.shape}, but the run's inputs have "
+            f"{run.space.shape}. Give the inputs that the models were trained on."
+        )
+    votes = [finding.majority for finding in run]
+    if None in votes:
+        log.warning("%d findings have no majority, and get their seed's answer.", votes.count(None))
+    extra = [
+        f.seed_outputs[0] if vote is None else vote for f, vote in zip(run, votes, strict=True)
+    ]
+    old = training.load(range(len(training))).reshape(-1, *run.space.shape)
+    return np.concatenate([old, run.inputs()]), np.concatenate([labels.ravel(), extra])
+
+
+def check_retrainable(run: Run) -> None:
+    if run.oracle is not Labels or not run.findings:
+        raise InputError(f"{run.folder} has no disagreements on labels. Give a run that has some.")

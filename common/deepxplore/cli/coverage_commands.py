@@ -5,14 +5,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..api.criteria import named_criteria
 from ..api.measure import coverage, profile
+from ..api.parts import offered
+from ..api.seeds import check_source, load_seeds
 from ..core.errors import InputError
 from ..core.seeds import Seeds
-from ..criteria import CRITERIA, Coverage, Profile
+from ..core.text import printable
+from ..criteria import CRITERIA, Coverage
 from ..models.base import Model
 from ..models.loading import load_models
-from ..readers.sources import check_source, load_seeds
-from . import criteria_options, options, parsing
+from . import options, parsing
+from .search import given
 
 
 def add_to(commands: Any) -> None:
@@ -28,13 +32,13 @@ def add_to(commands: Any) -> None:
         help=text,
     )
     add("--profile", metavar="FILE", help="from `deepxplore profile`; for kmnc, nbc and snac")
-    criteria_options.add_settings(add)
+    options.add_criterion_settings(add)
     add("--json", action="store_true", help="print one JSON object")
 
     add = _command(commands, "profile", "record each neuron's range on the training set", _profile)
     add("--inputs", required=True, metavar="TRAIN", help=options.INPUTS_HELP)
     add("--out", required=True, metavar="FILE", help="a new file")
-    criteria_options.add_granularity(add)
+    options.add_granularity(add)
 
 
 def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
@@ -54,7 +58,7 @@ def _open(arguments: Namespace, paths: list[str]) -> tuple[Model, list[Seeds]]:
         [arguments.model], arguments.preprocess, "regression", allow_code=arguments.allow_code
     )
     return models[0], [
-        load_seeds(p, models=models, ignore_columns=arguments.ignore_columns) for p in paths
+        load_seeds(p, models=models, ignore_columns=arguments.ignore_columns or ()) for p in paths
     ]
 
 
@@ -71,16 +75,7 @@ def _profile(arguments: Namespace) -> int:
 
 def _coverage(arguments: Namespace) -> int:
     names = list(CRITERIA) if "all" in arguments.criterion else arguments.criterion
-    criteria_options.check_settings(arguments, names)
-    if arguments.k and "kmnc" in names and {"tknc", "tknp"} & set(names):
-        raise InputError("--k means different things for kmnc and tknc. Measure them separately.")
-    ranges = Profile.load(arguments.profile) if arguments.profile else None
-    if ranges and arguments.granularity not in (None, ranges.granularity):
-        raise InputError(
-            f"{ranges.source} has a neuron per {ranges.granularity}. Drop --granularity."
-        )
-    arguments.granularity = ranges.granularity if ranges else arguments.granularity
-    criteria = [criteria_options.build(arguments, name, ranges) for name in names]
+    criteria = named_criteria(names, given(arguments, offered(CRITERIA)))
     model, sets = _open(arguments, arguments.inputs)
     by_set = [coverage(model, inputs, criteria) for inputs in sets]
     results = [first.merge(*others) for first, *others in zip(*by_set, strict=True)]
@@ -93,7 +88,7 @@ def _coverage(arguments: Namespace) -> int:
 
 
 def _text(model: str, results: list[Coverage]) -> str:
-    from ..report.console import printable, skipped_lines, table
+    from ..report.console import skipped_lines, table
     from ..report.summary import percent
 
     rows = [["layer", *(result.criterion for result in results)]]

@@ -47,8 +47,6 @@ def _train(arguments: Namespace) -> int:
         )
     layout.check_new_folder(out)
     layout.make_folder(out)
-    from ..models.adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the data set does)
-
     measured = dataset.train(data, out, arguments.seed, arguments.epochs)
     layout.write_json(out / "metrics.json", measured, indent=2)
     print(json.dumps(measured, indent=2))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..api.replay import replay
 from ..core.devices import hide_gpus
+from ..core.text import printable
 from ..runs.run import Run
 from . import options
 
@@ -38,8 +39,6 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
 
 
 def _replay(arguments: Namespace) -> int:
-    from ..report.console import printable
-
     if arguments.device == "cpu":
         hide_gpus()
     result = replay(
@@ -47,7 +46,7 @@ def _replay(arguments: Namespace) -> int:
         arguments.models,
         preprocess=arguments.preprocess,
         allow_code=arguments.allow_code,
-        device=arguments.device,
+        device=arguments.device or "auto",
     )
     expect_agreement = (arguments.expect or ("agree" if arguments.models else "")) == "agree"
     unexpected = result.confirmed if expect_agreement else result.agreed

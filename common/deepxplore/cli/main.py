@@ -9,16 +9,17 @@ from collections.abc import Callable, Sequence
 
 from ..api.dataset import load_dataset
 from ..core.errors import InputError, log
+from ..core.text import printable
 from ..core.version import VERSION
 from . import (
     coverage_commands,
     dataset_commands,
     folder_commands,
     paper_command,
-    request,
     resume_command,
     retrain_command,
     run_command,
+    search,
 )
 from .parsing import Parser
 
@@ -54,7 +55,7 @@ def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         options = paper_command.parse(load_dataset(dataset), words)
         options.command_line = _repeatable(["python", "gen_diff.py", *words])
-        return request.search(options)
+        return search.search(options)
 
     return _guarded(command)
 
@@ -84,8 +85,6 @@ def _guarded(command: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except InputError as error:
-        from ..report.console import printable
-
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interruption:

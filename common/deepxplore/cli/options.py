@@ -4,11 +4,11 @@ import argparse
 from typing import Any
 
 from ..core.devices import DEVICES
-from ..criteria import CRITERIA
+from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
-from . import criteria_options, parsing
+from . import parsing
 
 MODEL_HELP = (
     "a .keras, .h5, .tflite or .onnx file, a SavedModel folder, architecture.json+weights.h5, "
@@ -21,7 +21,6 @@ def add_ignore_columns(group: Any) -> None:
     group.add_argument(
         "--ignore-columns",
         type=lambda text: text.split(","),
-        default=[],
         metavar="NAME,...",
         help="table columns that are not inputs, beside the usual label and id columns",
     )
@@ -70,11 +69,27 @@ def add_dataset_options(group: Any) -> None:
     )
 
 
+def add_granularity(add: Any) -> None:
+    add("--granularity", choices=GRANULARITIES, help="what one neuron is (default: channel)")
+
+
+def add_criterion_settings(add: Any, *, threshold: bool = True) -> None:
+    if threshold:
+        add("--threshold", type=parsing.real, metavar="T", help="for nc (default: 0)")
+    text = "for nc: do not scale each layer to [0, 1] first"
+    add("--raw", dest="scaled", action="store_const", const=False, help=text)
+    text = "sections for kmnc (default: 1000); top neurons for tknc, tknp (1) and MaXplore (6)"
+    add("--k", type=parsing.count, metavar="K", help=text)
+    text = "for nbc and snac: widen the range by this many standard deviations (default: 0)"
+    add("--margin", type=parsing.weight, metavar="M", help=text)
+    add_granularity(add)
+
+
 def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshold: bool) -> Any:
     """What `run` and `gen_diff.py` have in common. Returns the group of search options."""
     search = parser.add_argument_group("search")
     add = search.add_argument
-    add("--method", choices=METHODS, default=method, help="the search (default: %(default)s)")
+    add("--method", choices=METHODS, help=f"the search (default: {method})")
     add(
         "-t",
         "--target",
@@ -122,7 +137,7 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
         metavar="P",
         help="stop once the findings cover every model to this fraction, such as 0.9",
     )
-    add("--seed", type=parsing.index, default=0, metavar="N", help="the random seed (default: 0)")
+    add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
 
     add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
     add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
@@ -133,7 +148,7 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
     add("--criterion", choices=CRITERIA, help="what to measure and guide by (default: nc)")
     text = "from `deepxplore profile`: once for the first or pushed model, or once per model"
     add("--profile", action="append", metavar="FILE", help=text)
-    criteria_options.add_settings(add, threshold=threshold)
+    add_criterion_settings(add, threshold=threshold)
 
     add = parser.add_argument_group("running").add_argument
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
@@ -144,7 +159,7 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
 
 def add_device(add: Any) -> None:
     text = "where Keras models run (default: auto, a GPU if there is one)"
-    add("--device", choices=DEVICES, default="auto", help=text)
+    add("--device", choices=DEVICES, help=text)
 
 
 def add_running_options(add: Any) -> None:

@@ -2,11 +2,8 @@
 
 from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Sequence
-from dataclasses import fields
 
 from ..api.dataset import Dataset
-from ..core.errors import log
-from ..methods import METHODS
 from . import options, parsing
 
 _NUMBERS = {
@@ -54,7 +51,7 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
     parser.add_argument("values", nargs="*", help=SUPPRESS)
     options.add_dataset_options(parser.add_argument_group("data and models"))
     options.add_search_options(parser, "deepxplore", threshold=False)
-    parser.set_defaults(dataset=dataset.name, constraint=None, step=None, revisit=True)
+    parser.set_defaults(dataset=dataset.name, method="deepxplore", revisit=True)
     parsed = parser.parse_intermixed_args(arguments)
 
     values, names = vars(parsed).pop("values"), list(_NUMBERS)
@@ -79,11 +76,6 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
             setattr(parsed, name, convert(text))
         except ArgumentTypeError as error:
             parser.error(f"{label} {error}")
-
-    # The numbers cannot be left out here, so a method that has no use for one just says so.
-    used = {field.name for field in fields(METHODS[parsed.method])}
-    if unused := [name for name in ("lambda1", "lambda2", "step") if name not in used]:
-        labels = ", ".join(_NUMBERS[name][0] for name in unused)
-        log.info("The %s method has no use for %s.", parsed.method, labels)
-        vars(parsed).update(dict.fromkeys(unused))
+    # The numbers cannot be left out here, so a part that has no use for one passes it over.
+    parsed.optional = ("lambda1", "lambda2", "step", "threshold")
     return parsed

@@ -1,18 +1,16 @@
-"""`deepxplore resume`: reads the run's own command again, and goes on with it."""
+"""`deepxplore resume`."""
 
-import contextlib
 import shlex
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from ..api.dataset import load_dataset
-from ..core.errors import InputError, log, reading
-from ..models.loading import names_code
-from ..report import ensure_report
+from ..api.resume import resume
+from ..api.run import Run
+from ..core.errors import reading
 from ..runs import layout
-from ..runs.run import Run
-from . import options, paper_command, request, run_command
+from ..runs.records import Request
+from . import options, paper_command, run_command, search
 from .parsing import Parser
 
 
@@ -22,45 +20,27 @@ def add_to(commands: Any) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
     options.add_allow_code(parser)
     options.add_running_options(parser.add_argument)
-    parser.set_defaults(handler=_resume, device=None)
-
-
-def _first_options(run: Run) -> Namespace:
-    program, *words = shlex.split(run.info["command"] or "")
-    if program == "python":
-        return paper_command.parse(load_dataset(run.info["dataset"]["name"]), words[1:])
-    parser = Parser("deepxplore")
-    run_command.add_to(parser.add_subparsers(required=True))
-    first = parser.parse_args(words)
-    run_command.check(first)
-    return first
+    parser.set_defaults(handler=_resume)
 
 
 def _resume(arguments: Namespace) -> int:
-    run = Run(arguments.run)
-    if run.complete:
-        ensure_report(run)
-        return request.show(run, arguments)
-    if "request" not in run.info:
-        raise InputError(
-            f"{run.folder} was started from Python. Repeat that call to dx.explore, with "
-            "out= this folder and resume=True."
-        )
-    with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
-        first, folder = _first_options(run), Path(run.info["request"]["folder"])
-        folder = folder if folder.is_dir() else Path()
-    # The folder's own word on running code, or on where to connect, does not count.
-    again = Namespace(**vars(first) | vars(arguments))
-    again.out, again.command_line = str(run.folder.resolve()), run.info["command"]
-    if not first.ray_address:
-        again.workers, again.device = again.workers or first.workers, again.device or first.device
-    elif not again.ray_address:
-        log.warning("This run began on a cluster. Pass --ray-address to go on with one.")
-    again.device = again.device or "auto"
-    for source in getattr(first, "models", ()):
-        if not arguments.allow_code and names_code(source):
-            raise InputError(
-                f"{run.folder} runs the Python code {source}. If you trust it, pass --allow-code."
-            )
-    with contextlib.chdir(folder):
-        return request.search(again, resume=True)
+    run, running = Run(arguments.run), search.running_of(arguments)
+    request = run.record.request or None
+    if request and not request.plan and not run.complete:
+        with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
+            request = _from_command(run, request.folder)
+    keep_device = arguments.device is None
+    return search.show(lambda: resume(run, request, running, keep_device=keep_device), arguments)
+
+
+def _from_command(run: Run, folder: str) -> Request:
+    """The first release stored no plan, only its command line."""
+    program, *words = shlex.split(run.record.command or "")
+    if program == "python" and run.record.dataset:
+        first = paper_command.parse(load_dataset(run.record.dataset.name), words[1:])
+    else:
+        parser = Parser("deepxplore")
+        run_command.add_to(parser.add_subparsers(required=True))
+        first = parser.parse_args(words)
+    plan = search.plan_of(first).to_json()
+    return Request(folder, plan, first.device or "auto", first.workers, bool(first.ray_address))

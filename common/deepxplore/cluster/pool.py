@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.devices import Hardware
 from ..core.errors import InputError, brief, log
 from ..search.problem import Problem
+from .hardware import Hardware
 from .pickling import pickled
 from .session import connected
 from .worker import Job, Progress, Worker
@@ -27,13 +27,13 @@ class Member:
 
     Attributes:
         call: The answer that it owes, if any.
-        visits: What it was given, and has not finished.
+        tasks: What it was given, and has not finished.
         room: How many more seeds it would like, or None while it loads.
     """
 
     actor: Any
     call: Any
-    visits: set[int] = field(default_factory=set)
+    tasks: set[int] = field(default_factory=set)
     room: int | None = None
 
 
@@ -132,7 +132,7 @@ class Pool:
                 f"Workers die before they have loaded the models ({brief(error)}). Check that "
                 "every node has deepxplore installed, and memory enough."
             ) from error
-        log.warning("A worker died. Its %d unfinished seeds go to others.", len(member.visits))
+        log.warning("A worker died. Its %d unfinished seeds go to others.", len(member.tasks))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from ..core.errors import InputError, brief, require
+from ..core.errors import InputError, brief, needs_extra
 
 _REMEDY = "Give the HOST:PORT that `ray start --head` printed, or auto."
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -27,7 +27,8 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 def check_reachable(address: str | None) -> None:
     """Ray itself would retry for minutes."""
-    require("ray", "ray")
+    with needs_extra("ray"):
+        import ray  # noqa: F401
     if address not in (None, "auto"):
         try:
             socket.create_connection(_host_and_port(str(address)), timeout=10).close()
@@ -57,7 +58,8 @@ def kept_local() -> Iterator[None]:
 @contextmanager
 def connected(address: str | None) -> Iterator[Any]:
     """Yields `ray`. A connection that the program already has is used, and left open."""
-    ray = require("ray", "ray")
+    import ray
+
     if ray.is_initialized():
         if address not in (None, "auto", ray.get_runtime_context().gcs_address):
             raise InputError("This program is already connected to Ray. Leave out ray_address.")

@@ -15,20 +15,20 @@ _MOST_LOSSES = 5
 
 
 class ShardedSearch:
-    """Stands in for `Search`. A visit is with one worker at a time, so it ends exactly once."""
+    """Stands in for `Search`. A task is with one worker at a time, so it ends exactly once."""
 
     def __init__(
-        self, problem: Problem, visits: Sequence[int], read: Read, tracker: Tracker, pool: Pool
+        self, problem: Problem, tasks: Sequence[int], read: Read, tracker: Tracker, pool: Pool
     ) -> None:
         self._models = problem.models
-        self._waiting = deque(visits)
+        self._waiting = deque(tasks)
         self._read = read
         self._tracker = tracker
         self._pool = pool
         self._losses: Counter[int] = Counter()
 
     def __iter__(self) -> Iterator[list[Outcome]]:
-        while self._waiting or any(member.visits for member in self._pool.members):
+        while self._waiting or any(member.tasks for member in self._pool.members):
             outcomes = [own for member in self._pool.answering() for own in self._gather(member)]
             self._replace_the_dead()
             # Workers get their next shard first, and search while the outcomes are written.
@@ -36,7 +36,7 @@ class ShardedSearch:
 
     def stop(self, reason: str | None) -> list[Outcome]:
         outcomes = []
-        for member in [member for member in self._pool.members if member.visits]:
+        for member in [member for member in self._pool.members if member.tasks]:
             if member.call is not None:
                 outcomes += self._gather(member)
             if member in self._pool.members:
@@ -55,8 +55,8 @@ class ShardedSearch:
                 [self._waiting.popleft() for _ in range(size)], self._read
             )
             outcomes += unreadable
-            member.visits.update(shard)
-            if member.visits:
+            member.tasks.update(shard)
+            if member.tasks:
                 guidance, more = self._tracker.guidance(), bool(self._waiting)
                 member.call = member.actor.advance.remote(shard, guidance, more)
         return outcomes
@@ -64,8 +64,8 @@ class ShardedSearch:
     def _gather(self, member: Member) -> list[Outcome]:
         progress = self._pool.answer(member)
         if progress is None:
-            self._waiting.extendleft(sorted(member.visits, reverse=True))
-            self._losses.update(member.visits)
+            self._waiting.extendleft(sorted(member.tasks, reverse=True))
+            self._losses.update(member.tasks)
             return []
         for values in progress.seeds:
             self._tracker.add_seeds(values)
@@ -75,7 +75,7 @@ class ShardedSearch:
             self._tracker.abandoned[index] |= abandoned
         for model, calls in zip(self._models, progress.calls, strict=True):
             model.calls += calls
-        member.visits.difference_update(outcome.visit for outcome in progress.outcomes)
+        member.tasks.difference_update(outcome.task for outcome in progress.outcomes)
         return progress.outcomes
 
     def _replace_the_dead(self) -> None:

@@ -106,16 +106,16 @@ class Worker:
         self._problem = replace(
             problem, requested_batch_size=max(1, problem.batch_size >> halvings)
         )
-        self._visits: list[int] = []
+        self._tasks: list[int] = []
         self._seeds: dict[int, Array] = {}
         self._tracker = _Reporting(models, problem.criteria)
-        self._search = Search(self._problem, self._visits, self._seeds.pop, self._tracker, rng)
+        self._search = Search(self._problem, self._tasks, self._seeds.pop, self._tracker, rng)
         return self._progress([])
 
     def advance(self, shard: dict[int, Array], guidance: Guidance, more: bool) -> Progress:
         """Search for a short while. If `more` seeds are to be had, return before running dry."""
         self._seeds.update(shard)
-        self._visits.extend(shard)
+        self._tasks.extend(shard)
         self._tracker.follow(guidance)
         outcomes, deadline = [], time.monotonic() + _TURN_SECONDS
         for turn in self._search:

@@ -15,15 +15,3 @@ CONSTRAINTS: dict[str, Any] = {
     constraint.name: constraint
     for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions)
 }
-
-__all__ = [
-    "CONSTRAINTS",
-    "Additions",
-    "Blackout",
-    "Constraint",
-    "Features",
-    "Lighting",
-    "Linf",
-    "Occlusion",
-    "Rule",
-]

@@ -60,8 +60,9 @@ class Additions(Constraint):
     ) -> Array:
         """Add the one most useful feature."""
         gains = gradient * (self._mask & (inputs == 0))
-        best = np.where(gains.max(axis=1) > 0, gains.argmax(axis=1), -1).astype(np.int32)
-        return inputs + (np.arange(self.space.size, dtype=np.int32) == best[:, None])
+        rows, moved = np.flatnonzero(gains.max(axis=1) > 0), inputs.copy()
+        moved[rows, gains.argmax(axis=1)[rows]] = 1
+        return moved
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator

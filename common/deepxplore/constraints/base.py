@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
@@ -23,6 +23,20 @@ class Move(NamedTuple):
     available: Array
 
 
+class Line(NamedTuple):
+    """The allowed inputs of a constraint that has one parameter.
+
+    Attributes:
+        length: How many steps the parameter can take on either side of a seed.
+        at: Given seeds and a signed number of steps for each, the inputs there.
+        outline: Given seeds, as few of their values as decide where they wash out.
+    """
+
+    length: float
+    at: Callable[[Array, Array], Array]
+    outline: Callable[[Array], Array]
+
+
 @dataclass(eq=False)
 class Constraint(ABC):
     """What a search may change. Subclass this and define `project`; the rest has defaults.
@@ -38,6 +52,8 @@ class Constraint(ABC):
     name: ClassVar[str] = "custom"
     reversible: ClassVar[bool] = True
     """False tells the guided search not to overshoot, where one move too many loses the seed."""
+    dataset_settings: ClassVar[Mapping[str, str]] = {}
+    """The settings that a data set supplies, each with its name in `Defaults`."""
 
     def __post_init__(self) -> None:
         if self.epsilon is not None:
@@ -100,6 +116,10 @@ class Constraint(ABC):
         """Per input: whether it is in range, on the grid and within the constraint."""
         error = np.abs(self.finish(seeds, inputs) - inputs)
         return ~any_in_row(~(error <= self.space.tolerance))  # So written, NaN is refused.
+
+    def line(self) -> Line | None:
+        """The allowed inputs, if one parameter gives them all. They are then scanned."""
+        return None
 
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator

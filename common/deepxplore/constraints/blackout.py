@@ -1,7 +1,7 @@
 """Blackout: small patches turn black, like dirt on a lens."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Blackout(Windowed):
     """
 
     name = "blackout"
+    dataset_settings: ClassVar = {"size": "patch"}
 
     def bind(self, space: Space) -> Self:
         check_fit(self.name, space, None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array, Generator, flat, per_row
 from ..core.space import Space
-from .base import Constraint, Passes
+from .base import Constraint, Line, Passes
 from .windows import check_fit
 
 
@@ -33,6 +33,17 @@ class Lighting(Constraint):
 
     def shifted(self, seeds: Array, offsets: Array) -> Array:
         return self.clip(seeds, seeds + per_row(offsets.astype(seeds.dtype), seeds))
+
+    def line(self) -> Line:
+        def darkest_and_brightest(seeds: Array) -> Array:
+            return np.column_stack([flat(seeds).min(axis=1), flat(seeds).max(axis=1)])
+
+        unit = float(self.space.grid or self.largest_offset / 255)
+        return Line(
+            self.largest_offset / unit,
+            lambda seeds, steps: self.shifted(seeds, steps * unit),
+            darkest_and_brightest,
+        )
 
     def project(self, seeds: Array, inputs: Array) -> Array:
         return self.shifted(seeds, self.offsets(seeds, inputs))

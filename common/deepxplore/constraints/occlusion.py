@@ -1,7 +1,7 @@
 """Occlusion: one rectangle changes freely."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Occlusion(Windowed):
 
     position: Size | None = None
     name = "occlusion"
+    dataset_settings: ClassVar = {"size": "window"}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, reading
+from ..core.files import must_exist
 from ..readers.cells import parse_number
-from ..readers.files import entry, must_exist
+from ..readers.files import entry
 from ..readers.tables import Table, decode_text, fold
 
 _DIRECTIONS = ("both", "increase", "decrease")

@@ -1,11 +1,9 @@
 """The one error that users see, helpers that raise it, and the log for lesser news."""
 
-import importlib
 import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
 
 log = logging.getLogger("deepxplore")
 
@@ -14,14 +12,15 @@ class InputError(ValueError):
     """Bad input. The message names the file or argument, the cause and the remedy."""
 
 
-def require(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or name the extra that installs it."""
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional dependency: name the extra that installs it."""
     try:
-        return importlib.import_module(module)
+        yield
     except ImportError as error:
         raise InputError(
-            f"{module} is not installed. Install the '{extra}' extra: "
-            f"run pip install '.[{extra}]' in the project's folder."
+            f"{error.name or 'A library'} cannot be imported ({brief(error)}). Install the "
+            f"'{extra}' extra: run pip install --upgrade '.[{extra}]' in the project's folder."
         ) from error
 
 

@@ -1,23 +1,43 @@
-"""Records the settings of constraints, oracles and methods, and rebuilds the built-in ones."""
+"""Constraints, oracles, criteria and methods as data: found by name, recorded and rebuilt."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
+from .errors import InputError
 
-def describe(part: Any, built_in: Mapping[str, Any]) -> dict[str, Any]:
-    """A JSON object for a part. A user's own class is named, but never imported again."""
-    if built_in.get(part.name) is not type(part):
+Registry = Mapping[str, Any]
+"""The built-in classes of one kind of part, by name. Each is a dataclass of its settings."""
+
+
+def look_up(name: Any, registry: Registry, what: str) -> Any:
+    if not isinstance(name, str) or name not in registry:
+        raise InputError(f"There is no {what} {name!r}. Choose from {', '.join(registry)}.")
+    return registry[name]
+
+
+def setting_names(part: Any) -> set[str]:
+    return {field.name for field in fields(part)}
+
+
+def has_defaults(kind: Any) -> bool:
+    """Whether a name alone makes this part."""
+    return all((own.default, own.default_factory) != (MISSING, MISSING) for own in fields(kind))
+
+
+def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str, Any]:
+    """A part's name and settings. A user's own class is named, but never imported again.
+
+    `brief` leaves out the settings that are too long for its repr, such as one per feature.
+    """
+    if registry.get(part.name) is not type(part):
         return {"name": "custom", "class": type(part).__qualname__}
-    # Not asdict, which takes a second to copy a list of half a million indices.
-    config = {field.name: getattr(part, field.name) for field in fields(part)}
-    if "rules" in config:
-        config["rules"] = {name: vars(rule) for name, rule in config["rules"].items()}
-    return {"name": part.name, **config}
+    names = [field.name for field in fields(part) if field.repr or not brief]
+    return {"name": part.name, **{name: getattr(part, name) for name in names}}
 
 
-def rebuild(config: Mapping[str, Any], built_in: Mapping[str, Any]) -> Any:
+def rebuild(config: Mapping[str, Any], registry: Registry) -> Any:
     """The part that `describe` recorded, or None for a user's own class."""
     if config["name"] == "custom":
         return None
-    return built_in[config["name"]](**{key: config[key] for key in config if key != "name"})
+    return registry[config["name"]](**{key: config[key] for key in config if key != "name"})

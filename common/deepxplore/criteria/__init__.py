@@ -9,18 +9,3 @@ from .ranges import KMNC, NBC, SNAC, Profiled
 from .top import TKNC, TKNP
 
 CRITERIA: dict[str, Any] = {c.name: c for c in (NeuronCoverage, KMNC, NBC, SNAC, TKNC, TKNP)}
-
-__all__ = [
-    "CRITERIA",
-    "GRANULARITIES",
-    "KMNC",
-    "NBC",
-    "SNAC",
-    "TKNC",
-    "TKNP",
-    "Coverage",
-    "Criterion",
-    "NeuronCoverage",
-    "Profile",
-    "Profiled",
-]

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
-from ..readers.files import must_exist, open_archive
-from ..runs.layout import write_atomically
+from ..core.files import must_exist, write_atomically
+from ..readers.files import open_archive
 
 FORMAT = 1
 _ARRAYS = ("low", "high", "mean", "deviation")

@@ -1,7 +1,8 @@
 """The seeds being searched at one moment, and what became of each."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -12,63 +13,68 @@ ALREADY_DISAGREED = "already_disagreed"
 NOT_FOUND = "not_found"
 UNREADABLE = "unreadable"
 
+State = TypeVar("State")
+
 
 @dataclass
-class Batch:
-    """Parallel arrays with a row per seed.
+class Rows:
+    """Subclass this with fields that have a row per seed: arrays, other `Rows`, or None."""
+
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(*(own if own is None else own[rows] for own in vars(self).values()))
+
+
+def join(parts: Sequence[Any]) -> Any:
+    """Arrays or `Rows`, one after the other."""
+    if len(parts) == 1 or parts[0] is None:
+        return parts[0]
+    if not isinstance(parts[0], Rows):
+        return np.concatenate(parts)
+    return type(parts[0])(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass
+class Batch(Rows, Generic[State]):
+    """Seeds under way.
 
     Attributes:
-        visits: Each row's place in the run's order of seeds.
+        tasks: Each row's place in the run's schedule. A task is one search on one seed.
         inputs: Where the search stands. Within the constraint, but not rounded.
-        state: Whatever the method keeps per seed.
+        scores_by_seed: The seeds' scores, [inputs, models, outputs].
+        goal: What the claim must know of each seed, if anything.
+        state: What the method keeps of each seed. Nothing else reads it.
     """
 
-    visits: Array
+    tasks: Array
     seeds: Array
     inputs: Array
     iterations: Array
-    state: dict[str, Array] = field(default_factory=dict)
+    scores_by_seed: Array
+    goal: Any = None
+    state: State = None  # type: ignore[assignment]
 
     @classmethod
-    def start(cls, visits: Array, seeds: Array, scores: Array) -> "Batch":
-        state = {"seed_scores": scores.swapaxes(0, 1)}
-        return cls(visits, seeds, seeds.copy(), np.zeros(len(seeds), int), state)
+    def start(cls, tasks: Array, seeds: Array, scores: Array) -> Self:
+        return cls(tasks, seeds, seeds.copy(), np.zeros(len(seeds), int), scores.swapaxes(0, 1))
 
     def __len__(self) -> int:
-        return len(self.visits)
+        return len(self.tasks)
 
     @property
     def seed_scores(self) -> Array:
         """[models, inputs, outputs], as oracles read them."""
-        return self.state["seed_scores"].swapaxes(0, 1)
-
-    def __getitem__(self, rows: Array) -> "Batch":
-        state = {name: values[rows] for name, values in self.state.items()}
-        arrays = (self.visits, self.seeds, self.inputs, self.iterations)
-        visits, seeds, inputs, iterations = (values[rows] for values in arrays)
-        return Batch(visits, seeds, inputs, iterations, state)
-
-
-def join(batches: list[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    visits, seeds, inputs, iterations = (
-        np.concatenate([getattr(batch, name) for batch in batches])
-        for name in ("visits", "seeds", "inputs", "iterations")
-    )
-    state = {name: np.concatenate([b.state[name] for b in batches]) for name in batches[0].state}
-    return Batch(visits, seeds, inputs, iterations, state)
+        return self.scores_by_seed.swapaxes(0, 1)
 
 
 @dataclass
 class Outcome:
-    """What became of one visit to a seed.
+    """What became of one task.
 
     Attributes:
         facts: The fields of its line in the run folder.
     """
 
-    visit: int
+    task: int
     status: str
     facts: dict[str, Any]
     seed: Array | None = None

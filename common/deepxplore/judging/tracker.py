@@ -77,7 +77,7 @@ class Tracker:
         """Whether the findings cover every tracked model to this fraction."""
         return all(criterion.covered.mean() >= goal for criterion in self.findings.values())
 
-    def report(self, models: Sequence[Model]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def report(self, models: Sequence[Model]) -> tuple[Any, dict[str, Any]]:
         """The `coverage` object of run.json, and the neurons left uncovered."""
         entries, uncovered, definition = [], {}, None
         for index, criterion in self.findings.items():

@@ -12,15 +12,3 @@ METHODS: dict[str, Any] = {
     method.name: method
     for method in (Guided, DeepXplore, Random, OneMaXplore, TopkMaXplore, MultiTopkMaXplore, Fuzz)
 }
-
-__all__ = [
-    "METHODS",
-    "DeepXplore",
-    "Fuzz",
-    "Guided",
-    "Method",
-    "MultiTopkMaXplore",
-    "OneMaXplore",
-    "Random",
-    "TopkMaXplore",
-]

@@ -1,9 +1,9 @@
 """A method is a set of settings. It makes a stepper, which moves batches for the one loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 
@@ -13,58 +13,57 @@ from ..core.arrays import Array, Generator
 from ..core.errors import check_number
 from ..core.space import Space
 from ..criteria import Criterion, NeuronCoverage
-from ..judging.batch import Batch
+from ..judging.batch import Batch, State
+from ..judging.claims import Claim, Disagreement
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
-from ..oracles.base import Oracle
+from ..oracles import Oracle
 
 GO_ON = ""
 PROPOSE = "propose"
 
 
-class Stepper(ABC):
-    """The working state of a method during one search."""
+class Stepper(ABC, Generic[State]):
+    """Moves batches during one search. `State` is what it keeps of each seed."""
 
     moves_first = False
     """Whether a step moves and then looks. Gradient steps look first."""
 
     def __init__(self, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         self.gate = gate
+        self.claim = gate.claim
         self.models = gate.models
-        self.oracle = gate.oracle
+        self.oracle = gate.claim.oracle
         self.constraint = gate.constraint
         self.tracker = tracker
         self.rng = rng
 
-    def admit(self, batch: Batch) -> None:  # noqa: B027
-        """Add this method's state for new seeds."""
+    def admit(self, batch: Batch[State]) -> None:
+        """Set `batch.state` for new seeds."""
 
     @abstractmethod
-    def step(self, batch: Batch) -> Array:
+    def step(self, batch: Batch[State]) -> Array:
         """Look at the inputs, and move those that go on.
 
-        Returns a word per row: GO_ON, PROPOSE (send `batch.inputs` to the gate), or a reason
+        Returns a verdict per row: GO_ON, PROPOSE (send `batch.inputs` to the gate), or a reason
         to give up.
         """
 
-    def forget(self, visits: Array) -> None:  # noqa: B027
-        """Drop what is kept outside the batch for these finished seeds."""
-
-    def look(self, batch: Batch) -> tuple[Array, Array]:
+    def look(self, batch: Batch[State]) -> tuple[Array, Array]:
         """Scores and verdicts of `batch.inputs`. What seems a finding is run again alone."""
         scores = self.gate.scores(batch.inputs)
         if not all(model.batch_independent for model in self.models):
-            rows = self.gate.disagree(scores)
+            rows = self.claim.holds(batch, batch.inputs, scores, safely=True)
             scores[:, rows] = self.gate.scores(batch.inputs[rows], alone=True)
         return scores, self.verdicts(batch, batch.inputs, scores)
 
-    def verdicts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
+    def verdicts(self, batch: Batch[State], inputs: Array, scores: Array) -> Array:
         """What the scores of rounded inputs alone decide."""
-        words = np.full(len(batch), GO_ON, object)
-        words[self.gate.accepts(batch, inputs, scores)] = PROPOSE
-        words[self.gate.failed(scores)] = reasons.MODEL_FAILED
-        return words
+        verdicts = np.full(len(batch), GO_ON, object)
+        verdicts[self.gate.accepts(batch, inputs, scores)] = PROPOSE
+        verdicts[self.claim.failed(scores)] = reasons.MODEL_FAILED
+        return verdicts
 
 
 @dataclass(frozen=True)
@@ -79,11 +78,14 @@ class Method(ABC):
     name: ClassVar[str]
     shrinks: ClassVar[bool] = True
     """Whether findings are shrunk by default. The published methods keep theirs as they are."""
+    claim: ClassVar[type[Claim]] = Disagreement
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
     default_criterion: ClassVar[type[Criterion]] = NeuronCoverage
     granularity: ClassVar[str | None] = None
     """What a neuron must be in a profile, if the method needs one kind."""
+    dataset_settings: ClassVar[Mapping[str, str]] = {}
+    """The settings that a data set supplies, each with its name in `Defaults`."""
 
     def __post_init__(self) -> None:
         check_number("iterations", self.iterations, least=1)
@@ -109,10 +111,11 @@ class Method(ABC):
         """Raise if the method cannot run on these, before anything is written."""
 
     def visits_per_seed(self, models: Sequence[Model]) -> int:
+        """How many searches each seed gets."""
         return 1
 
     def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
-        return Gate(models, oracle, constraint)
+        return Gate(self.claim(models, oracle), constraint)
 
     @abstractmethod
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper: ...
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from ..criteria import Criterion
 from ..judging.batch import Batch
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
-from ..models.base import Model, Objective
-from .ascent import Ascent, check_target
+from ..models.base import Model
+from ..models.objective import Objective
+from .ascent import Ascent, Push, check_target
 from .base import Method, Stepper
-from .targets import Targets
+from .neuron_targets import NeuronTargets
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class DeepXplore(Method):
     target: int | None = None
     name = "deepxplore"
     shrinks = False
+    dataset_settings: ClassVar = {"lambda1": "lambda1", "lambda2": "lambda2", "step": "step"}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,7 +51,7 @@ class DeepXplore(Method):
         for model in models:
             model.require_gradients()
 
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         return _Stepper(self, gate, tracker, rng)
 
 
@@ -58,24 +61,23 @@ class _Stepper(Ascent):
         self.method = method
         self.step_size = method.step or (0.1 if self.constraint.space.has_columns else 10.0)
         self.targets = {
-            index: Targets(criterion, tracker.abandoned[index])
+            index: NeuronTargets(criterion, tracker.abandoned[index])
             for index, criterion in tracker.findings.items()
             if method.lambda2 and criterion.goals() is not None
         }
 
-    def admit(self, batch: Batch) -> None:
-        super().admit(batch)
-        batch.state["target"] = self.rng.integers(len(self.models), size=len(batch))
+    def admit(self, batch: Batch[Push]) -> None:
+        target = self.rng.integers(len(self.models), size=len(batch))
         if self.method.target is not None:
-            batch.state["target"] = np.full(len(batch), self.method.target)
-        batch.state["support"] = self.oracle.support(batch.seed_scores)
+            target[:] = self.method.target
+        batch.state = Push(target, self.oracle.support(batch.seed_scores), np.zeros_like(target))
 
-    def objective(self, batch: Batch, index: int) -> Objective:
-        weights = self.difference_weights(batch, index, self.method.lambda1)
+    def objective(self, push: Push, index: int) -> Objective:
+        weights = push.weights(index, self.method.lambda1)
         if index not in self.targets:
             return Objective(weights, self.oracle.link)
         targets = self.targets[index]
-        neurons, neuron_weights, goals = targets.draw(len(batch), self.rng)
+        neurons, neuron_weights, goals = targets.draw(len(weights), self.rng)
         neuron_weights = self.method.lambda2 * neuron_weights
         granularity = targets.criterion.granularity
         return Objective(weights, self.oracle.link, neurons, neuron_weights, goals, granularity)

@@ -3,17 +3,18 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array, Generator
 from ..core.errors import InputError, check_number
 from ..criteria import Criterion, NeuronCoverage
-from ..judging.batch import Batch
+from ..judging.batch import Batch, Rows
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
-from ..oracles.base import NonFinite, Oracle
+from ..oracles import NonFinite, Oracle
 from .base import Method, Stepper
 
 _RECENT = 3
@@ -50,7 +51,7 @@ class Fuzz(Method):
                 "`deepxplore coverage` lists its layers."
             )
 
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         return _Fuzzer(self, gate, tracker, rng)
 
 
@@ -76,7 +77,13 @@ class Corpus:
         return new
 
 
-class _Fuzzer(Stepper):
+@dataclass
+class _Corpora(Rows):
+    corpus: Array
+    seed_vector: Array
+
+
+class _Fuzzer(Stepper[_Corpora]):
     moves_first = True
 
     def __init__(self, method: Fuzz, gate: Gate, tracker: Tracker, rng: Generator) -> None:
@@ -84,35 +91,26 @@ class _Fuzzer(Stepper):
         self._novelty = method.novelty
         spans = dict(NeuronCoverage().start(self.models[0].layers()).spans())
         self._span = None if method.layer is None else spans[method.layer]
-        self._corpora: dict[int, Corpus] = {}
 
     def _vectors(self, inputs: Array, scores: Array) -> Array:
         return scores[0] if self._span is None else self.models[0].measure(inputs)[1][:, self._span]
 
-    def admit(self, batch: Batch) -> None:
-        batch.state["seed_vector"] = np.nan_to_num(self._vectors(batch.seeds, batch.seed_scores))
-        self._corpora.update(
-            zip(batch.visits, map(Corpus, batch.seeds, batch.state["seed_vector"]), strict=True)
-        )
+    def admit(self, batch: Batch[_Corpora]) -> None:
+        vectors = np.nan_to_num(self._vectors(batch.seeds, batch.seed_scores))
+        batch.state = _Corpora(np.array(list(map(Corpus, batch.seeds, vectors)), object), vectors)
 
-    def forget(self, visits: Array) -> None:
-        for visit in visits:
-            del self._corpora[visit]
-
-    def step(self, batch: Batch) -> Array:
-        corpora, constraint = [self._corpora[visit] for visit in batch.visits], self.constraint
+    def step(self, batch: Batch[_Corpora]) -> Array:
+        corpora, constraint = batch.state.corpus, self.constraint
         parents = np.stack([corpus.draw(self.rng) for corpus in corpora])
         batch.inputs = constraint.finish(
             batch.seeds, constraint.mutate(batch.seeds, parents, self.rng)
         )
-        scores, words = self.look(batch)
+        scores, verdicts = self.look(batch)
         vectors = self._vectors(batch.inputs, scores)
-        usable = np.isfinite(vectors).all(axis=1) & ~constraint.space.washed_out(
-            batch.seeds, batch.inputs
-        )
+        usable = np.isfinite(vectors).all(axis=1) & ~self.gate.washed_out(batch.seeds, batch.inputs)
         if self._novelty is None:
-            moved = np.linalg.norm((vectors - batch.state["seed_vector"])[usable], axis=1)
+            moved = np.linalg.norm((vectors - batch.state.seed_vector)[usable], axis=1)
             self._novelty = float(np.median(moved[moved > 0]) / 4) if moved.any() else None
         for row in np.flatnonzero(usable).tolist():
             corpora[row].offer(batch.inputs[row], vectors[row], self._novelty or 0)
-        return words
+        return verdicts

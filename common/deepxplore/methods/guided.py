@@ -1,13 +1,12 @@
 """The default search, and the random control that comparisons include."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from ..constraints import Lighting
 from ..core.arrays import Array, Generator
 from ..judging.batch import Batch
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
-from .aims import is_boundary
 from .base import Method, Stepper
 from .climb import Climb
 from .scan import Scan
@@ -25,12 +24,12 @@ class Guided(Method):
     iterations: int = field(default=100, kw_only=True)
     name = "guided"
 
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
-        if isinstance(gate.constraint, Lighting):
-            return Scan(gate, tracker, rng)
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
+        if line := gate.constraint.line():
+            return Scan(line, gate, tracker, rng)
         # One model's gradient leads to its boundary, but says nothing about a difference of values.
-        steering = sum(model.differentiable for model in gate.models)
-        if gate.oracle.needs_finite_scores and steering >= (1 if is_boundary(gate.oracle) else 2):
+        oracle, steering = gate.claim.oracle, sum(model.differentiable for model in gate.models)
+        if oracle.needs_finite_scores and steering >= (1 if oracle.decides_at_boundaries else 2):
             return Walk(gate, tracker, rng)
         return Climb(gate, tracker, rng)
 
@@ -42,16 +41,16 @@ class Random(Method):
     iterations: int = field(default=100, kw_only=True)
     name = "random"
 
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         return _Draw(gate, tracker, rng)
 
 
-class _Draw(Stepper):
+class _Draw(Stepper[None]):
     moves_first = True
 
-    def step(self, batch: Batch) -> Array:
+    def step(self, batch: Batch[None]) -> Array:
         constraint, seeds = self.constraint, batch.seeds
-        spoilt = constraint.space.washed_out(seeds, batch.inputs)
+        spoilt = self.gate.washed_out(seeds, batch.inputs)
         batch.inputs[spoilt] = seeds[spoilt]
         batch.inputs = constraint.finish(seeds, constraint.draw(seeds, batch.inputs, self.rng))
         return self.look(batch)[1]

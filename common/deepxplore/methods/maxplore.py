@@ -7,6 +7,7 @@ Unlike the original, inputs stay valid, and a step is scaled so that the steepes
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,12 +18,13 @@ from ..core.errors import InputError, check_number
 from ..core.space import Space
 from ..criteria import SNAC, Criterion
 from ..judging.batch import Batch
+from ..judging.claims import Claim, Disagreement, NewRange
+from ..judging.claims.new_range import Bounds
 from ..judging.gate import Gate
-from ..judging.new_range import RangeGate
 from ..judging.tracker import Tracker
-from ..models.base import Model, Objective
-from ..oracles.base import Labels, Oracle
-from .ascent import Ascent, check_target
+from ..models.base import Model
+from ..models.objective import Objective
+from .ascent import Ascent, Push, check_target
 from .base import GO_ON, Method, Stepper
 
 
@@ -40,6 +42,7 @@ class MaXplore(Method):
     target: int = 0
     iterations: int = field(default=10, kw_only=True)
     shrinks = False
+    claim: ClassVar[type[Claim]] = NewRange
     compares_models = False
     default_criterion = SNAC
     granularity = "position"
@@ -107,10 +110,7 @@ class MaXplore(Method):
     def visits_per_seed(self, models: Sequence[Model]) -> int:
         return len(self.groups(models[self.pushed]))
 
-    def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
-        return (Gate if self.compares_models else RangeGate)(models, oracle, constraint)
-
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         return _PastTheMaximum(self, gate, tracker, rng)
 
 
@@ -148,6 +148,7 @@ class MultiTopkMaXplore(TopkMaXplore):
     lambda2: float = 1.0
     iterations: int = field(default=25, kw_only=True)
     name = "multi-topk-maxplore"
+    claim = Disagreement
     compares_models = True
 
     def __post_init__(self) -> None:
@@ -155,75 +156,67 @@ class MultiTopkMaXplore(TopkMaXplore):
         check_number("lambda1", self.lambda1)
         check_number("lambda2", self.lambda2)
 
-    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper:
+    def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         return _ToDisagreement(self, gate, tracker, rng)
 
 
-class _Push(Ascent):
+class _RaiseNeurons(Ascent):
     def __init__(self, method: MaXplore, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self.method, self.step_size = method, method.step
         self._groups = method.groups(self.models[method.pushed])
         self._count = min(getattr(method, "k", 1), *(len(group) for _, group in self._groups))
 
-    def admit(self, batch: Batch) -> None:
-        super().admit(batch)
+    def admit(self, batch: Batch[Push]) -> None:
         values = self.models[self.method.pushed].measure(batch.seeds, "position")[1]
         layers, groups = zip(
-            *(self._groups[v % len(self._groups)] for v in batch.visits), strict=True
+            *(self._groups[task % len(self._groups)] for task in batch.tasks), strict=True
         )
         largest = [
-            g[np.argsort(-own[g], kind="stable")[: self._count]]
-            for g, own in zip(groups, values, strict=True)
+            group[np.argsort(-own[group], kind="stable")[: self._count]]
+            for group, own in zip(groups, values, strict=True)
         ]
-        batch.state["layer"], batch.state["neurons"] = np.array(layers, object), np.array(largest)
-        batch.state["bounds"] = np.take_along_axis(values, batch.state["neurons"], axis=1)
+        neurons, target = np.array(largest), np.full(len(batch), self.method.pushed)
+        support = self.oracle.score_support(batch.seed_scores)
+        batch.state = Push(target, support, np.zeros_like(target), neurons)
+        batch.goal = Bounds(
+            np.array(layers, object), neurons, np.take_along_axis(values, neurons, 1)
+        )
 
-    def with_neurons(self, batch: Batch, weights: Array, strength: float) -> Objective:
-        neurons = batch.state["neurons"]
-        term = np.full(neurons.shape, strength), np.full(neurons.shape, np.inf)
-        return Objective(weights, "identity", neurons, *term, "position")
+    def with_neurons(self, push: Push, weights: Array, strength: float) -> Objective:
+        shape = (len(weights), self._count)
+        term = np.full(shape, strength), np.full(shape, np.inf)
+        return Objective(weights, "identity", push.neurons, *term, "position")
 
     def normalise(self, gradient: Array) -> Array:
         steepest = np.abs(flat(gradient)).max(axis=1)
         return gradient / per_row(np.where(steepest > 0, steepest, 1), gradient)
 
 
-class _PastTheMaximum(_Push):
-    def admit(self, batch: Batch) -> None:
+class _PastTheMaximum(_RaiseNeurons):
+    def admit(self, batch: Batch[Push]) -> None:
         super().admit(batch)
         criterion = self.tracker.findings[0]
         assert isinstance(criterion, SNAC)
-        batch.state["bounds"] = np.maximum(
-            batch.state["bounds"], criterion.upper[batch.state["neurons"]]
-        )
+        batch.goal.bounds = np.maximum(batch.goal.bounds, criterion.upper[batch.goal.neurons])
 
-    def objective(self, batch: Batch, index: int) -> Objective:
-        return self.with_neurons(batch, np.zeros_like(batch.seed_scores[0]), 1)
+    def objective(self, push: Push, index: int) -> Objective:
+        return self.with_neurons(push, np.zeros_like(push.support), 1)
 
-    def verdicts(self, batch: Batch, inputs: Array, scores: Array) -> Array:
+    def verdicts(self, batch: Batch[Push], inputs: Array, scores: Array) -> Array:
         """As in the report, every step is taken before the result is looked at."""
-        words = np.full(len(batch), GO_ON, object)
+        verdicts = np.full(len(batch), GO_ON, object)
         last = batch.iterations >= self.method.iterations
-        words[last] = super().verdicts(batch[last], inputs[last], scores[:, last])
-        words[last & (words == GO_ON)] = reasons.BELOW_MAXIMUM
-        return words
+        verdicts[last] = super().verdicts(batch[last], inputs[last], scores[:, last])
+        verdicts[last & (verdicts == GO_ON)] = reasons.BELOW_MAXIMUM
+        return verdicts
 
 
-class _ToDisagreement(_Push):
+class _ToDisagreement(_RaiseNeurons):
     method: MultiTopkMaXplore
 
-    def admit(self, batch: Batch) -> None:
-        super().admit(batch)
-        batch.state["target"] = np.full(len(batch), self.method.target)
-        # For labels, adding 1 turns "minus the other classes" into the class's own logit.
-        batch.state["support"] = self.oracle.support(batch.seed_scores) + isinstance(
-            self.oracle, Labels
-        )
-
-    def objective(self, batch: Batch, index: int) -> Objective:
-        weights = self.difference_weights(batch, index, self.method.lambda1)
-        pushed = index == self.method.target
-        return (
-            self.with_neurons(batch, weights, self.method.lambda2) if pushed else Objective(weights)
-        )
+    def objective(self, push: Push, index: int) -> Objective:
+        weights = push.weights(index, self.method.lambda1)
+        if index != self.method.target:
+            return Objective(weights)
+        return self.with_neurons(push, weights, self.method.lambda2)

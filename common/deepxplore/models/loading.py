@@ -7,13 +7,17 @@ import runpy
 import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..core.devices import Device
 from ..core.errors import InputError, brief
-from ..readers.files import must_exist
+from ..core.files import must_exist
+from .adapted import AdaptedModel
+from .adapters import ADAPTERS
+from .adapters.base import Adapter, Loading, has_suffix
 from .base import Model
-from .converted import CallableModel, OnnxModel, TFLiteModel
 from .preprocessing import Preprocess
 
 _BUILDER = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<function>[^\W\d]\w*)")
@@ -40,29 +44,34 @@ def load_model(
         exclude_layers: Paths of layers whose neurons do not count.
         allow_code: Run Python code that the file holds, such as a Lambda layer.
     """
-    options = {"name": name, "preprocess": preprocess, "output": output, "class_names": class_names}
-    if not isinstance(source, str | Path):
-        return _wrap(source, options, exclude_layers)
-    place, weights = _split_weights(str(source))
-    path = Path(place).expanduser()
-    builder = None if path.exists() else _BUILDER.fullmatch(place)
-    options["name"] = name or (builder["function"] if builder else must_exist(path).resolve().name)
-    if builder:
-        module = builder["module"]
-        place = (
-            f"{Path(module).resolve() if module.endswith('.py') else module}:{builder['function']}"
-        )
-        built = _build(module, builder["function"])
-        if weights:
-            from .adapters.keras.files import with_weights
-
-            with_weights(built, weights)
-        model = _wrap(built, options, exclude_layers)
-    else:
-        place = str(path.resolve())
-        model = _open(path, weights, allow_code, options, exclude_layers)
-    model.path = f"{place}+{weights.resolve()}" if weights else place
+    path, loading = None, Loading(name, None, allow_code, exclude_layers)
+    if isinstance(source, str | Path):
+        source, path, loading = _locate(str(source), loading)
+    adapter = source if isinstance(source, Adapter) else _adapt(source, loading)
+    model = AdaptedModel(adapter, name or adapter.name, preprocess, output, class_names)
+    model.path = path
     return model
+
+
+def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
+    """The path or built object that a text names, and a text that names it from any folder."""
+    place, weights = _split_weights(text)
+    path, ending = Path(place).expanduser(), f"+{weights.resolve()}" if weights else ""
+    if path.exists() or not (builder := _BUILDER.fullmatch(place)):
+        name = loading.name or path.resolve().name
+        return (
+            must_exist(path),
+            f"{path.resolve()}{ending}",
+            replace(loading, name=name, weights=weights),
+        )
+    module, function = builder["module"], builder["function"]
+    built = _build(module, function)
+    if weights:
+        from .adapters.keras.files import with_weights
+
+        with_weights(built, weights)
+    place = f"{Path(module).resolve() if module.endswith('.py') else module}:{function}"
+    return built, place + ending, replace(loading, name=loading.name or function)
 
 
 def _split_weights(text: str) -> tuple[str, Path | None]:
@@ -78,22 +87,24 @@ def names_code(text: str) -> bool:
     return bool(_BUILDER.fullmatch(_split_weights(text)[0]))
 
 
-def _wrap(source: Any, options: dict[str, Any], exclude_layers: Collection[str]) -> Model:
-    if "keras" in sys.modules and isinstance(source, sys.modules["keras"].layers.Layer):
-        from .adapters.keras.adapter import KerasModel
-
-        return KerasModel(source, exclude_layers=exclude_layers, **options)
-    if not callable(source):
+def _adapt(source: Any, loading: Loading) -> Adapter:
+    if has_suffix(source, ".pkl", ".pickle", ".joblib", ".pt", ".pth"):
         raise InputError(
-            f"A {type(source).__name__} is not a model. Give a Keras model, a path, or a function "
-            "such as classifier.predict_proba."
+            f"{source} is a pickle, which can run code and is never opened. Export it to ONNX, or "
+            "load it in a function of your own and give module:function."
         )
-    return CallableModel(source, **options)
+    for kind in ADAPTERS:
+        if kind.recognises(source):
+            return kind(source, loading)
+    if isinstance(source, Path):
+        raise InputError(f"{source} is a folder with no saved_model.pb. Give a model file.")
+    raise InputError(
+        f"A {type(source).__name__} is not a model. Give a Keras model, a path, or a function "
+        "such as classifier.predict_proba."
+    )
 
 
 def _build(module: str, function: str) -> Any:
-    from .adapters.keras import backend  # noqa: F401  (imports TensorFlow quietly before the module does)
-
     folder = Path(module).resolve().parent if module.endswith(".py") else Path.cwd()
     sys.path.insert(0, str(folder))
     try:
@@ -108,41 +119,6 @@ def _build(module: str, function: str) -> Any:
         ) from error
     finally:
         sys.path.remove(str(folder))
-
-
-def _open(
-    path: Path,
-    weights: Path | None,
-    allow_code: bool,
-    options: dict[str, Any],
-    exclude_layers: Collection[str],
-) -> Model:
-    suffix = path.suffix.lower()
-    if suffix in (".pkl", ".pickle", ".joblib", ".pt", ".pth"):
-        raise InputError(
-            f"{path} is a pickle, which can run code and is never opened. Export it to ONNX, or "
-            "load it in a function of your own and give module:function."
-        )
-    if suffix in (".tflite", ".onnx"):
-        return (OnnxModel if suffix == ".onnx" else TFLiteModel)(path, **options)
-    if path.is_dir() or path.name == "saved_model.pb":
-        folder = path if path.is_dir() else path.parent
-        if not (folder / "saved_model.pb").exists():
-            raise InputError(f"{path} is a folder with no saved_model.pb. Give a model file.")
-        from .adapters.keras.saved_model import SavedModel
-
-        return SavedModel(folder, allow_code, **options)
-
-    from .adapters.keras.adapter import KerasModel
-    from .adapters.keras.files import load_architecture, load_keras
-
-    if suffix == ".json":
-        network, loss = load_architecture(path, weights, allow_code), ""
-    else:
-        network, loss = load_keras(path, allow_code)
-    model = KerasModel(network, exclude_layers=exclude_layers, **options)
-    model.saved_loss = loss
-    return model
 
 
 def one_each(option: str, value: Any, count: int) -> list[Any]:
@@ -187,3 +163,10 @@ def load_models(
             models[index] = copy.copy(model)
             models[index].name = f"{model.name} ({index})"
     return models
+
+
+def place_models(models: Sequence[Model], device: str | Device) -> None:
+    for model in models:
+        model.place(device)
+    if device == "gpu" and not any(model.device.kind == "gpu" for model in models):
+        raise InputError("None of these models can run on a GPU here. Use --device cpu.")

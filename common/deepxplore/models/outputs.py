@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.errors import InputError
 
 OUTPUTS = {
     "softmax": "class probabilities",
@@ -16,7 +17,26 @@ OUTPUTS = {
 _SMALLEST = 1e-30
 
 
-def infer_output(outputs: Array, activation: str | None, loss: str) -> str:
+def task(kind: str | None) -> str:
+    """Models can be compared if this is the same."""
+    return str(kind) if kind in ("regression", "multilabel") else "classes"
+
+
+def read_outputs(
+    name: str, outputs: Array, kind: str | None, activation: str | None, loss: str
+) -> tuple[str, int]:
+    """The kind of these outputs, guessed unless it is given, and the number of scores."""
+    if kind is None and sum(side > 1 for side in outputs.shape[1:]) > 1:
+        raise InputError(
+            f"Model {name} gives an output of shape {outputs.shape[1:]} per input, not one row. To "
+            "compare it value by value, pass --output regression and --tolerance."
+        )
+    outputs = outputs.reshape(len(outputs), -1)
+    kind = kind or _guess(outputs, activation, loss)
+    return kind, to_scores(np, kind, outputs).shape[1]
+
+
+def _guess(outputs: Array, activation: str | None, loss: str) -> str:
     """Guess from the last activation, the training loss and a few outputs, in that order."""
     columns = outputs.shape[1]
     if activation == "softmax":

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from ..core.errors import InputError, reading
+from ..core.files import must_exist
 from . import limits
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -81,12 +82,6 @@ class _OwningGzipFile(gzip.GzipFile):
 
 def entry(path: Path) -> Entry:
     return Entry(path, path.name)
-
-
-def must_exist(path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    return path
 
 
 def _is_litter(relative: str) -> bool:

@@ -7,24 +7,22 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.seeds import Seeds
-from ..models.base import Shape
-from ..models.preprocessing import layout
+from ..core.shapes import Shape, layout
 from . import limits
 from .arrays import array_seeds
 
 _SOURCE = "a tf.data.Dataset"
+_INFINITE_CARDINALITY = -1
 
 
 def pipeline_seeds(dataset: Any, expected: Shape | None) -> Seeds:
     """Elements are inputs or (inputs, labels), batched or not."""
-    from ..models.adapters.keras.backend import tf
-
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+    if dataset.cardinality() == _INFINITE_CARDINALITY:
         raise InputError("The tf.data.Dataset never ends. Give dataset.take(n).")
     spec = dataset.element_spec
     labelled = isinstance(spec, tuple)
     spec = spec[0] if labelled else spec
-    if not isinstance(spec, tf.TensorSpec):
+    if type(spec).__name__ != "TensorSpec":
         raise InputError(
             "The tf.data.Dataset must yield one tensor, or (inputs, labels). Map it so."
         )

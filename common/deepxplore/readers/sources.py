@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError, reading
+from ..core.files import must_exist
 from ..core.seeds import Seeds
-from ..models.base import Model, Shape
-from ..runs.run import Run
+from ..core.shapes import Shape
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
-from .files import Entry, list_files, must_exist, open_archive
+from .files import Entry, list_files, open_archive
 from .idx import read_header, read_idx
 from .images import image_files, image_seeds
+from .pipelines import pipeline_seeds
 from .rows import frame_seeds, table_seeds
 from .tables import check_width
 
@@ -24,30 +25,13 @@ _TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
 _FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
 
 
-def load_seeds(
-    source: Any, *, models: Sequence[Model] = (), ignore_columns: Collection[str] = ()
-) -> Seeds:
-    """Open a set of inputs. Large ones are read only as they are needed.
-
-    Args:
-        source: An array, DataFrame or `tf.data.Dataset`; or the path of a folder or zip of images,
-            a table, or a .npy, .npz, HDF5 or idx file. "file.npz:name" picks one array.
-            A `Run`, or its folder, gives its findings.
-        models: Image files are brought to their input size, and tables are matched to their width.
-        ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
-    """
-    if isinstance(source, Seeds):
-        return source
-    if isinstance(source, Run):
-        return _findings(source)
-    expected = next((model.input_shape for model in models if model.input_shape), None)
+def read_seeds(source: Any, expected: Shape | None, ignore_columns: Collection[str]) -> Seeds:
+    """Seeds from a path or from memory, for models that take inputs of the `expected` shape."""
     if isinstance(source, str | Path):
         return _from_path(*split_key(source), expected, ignore_columns)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return frame_seeds(source, _width(expected), ignore_columns)
     if hasattr(source, "element_spec"):
-        from .pipelines import pipeline_seeds
-
         return pipeline_seeds(source, expected)
     if not isinstance(getattr(source, "dtype", None), np.dtype):
         with reading("The seeds", "an array", "Give inputs of one shape, without their labels."):
@@ -55,14 +39,12 @@ def load_seeds(
     return array_seeds(source)
 
 
-def check_source(source: Any) -> None:
+def check_path(source: str | Path) -> None:
     """Refuse a path that is missing or beyond a limit, before models take seconds to load."""
-    if not isinstance(source, str | Path):
-        return
     path = must_exist(split_key(source)[0])
     if path.suffix.lower() == ".npz":
         open_archive(path).close()
-    files = [] if (path / "run.json").is_file() else list_files(path, nested_archives=False)
+    files = list_files(path, nested_archives=False)
     if images := image_files(files):
         image_seeds(images, str(path), (1, 1, 3)).sample(1)
     elif len(files) == 1:
@@ -114,8 +96,6 @@ def _from_path(
         key, array = (read_npz if suffix == ".npz" else read_hdf5)(path, key)
         with reading(path, "an array", "Save it again."):
             return array_seeds(array, f"{path}:{key}")
-    if (path / "run.json").is_file() and (path / "findings.jsonl").is_file():
-        return _findings(Run(path))
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
         return _with_classes(image_seeds(images, str(path), _image_shape(expected)), images)
@@ -127,13 +107,6 @@ def _from_path(
         if _is_idx(files[0]):
             return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")
-
-
-def _findings(run: Run) -> Seeds:
-    files = [finding.file for finding in run]
-    return Seeds(
-        run.space, files, lambda position: run.load(files[position]), f"The run {run.folder}"
-    )
 
 
 def _with_classes(seeds: Seeds, files: Sequence[Entry]) -> Seeds:

@@ -1,26 +1,24 @@
 """Delimited text as people and spreadsheets save it."""
 
-import csv
 import io
 import re
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from charset_normalizer import from_bytes
 
 from ..core.arrays import Array
-from ..core.errors import InputError
+from ..core.errors import InputError, reading
 from . import limits
 from .cells import decimal_mark, is_number, parse_number
 from .files import Entry
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _PROBE_ROWS = 60
+_QUOTED = re.compile(r'"[^"]*"')
 _TOTALS = ("total", "totals", "total:", "sum", "grand_total")
 
 
@@ -64,40 +62,46 @@ class Table:
         self.source = str(file)
         check_width(file)
         self._text = decode_text(file.read(limits.MAX_TABLE_BYTES), file)
-        self._delimiter = self._find_delimiter()
-        self._header_line, self.header = (
-            (0, list(header)) if header else self._find_header(expected)
-        )
+        # Commas come last, since a decimal comma also splits every row.
+        self._delimiter = next(filter(self._splits_most_rows, "\t;|"), ",")
+        rows = self._read()
+        above, self.header = (0, list(header)) if header else self._find_header(rows, expected)
+        self.cells = self._body(rows.loc[above + 1 :])
+        """A pandas DataFrame of the cells' text, indexed by line."""
+        self.lines: list[int] = self.cells.index.tolist()
         self._columns = {fold(name): column for column, name in enumerate(self.header)}
         if len(self._columns) < len(self.header):
             twice = Counter(map(fold, self.header)).most_common(1)[0][0]
             raise InputError(f"{self.source} has two columns named {twice!r}. Rename one.")
 
-    def _split(self, delimiter: str, text: str) -> Iterator[tuple[int, list[str]]]:
-        # pandas.read_csv tells no line numbers, and needs the widest row's width beforehand.
-        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            for row in reader:
-                if any(cell.strip() for cell in row) and not row[0].startswith(("sep=", "```")):
-                    yield reader.line_num, row
-        except csv.Error as error:
-            raise InputError(
-                f"{self.source}, row {reader.line_num}: {error}. Check for an unclosed quote."
-            ) from error
+    def _read(self) -> Any:
+        """The rows that hold something, as text, in a frame that is as wide as the widest."""
+        import pandas
 
-    def _find_delimiter(self) -> str:
-        probe = self._text[: 2**20]
-        # Commas come last, since a decimal comma also splits every row.
-        for delimiter in filter(probe.count, "\t;|"):
-            split = [len(row) > 1 for _, row in islice(self._split(delimiter, probe), _PROBE_ROWS)]
-            if 2 * sum(split) > len(split):
-                return delimiter
-        return ","
+        lines = io.StringIO(self._text, newline=None)
+        width = 1 + max((line.count(self._delimiter) for line in lines), default=0)
+        with reading(self.source, "a table", "Check for an unclosed quote."):
+            rows = pandas.read_csv(
+                io.StringIO(self._text),
+                sep=self._delimiter,
+                names=range(width),
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+        texts = list(map("".join, rows.to_numpy()))
+        rows.index = np.cumsum([1 + text.count("\n") for text in texts], dtype=int)
+        filled = np.array([bool(text.strip()) for text in texts], bool)
+        return rows[filled & ~rows[0].str.startswith(("sep=", "```"))]
 
-    def _find_header(self, expected: Collection[str]) -> tuple[int, list[str]]:
-        first = islice(self._split(self._delimiter, self._text), _PROBE_ROWS)
-        rows = [(line, _trimmed(row)) for line, row in first]
+    def _splits_most_rows(self, delimiter: str) -> bool:
+        lines = [line for line in self._text[: 2**20].splitlines()[:_PROBE_ROWS] if line.strip()]
+        return 2 * sum(delimiter in _QUOTED.sub("", line) for line in lines) > len(lines)
+
+    def _find_header(self, frame: Any, expected: Collection[str]) -> tuple[int, list[str]]:
+        first = frame.head(_PROBE_ROWS)
+        rows = list(zip(first.index, map(_trimmed, first.to_numpy()), strict=True))
         if not rows:
             raise InputError(f"{self.source} is empty. Export the table again.")
         wanted = set(map(fold, expected))
@@ -116,26 +120,17 @@ class Table:
             return line - 1, positions
         return line, [name or f"Unnamed: {column}" for column, name in enumerate(row)]
 
-    @cached_property
-    def cells(self) -> Any:
-        """A pandas DataFrame of the cells' text, indexed by line, less a closing total."""
-        import pandas
-
-        width, rows = len(self.header), {}
-        for line, row in self._split(self._delimiter, self._text):
-            if line > self._header_line:
-                # Equal cells share one string, since a table may have a hundred million.
-                rows[line] = [*map(sys.intern, row), *[""] * (width - len(row))]
-        if rows and fold(rows[max(rows)][0]) in _TOTALS:
-            rows.popitem()
-        for line, row in rows.items():
-            if any(cell.strip() for cell in row[width:]):
+    def _body(self, rows: Any) -> Any:
+        """The rows under the header, less a closing total."""
+        width = len(self.header)
+        rows = rows[:-1] if len(rows) and fold(rows.iat[-1, 0]) in _TOTALS else rows
+        for line, extra in zip(rows.index, rows.to_numpy()[:, width:], strict=True):
+            if cells := _trimmed(extra):
                 raise InputError(
-                    f"{self.source}, row {line} has {len(_trimmed(row))} cells, but the header has "
+                    f"{self.source}, row {line} has {width + len(cells)} cells, but the header has "
                     f"{width}. Quote cells that hold the delimiter, or name the extra column."
                 )
-            del row[width:]
-        return pandas.DataFrame(rows.values(), list(rows), self.header, dtype=object)
+        return rows.reindex(columns=range(width), fill_value="").set_axis(self.header, axis=1)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and cells, as many as the header has."""
@@ -151,10 +146,6 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         return self.cells.iloc[:, self.column(name)].str.strip().tolist()
-
-    @cached_property
-    def lines(self) -> list[int]:
-        return self.cells.index.tolist()
 
     @cached_property
     def decimal(self) -> str | None:
@@ -194,7 +185,7 @@ def _complaint(cell: str) -> str:
     return f"{cause}. Fill it in, or remove the row."
 
 
-def _trimmed(row: list[str]) -> list[str]:
+def _trimmed(row: Sequence[str]) -> list[str]:
     cells = [cell.strip() for cell in row]
     while cells and not cells[-1]:
         cells.pop()

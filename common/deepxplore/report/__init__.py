@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import reading
+from ..core.files import write_atomically
 from ..runs import layout
 from ..runs.run import Run
 
@@ -15,9 +16,9 @@ def write_report(run: Run) -> Path:
     with reading(run.folder, "a run folder", layout.DAMAGED):
         page, sheet = render(run), contact_sheet(run)
     try:
-        layout.write_atomically(run.folder / layout.REPORT, page.encode("utf-8", "replace"))
+        write_atomically(run.folder / layout.REPORT, page.encode("utf-8", "replace"))
         if sheet:
-            layout.write_atomically(run.folder / layout.CONTACT_SHEET, sheet)
+            write_atomically(run.folder / layout.CONTACT_SHEET, sheet)
     except OSError as error:
         raise layout.unwritable(run.folder, error) from error
     return run.folder / layout.REPORT

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from ..core.text import printable, some_of
 from ..runs import layout
 from ..runs.run import Run
 from .summary import answer_text, changed_features, percent, summarise
-
-
-def printable(text: str) -> str:
-    """Text from users' files, without the control characters that a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -27,8 +23,7 @@ def skipped_lines(model: str, skipped: dict[str, str]) -> list[str]:
     for path, reason in skipped.items():
         by_reason.setdefault(reason, []).append(path)
     return [
-        f"  Skipped in {model}: {', '.join(paths[:4])}"
-        f"{f' and {len(paths) - 4} more' if len(paths) > 4 else ''} ({reason})."
+        f"  Skipped in {model}: {some_of(paths, 4)} ({reason})."
         for reason, paths in by_reason.items()
     ]
 
@@ -44,7 +39,7 @@ def console_text(run: Run) -> str:
                     f"{counts[key]:,}"
                     for key in ("seeds", "already_disagreed", "found", "not_found")
                 ),
-                f"{run.info['seconds']['search']:.1f} s",
+                f"{run.record.seconds.search:.1f} s",
             ],
         ]
     )
@@ -57,7 +52,7 @@ def console_text(run: Run) -> str:
     lines += ["", *table(rows)]
     if coverage:
         lines.append(f"  Coverage counts {run.coverage['definition']}.")
-    for name, entry in () if "dataset" in run.info else coverage.items():
+    for name, entry in () if run.record.dataset else coverage.items():
         lines += skipped_lines(name, entry["skipped_layers"])
     lines += _examples(run)
     if summary.near_ties:
@@ -68,7 +63,7 @@ def console_text(run: Run) -> str:
     if summary.failures:
         lines += ["", "Seeds without a finding:"]
         lines += [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
-    remarks = [note for note in summary.notes if note != run.info["data"]["notice"]]
+    remarks = [note for note in summary.notes if note != run.record.data.notice]
     remarks += [f"Warning: {warning}" for warning in summary.warnings]
     lines += ["", *remarks] if remarks else []
     lines += ["", f"Run folder:    {run.folder}"]
@@ -83,8 +78,7 @@ def _examples(run: Run) -> list[str]:
     lines = []
     for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
         changes = changed_features(run, finding)
-        shown = ", ".join(f"{name} {before} -> {after}" for name, before, after in changes[:4])
-        more = f" and {len(changes) - 4} more" if len(changes) > 4 else ""
+        shown = some_of([f"{name} {before} -> {after}" for name, before, after in changes], 4)
         answers = " / ".join(answer_text(run, answer) for answer in finding.outputs)
-        lines.append(f"  Seed {finding.seed}: {shown}{more}; the models say {answers}")
+        lines.append(f"  Seed {finding.seed}: {shown}; the models say {answers}")
     return ["", *lines] if lines else []

@@ -40,8 +40,8 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
 def _card(run: Run, finding: Finding, height: int) -> Image.Image:
     card = Image.new("RGB", (_CARD_WIDTH, height), "white")
     draw, font = ImageDraw.Draw(card), ImageFont.load_default(13)
-    steering = run.info["settings"]["oracle"]["name"] == "steering"
-    titles = ("generated seed" if run.info["data"]["generated"] else "seed", "finding", "change")
+    steering = run.oracle.drawn_as == "arrows"
+    titles = ("generated seed" if run.record.data.generated else "seed", "finding", "change")
     for panel, pixels in enumerate(triptych(run, finding)):
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
         smooth = Image.Resampling.LANCZOS if image.width > _SIDE / 2 else Image.Resampling.NEAREST

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core import reasons
+from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..runs.run import Finding, Run
 
@@ -25,22 +26,7 @@ class Summary:
 
 
 def answer_text(run: Run, answer: Any) -> str:
-    """One model's answer as people read it."""
-    oracle, names = run.info["settings"]["oracle"]["name"], run.domain["class_names"]
-
-    def class_name(label: int) -> str:
-        return str(names[label]) if label < len(names) else str(label)
-
-    if oracle == "multilabel":
-        return "{" + ", ".join(class_name(label) for label in np.flatnonzero(answer).tolist()) + "}"
-    if isinstance(answer, list):
-        shown = ", ".join(answer_text(run, value) for value in answer[:4])
-        return f"[{shown}{', …' if len(answer) > 4 else ''}]"
-    if isinstance(answer, int):
-        return class_name(answer)
-    if isinstance(answer, float):
-        return f"{answer:+.3f}" if oracle == "steering" else f"{answer:.5g}"
-    return str(answer)
+    return run.oracle.answer_text(answer, run.domain["class_names"])
 
 
 def changed_features(run: Run, finding: Finding) -> list[tuple[str, str, str]]:
@@ -64,50 +50,42 @@ def percent(counts: dict[str, Any]) -> str:
     return f"{counts['covered'] / counts['total']:.1%} ({counts['covered']:,}/{counts['total']:,})"
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _headline(run: Run) -> str:
-    counts, settings = run.counts, run.info["settings"]
+    counts, settings = run.counts, run.record.settings
     found, searched = counts[FOUND], counts[FOUND] + counts[NOT_FOUND]
-    seeds = "generated seed" if run.info["data"]["generated"] else "seed"
+    seeds = "generated seed" if run.record.data.generated else "seed"
     share = f" ({found / searched:.0%})" if found else ""
-    start = _plural(found, "finding") if found else "No findings"
-    origin = f"{_plural(searched, seeds)} on which the models agreed"
+    origin = f"{plural(searched, seeds)} on which the models agreed"
     if len(run.model_names) == 1:
-        origin = _plural(searched, seeds)
-    if settings["visits_per_seed"] > 1:
-        origin = f"{searched:,} searches on {_plural(settings['seeds'], seeds)}"
-    if settings["method"]["name"] in ("one-maxplore", "topk-maxplore"):
-        return f"{_plural(found, 'input')} reached a new activation range, from {origin}{share}."
-    return f"{start} from {origin}{share}."
+        origin = plural(searched, seeds)
+    if settings.visits_per_seed > 1:
+        origin = f"{searched:,} searches on {plural(settings.seeds, seeds)}"
+    return f"{run.claim.headline(found)} from {origin}{share}."
 
 
 def _warnings(run: Run) -> list[str]:
     counts, warnings = run.counts, []
     if not run.complete:
-        cause = f" ({run.info['stopped']})" if run.info["stopped"] else ""
-        settings = run.info["settings"]
+        cause = f" ({run.record.stopped})" if run.record.stopped else ""
+        settings = run.record.settings
         warnings.append(
             f"This run is incomplete{cause}: {counts['seeds']:,} of "
-            f"{settings['seeds'] * settings['visits_per_seed']:,} seeds are done, the quick ones "
+            f"{settings.seeds * settings.visits_per_seed:,} seeds are done, the quick ones "
             "first. `deepxplore resume` finishes it."
         )
-    own_models = len(run.model_names) > 1 and not run.info.get("dataset")
+    own_models = len(run.model_names) > 1 and not run.record.dataset
     if own_models and counts[ALREADY_DISAGREED] > counts["seeds"] / 2:
         warnings.append(
             f"The models already disagree on most seeds ({counts[ALREADY_DISAGREED]:,} of "
             f"{counts['seeds']:,}). That usually means wrong preprocessing or class order."
         )
-    identities = {(model["hash"], model["preprocess"]) for model in run.info["models"]}
+    identities = {(model.hash, model.preprocess) for model in run.record.models}
     if len(identities) == 1 and len(run.model_names) > 1 and not counts[FOUND]:
         warnings.append("The models are identical, so there is no disagreement to find.")
     if unreadable := [str(row["seed"]) for row in run.rows(UNREADABLE)]:
-        more = f" and {len(unreadable) - 10:,} more" if len(unreadable) > 10 else ""
         warnings.append(
-            f"{_plural(len(unreadable), 'unreadable seed')} left out: "
-            f"{', '.join(unreadable[:10])}{more}. unreadable.jsonl gives the causes."
+            f"{plural(len(unreadable), 'unreadable seed')} left out: "
+            f"{some_of(unreadable, 10)}. unreadable.jsonl gives the causes."
         )
     return warnings
 
@@ -128,14 +106,14 @@ def summarise(run: Run) -> Summary:
         comparable = not run.space.has_columns and run.space.kind != "sparse"
         change += f", by at most {median_low(largest):.4g}." if comparable else "."
     failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
-    notes = [run.info["data"]["notice"], *run.info["notes"]]
+    notes = [run.record.data.notice, *run.record.notes]
     measured = {entry["model"] for entry in run.coverage["models"]}
-    criteria = zip(run.model_names, run.info["settings"]["criteria"], strict=True)
+    criteria = zip(run.model_names, run.record.settings.criteria, strict=True)
     hidden = [name for name, criterion in criteria if criterion and name not in measured]
     if run.complete and hidden:
         notes.append(f"No coverage for {', '.join(hidden)}: only Keras models show their layers.")
-    if run.complete and run.info["stopped"]:
-        notes.append(f"The run stopped early: {run.info['stopped']}.")
+    if run.complete and run.record.stopped:
+        notes.append(f"The run stopped early: {run.record.stopped}.")
     return Summary(
         _headline(run),
         _warnings(run),

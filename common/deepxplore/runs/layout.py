@@ -1,7 +1,6 @@
 """The files of a run folder. docs/run-format.md describes them."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,9 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ..core.errors import InputError, brief, reading
+from ..core.files import write_atomically
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
-from .schema import LINES, checked
+from .records import LINES
 
 FORMAT = 1
 INFO = "run.json"
@@ -44,6 +46,10 @@ def check_new_folder(out: Path | None) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise unwritable(folder, error) from error
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / INFO).is_file() and (folder / JOURNALS[FOUND]).is_file()
 
 
 def has_content(folder: Path) -> bool:
@@ -79,15 +85,6 @@ def unwritable(path: Path, error: OSError) -> InputError:
     return InputError(f"{path} cannot be written ({brief(error)}). Give a writable --out.")
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     write_atomically(path, (json.dumps(value, indent=indent) + "\n").encode())
 
@@ -104,5 +101,5 @@ def read_journal(folder: Path, status: str, *, complete: bool) -> Iterator[dict[
         for number, line in enumerate(file, 1):
             if line.strip() and (complete or line.endswith(b"\n")):
                 with reading(f"Line {number} of {path}", "a seed's outcome", DAMAGED):
-                    row = checked(json.loads(line), LINES[status])
+                    msgspec.convert(row := json.loads(line), LINES[status])
                 yield row

@@ -1,6 +1,5 @@
 """A run folder, opened for reading."""
 
-import html
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
@@ -8,13 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.space import Space
 from ..judging.batch import FOUND
-from . import inputs, layout, schema
+from ..judging.claims import CLAIMS, Claim
+from ..methods import METHODS, Method
+from ..oracles import ORACLES, Oracle
+from . import inputs, layout
+from .records import Domain, RunRecord
 from .writer import public_counts
 
 if TYPE_CHECKING:
@@ -59,7 +63,7 @@ _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
 
 
 class Run:
-    """The result of a search. It reads from its folder, which may be incomplete."""
+    """`info` is run.json as it stands, and `record` its typed form."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -76,11 +80,9 @@ class Run:
                     f"{path} has format {self.info['format']!r}, but this release reads format "
                     f"{layout.FORMAT}. Upgrade deepxplore."
                 )
-            schema.checked(self.info, schema.Info)
-            if len(self.info["settings"]["criteria"]) != len(self.info["models"]):
-                raise ValueError("it has not one criterion per model")
-        self.complete: bool = self.info["complete"]
-        self.model_names: list[str] = [str(model["name"]) for model in self.info["models"]]
+            self.record = msgspec.convert(self.info, RunRecord)
+        self.complete: bool = self.record.complete
+        self.model_names: list[str] = [str(model.name) for model in self.record.models]
 
     def __repr__(self) -> str:
         state = "" if self.complete else ", incomplete"
@@ -112,9 +114,21 @@ class Run:
         return self.info["coverage"]
 
     @cached_property
+    def claim(self) -> type[Claim]:
+        """What its findings show."""
+        method = METHODS.get(self.record.settings.method["name"], Method)
+        return next((CLAIMS.get(finding.kind, method.claim) for finding in self), method.claim)
+
+    @property
+    def oracle(self) -> type[Oracle]:
+        """The class of its oracle, or the base class for a user's own."""
+        return ORACLES.get(self.record.settings.oracle["name"], Oracle)
+
+    @cached_property
     def domain(self) -> dict[str, Any]:
         with reading(self.folder / layout.DOMAIN, "a description of inputs", layout.DAMAGED):
-            return schema.checked(layout.read_json(self.folder / layout.DOMAIN), schema.Domain)
+            msgspec.convert(domain := layout.read_json(self.folder / layout.DOMAIN), Domain)
+            return domain
 
     @cached_property
     def space(self) -> Space:
@@ -164,10 +178,3 @@ class Run:
         ]
         outputs = [f"output:{name}" for name in self.model_names]
         return pandas.DataFrame(rows, columns=[*plain, "dissenter", *norms, *outputs])
-
-    def _repr_html_(self) -> str:
-        from ..report.page import render
-
-        page = html.escape(render(self, picture_bytes=2**20, most_rows=500))
-        style = "width:100%;height:40rem;border:0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,17 +1,16 @@
 """Writes a run folder so that a crash at any moment loses no listed finding.
 
-An input's files are closed before its line is appended, and each visit ends as one line of one
+An input's files are closed before its line is appended, and each task ends as one line of one
 journal. So the journals alone say what is done.
 """
 
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import TracebackType
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
@@ -29,42 +28,33 @@ def public_counts(counts: Counter[str]) -> dict[str, int]:
     return {"seeds": sum(searched.values()), **searched, **unreadable}
 
 
-class Writer:
+@contextmanager
+def open_writer(folder: Path, space: Space, schedule: Schedule) -> Iterator["Writer"]:
     """Holds the folder's lock while it is open."""
+    from filelock import FileLock, Timeout
 
-    def __init__(self, folder: Path, space: Space, schedule: Schedule) -> None:
+    try:
+        with FileLock(folder / layout.LOCK, timeout=0), ExitStack() as files:
+            yield Writer(folder, space, schedule, files)
+    except Timeout as error:
+        raise InputError(
+            f"Another process is writing {folder}. Wait for it, or give another --out."
+        ) from error
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written ({brief(error)}). What it lists is safe: make room, then "
+            f"run `deepxplore resume {shlex.quote(str(folder))}`."
+        ) from error
+
+
+class Writer:
+    def __init__(self, folder: Path, space: Space, schedule: Schedule, files: ExitStack) -> None:
         self.folder = folder
         self.counts: Counter[str] = Counter()
         self._space = space
         self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
-        self._open = ExitStack()
-
-    def __enter__(self) -> Self:
-        from filelock import FileLock, Timeout
-
-        try:
-            self._open.enter_context(FileLock(self.folder / layout.LOCK, timeout=0))
-        except Timeout as error:
-            raise InputError(
-                f"Another process is writing {self.folder}. Wait for it, or give another --out."
-            ) from error
-        except OSError as error:
-            raise layout.unwritable(self.folder, error) from error
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        self._open.close()
-        if isinstance(error, OSError):
-            raise InputError(
-                f"{self.folder} cannot be written ({brief(error)}). What it lists is safe: make "
-                f"room, then run `deepxplore resume {shlex.quote(str(self.folder))}`."
-            ) from error
+        self._open = files
 
     def begin(self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str]) -> None:
         """run.json comes first: from then on the folder opens, and can be resumed."""
@@ -73,8 +63,12 @@ class Writer:
         layout.write_json(self.folder / layout.SEED_HASHES, hashes)
         self.reopen()
 
+    def end(self, info: dict[str, Any], uncovered: dict[str, Any]) -> None:
+        layout.write_json(self.folder / layout.UNCOVERED, uncovered)
+        layout.write_json(self.folder / layout.INFO, info, indent=2)
+
     def reopen(self) -> set[int]:
-        """Take up the journals where a crash left them. Returns the visits done."""
+        """Take up the journals where a crash left them. Returns the tasks done."""
         for name in (layout.PARTIAL, layout.REPORT, layout.CONTACT_SHEET):
             for stale in self.folder.glob(name):
                 stale.unlink()
@@ -86,10 +80,10 @@ class Writer:
                 journal.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
             with reading(path, "a journal", layout.DAMAGED):
                 for row in layout.read_journal(self.folder, status, complete=False):
-                    visit, number = row["visit"], self.counts[status]
-                    if visit in done or visit >= len(self._schedule) or row["id"] != number:
+                    task, number = row["visit"], self.counts[status]
+                    if task in done or task >= len(self._schedule) or row["id"] != number:
                         raise ValueError(f"line {number + 1} is out of place")
-                    done.add(visit)
+                    done.add(task)
                     self.counts[status] += 1
         for name in _FOLDERS:
             (self.folder / name).mkdir(exist_ok=True)
@@ -101,13 +95,13 @@ class Writer:
     def record(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             status, number = outcome.status, self.counts[outcome.status]
-            row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.visit)}
+            row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.task)}
             if outcome.finding is not None and outcome.seed is not None:
                 row["file"] = self._save("inputs", number, outcome.finding)
                 row["seed_file"] = self._save("seeds", number, outcome.seed)
             elif outcome.seed is not None:
                 row["file"] = self._save(ALREADY_DISAGREED, number, outcome.seed)
-            line = (json.dumps({**row, **outcome.facts, "visit": outcome.visit}) + "\n").encode()
+            line = (json.dumps({**row, **outcome.facts, "visit": outcome.task}) + "\n").encode()
             while line:  # A nearly full disk takes part of a line, and then raises.
                 line = line[self._journals[status].write(line) :]
             self.counts[status] += 1

@@ -1,6 +1,7 @@
 """The one search loop: step many seeds at once, drop the finished ones, and refill."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,44 +14,44 @@ from ..methods.base import GO_ON, PROPOSE
 from .problem import Problem
 
 Read = Callable[[int], Array]
-"""Gives the seed of a visit."""
+"""Gives the seed of a task."""
 
 
-def read_seeds(visits: Iterable[int], read: Read) -> tuple[dict[int, Array], list[Outcome]]:
-    """The seeds of these visits, and the outcomes of those that cannot be read."""
+def read_seeds(tasks: Iterable[int], read: Read) -> tuple[dict[int, Array], list[Outcome]]:
+    """The seeds of these tasks, and the outcomes of those that cannot be read."""
     seeds, outcomes = {}, []
-    for visit in visits:
+    for task in tasks:
         try:
-            seeds[visit] = read(visit)
+            seeds[task] = read(task)
         except UnreadableSeedError as error:
-            outcomes.append(Outcome(visit, UNREADABLE, {"reason": str(error)}))
+            outcomes.append(Outcome(task, UNREADABLE, {"reason": str(error)}))
     return seeds, outcomes
 
 
 class Search:
     """Iterate over it for outcomes, a list per turn of the loop.
 
-    Only a batch of seeds and a batch of proposals are held, however long the run. `visits` may
+    Only a batch of seeds and a batch of proposals are held, however long the run. `tasks` may
     grow, and a new iteration goes on where the last one stopped.
     """
 
     def __init__(
-        self, problem: Problem, visits: Sequence[int], read: Read, tracker: Tracker, rng: Generator
+        self, problem: Problem, tasks: Sequence[int], read: Read, tracker: Tracker, rng: Generator
     ) -> None:
         self._problem = problem
-        self._visits = visits
+        self._tasks = tasks
         self._read = read
         self._tracker = tracker
         self._gate = problem.method.gate(problem.models, problem.oracle, problem.constraint)
         self._stepper = problem.method.start(self._gate, tracker, rng)
         self._taken = 0
-        self._active: Batch | None = None
-        self._proposed: list[Batch] = []
+        self._active: Batch[Any] | None = None
+        self._proposed: list[Batch[Any]] = []
 
     @property
     def backlog(self) -> int:
-        """How many visits have not begun."""
-        return len(self._visits) - self._taken
+        """How many tasks have not begun."""
+        return len(self._tasks) - self._taken
 
     def __iter__(self) -> Iterator[list[Outcome]]:
         while self._active or self.backlog:
@@ -74,33 +75,32 @@ class Search:
 
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
-        seeds, outcomes = read_seeds(self._visits[self._taken : self._taken + room], self._read)
+        seeds, outcomes = read_seeds(self._tasks[self._taken : self._taken + room], self._read)
         self._taken += len(seeds) + len(outcomes)
         if not seeds:
             return outcomes
-        visits, inputs = list(seeds), np.stack(list(seeds.values()))
+        tasks, inputs = list(seeds), np.stack(list(seeds.values()))
         scores, values = self._tracker.measure(self._problem.models, inputs)
         self._tracker.add_seeds(values)
-        batch, screened = self._gate.screen(Batch.start(np.array(visits), inputs, scores))
+        batch, screened = self._gate.screen(Batch.start(np.array(tasks), inputs, scores))
         if batch:
             self._stepper.admit(batch)
             self._active = join([self._active, batch]) if self._active else batch
         return outcomes + screened
 
-    def _step(self, batch: Batch) -> list[Outcome]:
-        words = self._stepper.step(batch)
+    def _step(self, batch: Batch[Any]) -> list[Outcome]:
+        verdicts = self._stepper.step(batch)
         batch.iterations += self._stepper.moves_first
         spent = batch.iterations >= self._problem.method.iterations
-        words[(words == GO_ON) & spent] = reasons.SPENT
-        going, proposed = words == GO_ON, words == PROPOSE
+        verdicts[(verdicts == GO_ON) & spent] = reasons.SPENT
+        going, proposed = verdicts == GO_ON, verdicts == PROPOSE
         if proposed.any():
             self._proposed.append(batch[proposed])
         batch.iterations[going] += not self._stepper.moves_first
         if not going.all():
-            self._stepper.forget(batch.visits[~going])
             self._active = batch[going]
         return [
-            self._gate.miss(batch, row, words[row]) for row in np.flatnonzero(~going & ~proposed)
+            self._gate.miss(batch, row, verdicts[row]) for row in np.flatnonzero(~going & ~proposed)
         ]
 
     def _judge(self) -> list[Outcome]:

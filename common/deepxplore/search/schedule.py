@@ -1,4 +1,4 @@
-"""Which seed each visit of a run goes to."""
+"""The tasks of a run, in order. A task is one search on one seed."""
 
 from dataclasses import dataclass
 
@@ -12,26 +12,26 @@ from ..core.seeds import Seeds
 class Schedule:
     seeds: Seeds
     order: Array
-    visits_per_seed: int
+    searches_per_seed: int
 
     @classmethod
-    def draw(cls, seeds: Seeds, count: int, visits_per_seed: int, random_seed: int) -> "Schedule":
+    def draw(cls, seeds: Seeds, count: int, searches_per_seed: int, random_seed: int) -> "Schedule":
         """`count` seeds at random. None comes twice before all have come once."""
         rng = np.random.default_rng([random_seed, 0])
         rounds = [rng.permutation(len(seeds)) for _ in range(-(-count // len(seeds)))]
-        return cls(seeds, np.concatenate(rounds)[:count], visits_per_seed)
+        return cls(seeds, np.concatenate(rounds)[:count], searches_per_seed)
 
     def __len__(self) -> int:
-        return len(self.order) * self.visits_per_seed
+        return len(self.order) * self.searches_per_seed
 
-    def position(self, visit: int) -> int:
-        return int(self.order[visit // self.visits_per_seed])
+    def position(self, task: int) -> int:
+        return int(self.order[task // self.searches_per_seed])
 
-    def name(self, visit: int) -> int | str:
-        return self.seeds.names[self.position(visit)]
+    def name(self, task: int) -> int | str:
+        return self.seeds.names[self.position(task)]
 
-    def read(self, visit: int) -> Array:
-        return self.seeds.load([self.position(visit)])[0]
+    def read(self, task: int) -> Array:
+        return self.seeds.load([self.position(task)])[0]
 
     def digests(self) -> dict[str, str]:
         """A hash of each seed that the run uses, by name."""

@@ -1,5 +1,7 @@
 """Public helpers for writing a data set: readers, downloads and weights files."""
 
+from typing import Any
+
 from ..core.errors import reading
 from ..readers.arrays import array_seeds, read_npz
 from ..readers.files import Entry, list_files
@@ -32,3 +34,12 @@ __all__ = [
     "refuse_if_offline",
     "save_network",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`keras` is Keras itself, imported on first use and without its back end's log noise."""
+    if name != "keras":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ..models.adapters.keras.backend import keras
+
+    return keras

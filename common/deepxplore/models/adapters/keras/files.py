@@ -11,7 +11,9 @@ from typing import Any
 import h5py
 
 from ....core.errors import InputError, brief, reading
-from ....readers.files import must_exist, open_archive
+from ....core.files import must_exist
+from ....readers.files import open_archive
+from ..base import Loading
 from .backend import keras
 
 _BUILD_IT = "Write a function that builds and returns the model, and give it as module:function."
@@ -97,8 +99,14 @@ def _load(path: Path, shown: Path, allow_code: bool) -> Any:
         raise _explain(shown, error) from error
 
 
-def load_keras(path: Path, allow_code: bool) -> tuple[Any, str]:
-    """The model in a .keras or whole-model HDF5 file, and the loss that it was trained with."""
+def load(path: Path, loading: Loading) -> tuple[Any, str]:
+    """The model in a file, and the loss that it was trained with, if the file says."""
+    if path.suffix.lower() == ".json":
+        return _load_architecture(path, loading.weights, loading.allow_code), ""
+    return _load_whole(path, loading.allow_code)
+
+
+def _load_whole(path: Path, allow_code: bool) -> tuple[Any, str]:
     if zipfile.is_zipfile(path) and not h5py.is_hdf5(path):
         with open_archive(path) as archive, reading(path, "a .keras model", "Save it again."):
             config = json.loads(archive.read("config.json"))
@@ -141,7 +149,7 @@ def _load_legacy(config: dict[str, Any], weights: Path, shown: Path, allow_code:
         return _load(path, shown, allow_code)
 
 
-def load_architecture(path: Path, weights: Path | None, allow_code: bool) -> Any:
+def _load_architecture(path: Path, weights: Path | None, allow_code: bool) -> Any:
     """The model of `model.to_json()`, with its weights."""
     with reading(path, "a model's architecture", "Write it with model.to_json()."):
         config = json.loads(path.read_text("utf-8-sig"))

@@ -8,7 +8,7 @@ from ..criteria import Criterion
 _PATIENCE = 200
 
 
-class Targets:
+class NeuronTargets:
     def __init__(self, criterion: Criterion, abandoned: Array) -> None:
         self.criterion = criterion
         self._abandoned = abandoned

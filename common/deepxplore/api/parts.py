@@ -1,0 +1,116 @@
+"""The method, constraint and oracle of a plan, with its settings and every default filled in."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..constraints import CONSTRAINTS, Constraint
+from ..core.errors import InputError, log
+from ..core.parts import Registry, look_up, rebuild, setting_names
+from ..core.seeds import Seeds
+from ..core.space import Space
+from ..criteria import CRITERIA
+from ..methods import METHODS, Method
+from ..models.base import Model
+from ..models.outputs import OUTPUTS, task
+from ..oracles import ORACLES, Labels, MultiLabel, Oracle, Tolerance
+from .dataset import Dataset
+from .plan import Plan, flag
+
+
+def offered(registry: Registry) -> set[str]:
+    return {name for kind in registry.values() for name in setting_names(kind)}
+
+
+def settings_for(
+    part: Any, what: str, given: Mapping[str, Any], refusable: Collection[str]
+) -> dict[str, Any]:
+    """The given settings that the part has. A `refusable` one that it lacks is refused."""
+    own = setting_names(part)
+    for name in (name for name in given if name in refusable and name not in own):
+        raise InputError(f"The {what} does not use {flag(name)}. Leave it out.")
+    return {name: value for name, value in given.items() if name in own}
+
+
+def _from_dataset(kind: Any, dataset: Dataset | None) -> dict[str, Any]:
+    names = kind.dataset_settings.items() if dataset else ()
+    return {name: getattr(dataset and dataset.defaults, own) for name, own in names}
+
+
+def choose_method(plan: Plan, dataset: Dataset | None) -> Method:
+    if isinstance(plan.method, Method | Mapping):
+        return plan.method if isinstance(plan.method, Method) else rebuild(plan.method, METHODS)
+    kind = look_up(plan.method, METHODS, "method")
+    # A criterion may take what the method does not, such as k.
+    exclusive = offered(METHODS) - offered(CRITERIA)
+    given = settings_for(kind, f"{kind.name} method", plan.settings, exclusive - {*plan.optional})
+    if unused := [name for name in plan.optional if name in exclusive and name not in given]:
+        labels = ", ".join(unused).replace("lambda", "λ")
+        log.info("The %s method has no use for %s.", kind.name, labels)
+    return kind(**_from_dataset(kind, dataset) | given)
+
+
+def named_constraint(plan: Plan, dataset: Dataset | None) -> Constraint | None:
+    """The constraint, unless it is left to the method. This needs neither models nor seeds."""
+    if dataset and dataset.image_shape is None:
+        return _own_constraint(plan, dataset)
+    if isinstance(plan.constraint, Mapping):
+        return rebuild(plan.constraint, CONSTRAINTS)
+    if isinstance(plan.constraint, Constraint | None):
+        return plan.constraint
+    if not isinstance(plan.constraint, str):
+        raise InputError(f"constraint must be like dx.Lighting(), not {plan.constraint!r}.")
+    kind = look_up(plan.constraint, CONSTRAINTS, "constraint")
+    given = settings_for(kind, f"{kind.name} constraint", plan.settings, offered(CONSTRAINTS))
+    return kind(**_from_dataset(kind, dataset) | given)
+
+
+def _own_constraint(plan: Plan, dataset: Dataset) -> Constraint:
+    own = copy.copy(dataset.constraint(Path(plan.weights) if plan.weights else None))
+    assert own is not None
+    settings_for(Constraint, f"{dataset.name} constraint", plan.settings, offered(CONSTRAINTS))
+    if plan.constraint not in (None, own.name):
+        text = "%s uses its own constraint, not %s: %s."
+        log.warning(text, dataset.name, plan.constraint, dataset.rule)
+    own.epsilon = plan.settings.get("epsilon")
+    return own
+
+
+def default_constraint(plan: Plan, method: Method, space: Space) -> Constraint:
+    default = method.default_constraint(space)
+    what = f"{default.name} constraint"
+    return replace(default, **settings_for(default, what, plan.settings, offered(CONSTRAINTS)))
+
+
+def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:
+    """The oracle, unless it is left to the method or to the models' outputs."""
+    if isinstance(plan.oracle, str | Mapping):
+        record = {"name": plan.oracle} if isinstance(plan.oracle, str) else plan.oracle
+        return rebuild(record, ORACLES)
+    return plan.oracle or (dataset.oracle(plan.tolerance) if dataset else None)
+
+
+def default_oracle(models: Sequence[Model], seeds: Seeds, tolerance: float | None) -> Oracle:
+    if task(models[0].output) != "regression":
+        if tolerance is not None:
+            raise InputError(
+                f"A tolerance is for regression, but model {models[0].name} seems to give "
+                f"{OUTPUTS[str(models[0].output)]}. Drop it, or add --output regression."
+            )
+        return MultiLabel() if task(models[0].output) == "multilabel" else Labels()
+    if tolerance is None:
+        sample = seeds.sample(128)
+        scores = np.stack([model.scores(sample) for model in models])
+        scores = scores[:, np.isfinite(scores).all(axis=(0, 2))]
+        spread = float(scores.std(axis=1).max()) if scores.size else 0.0
+        tolerance = float(f"{spread / 2:.2g}") or 1.0
+        log.info(
+            "Outputs more than %g apart count as a disagreement (half their standard deviation "
+            "over the first seeds). Set your own with --tolerance.",
+            tolerance,
+        )
+    return Tolerance(tolerance)

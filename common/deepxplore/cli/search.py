@@ -1,0 +1,69 @@
+"""From the flags of `run` and `gen_diff.py` to a plan, and from the run to the console."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Collection
+from contextlib import redirect_stdout
+from typing import Any
+
+from ..api.parts import offered
+from ..api.plan import Plan, Running
+from ..api.run import Run
+from ..api.session import carry_out
+from ..cluster.hardware import Hardware
+from ..constraints import CONSTRAINTS
+from ..core.devices import hide_gpus
+from ..core.parts import setting_names
+from ..criteria import CRITERIA
+from ..methods import METHODS
+
+
+def given(options: Namespace, names: Collection[str]) -> dict[str, Any]:
+    return {
+        name: own for name, own in vars(options).items() if name in names and own not in (None, [])
+    }
+
+
+def plan_of(options: Namespace) -> Plan:
+    fields = given(options, setting_names(Plan))
+    if fields.get("oracle") == "disagreement":
+        del fields["oracle"]
+    if getattr(options, "rules", None):
+        fields.setdefault("constraint", "features")
+    settings = given(options, offered(METHODS) | offered(CONSTRAINTS) | offered(CRITERIA))
+    return Plan(**fields, settings=settings)
+
+
+def running_of(options: Namespace) -> Running:
+    if options.device == "cpu":
+        hide_gpus()
+    return Running(
+        **given(options, ("out", "allow_code", "time_limit")),
+        progress=True,
+        origin={"command": options.command_line},
+        hardware=Hardware(**given(options, setting_names(Hardware))),
+    )
+
+
+def search(options: Namespace) -> int:
+    return show(lambda: carry_out(plan_of(options), running_of(options)), options)
+
+
+def show(finish: Callable[[], Run], options: Namespace) -> int:
+    from ..report.console import console_text
+    from ..report.summary import summarise
+
+    # What Ray or a model prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        run = finish()
+    if options.json:
+        summary = summarise(run)
+        shared = {
+            key: run.info[key] for key in ("complete", "counts", "seconds", "coverage", "data")
+        }
+        extra = {"dissenters": summary.dissenters, "warnings": summary.warnings}
+        print(json.dumps({"run": str(run.folder), **shared, **extra}))
+    else:
+        print(console_text(run))
+    return int(options.fail_on_findings and run.counts["found"] > 0)

@@ -1,0 +1,33 @@
+"""Matches the shape of an input to the shape that a model declares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Shape = tuple[int | None, ...]
+"""The sides of one input. None is a side that a model leaves open."""
+
+
+def _fits(shape: Sequence[int], expected: Sequence[int | None]) -> bool:
+    return len(shape) == len(expected) and all(
+        wanted in (None, side) for side, wanted in zip(shape, expected, strict=True)
+    )
+
+
+def layout(shape: tuple[int, ...], expected: Shape | None) -> Callable[[Any, Any], Any] | None:
+    """How to arrange inputs of `shape` for a model, or None if they cannot fit.
+
+    The result takes an array library and a batch. It only makes unambiguous changes: a channel
+    axis of one added, dropped or flattened, or the channels moved first.
+    """
+    if expected is None or _fits(shape, expected):
+        return lambda ops, batch: batch
+    if len(shape) == 3 and _fits((shape[2], *shape[:2]), expected):
+        return lambda ops, batch: ops.transpose(batch, (0, 3, 1, 2))
+    plain = shape[:2] if len(shape) == 3 and shape[2] == 1 else shape
+    options = [plain, (*plain, 1), (1, *plain)]
+    if len(plain) == 2:
+        options.append((plain[0] * plain[1],))
+    for option in options:
+        if _fits(option, expected):
+            return lambda ops, batch: ops.reshape(batch, (-1, *option))
+    return None

@@ -1,0 +1,7 @@
+"""A claim is what a finding must show."""
+
+from .base import Claim
+from .disagreement import Disagreement
+from .new_range import NewRange
+
+CLAIMS: dict[str, type[Claim]] = {claim.kind: claim for claim in (Disagreement, NewRange)}

@@ -1,0 +1,58 @@
+"""The interface of a claim: its test, the fields that it records, and its replay."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...core.arrays import Array, any_in_row
+from ...models.base import Model
+from ...oracles import Oracle
+from ..batch import Batch
+
+
+class Claim(ABC):
+    kind: ClassVar[str]
+
+    def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
+        self.models = models
+        self.oracle = oracle
+
+    @staticmethod
+    def min_models(oracle: Oracle | type[Oracle]) -> int:
+        return 1
+
+    @staticmethod
+    @abstractmethod
+    def headline(found: int) -> str:
+        """The start of a sentence, which goes on with "from 20 seeds"."""
+
+    @abstractmethod
+    def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
+        """Whether each input shows it; `safely`, with a margin for another processor."""
+
+    def fields(self, batch: Batch[Any], scores: Array) -> dict[str, Array]:
+        """What the findings' lines record, each field with a row per finding."""
+        fields = {
+            "outputs": self.oracle.answers(scores).swapaxes(0, 1),
+            "seed_outputs": self.oracle.answers(batch.seed_scores).swapaxes(0, 1),
+            "dissenter": np.full(len(batch), None),
+        }
+        if (confidences := self.oracle.confidences(scores)) is not None:
+            fields["confidences"] = confidences.T.astype(np.float64).round(5)
+        return fields
+
+    def recorded_goal(self, lines: Sequence[Mapping[str, Any]]) -> Any:
+        """For a replay: `Batch.goal`, from the fields that `fields` recorded."""
+        return None
+
+    def failed(self, scores: Array) -> Array:
+        """Inputs on which some model gave nothing usable."""
+        return any_in_row(~np.isfinite(scores).swapaxes(0, 1)) & self.oracle.needs_finite_scores
+
+    def margin(self, scores: Array) -> Array:
+        """The oracle's margin, and minus infinity where a model failed."""
+        with np.errstate(all="ignore"):
+            margin = np.asarray(self.oracle.margin(scores), np.float64)
+        return np.where(self.failed(scores), -np.inf, margin)

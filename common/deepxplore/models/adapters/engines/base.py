@@ -1,0 +1,65 @@
+"""The interface of an engine. By itself it is NumPy's, which gives no gradients."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.devices import Device
+
+Body = Callable[..., Sequence[Any]]
+"""Maps tensors to tensors, all with a row per input."""
+
+
+class Program:
+    """A `Body` that takes and gives NumPy arrays."""
+
+    def __init__(self, body: Body) -> None:
+        self.body = body
+
+    def __call__(self, *arrays: Array) -> list[Array]:
+        return [np.asarray(result) for result in self.body(*arrays)]
+
+    def has_gradient(self, inputs: Array) -> bool:
+        """Whether the first result can be differentiated with respect to the inputs."""
+        return False
+
+
+class Engine:
+    """Attributes:
+    ops: The framework's functions under NumPy's names. An engine with gradients also has
+        `softmax`, `sigmoid` and `gather`, which takes some columns from each row.
+    """
+
+    ops: Any = np
+    device = Device()
+    memory_errors: tuple[type[BaseException], ...] = (MemoryError,)
+
+    def place(self, device: str | Device) -> None:
+        """Set `device` from "auto", "cpu" or "gpu", if the framework can choose."""
+
+    def tensor(self, values: Array) -> Any:
+        return values
+
+    def cast(self, tensor: Any, dtype: Any) -> Any:
+        return tensor.astype(dtype, copy=False)
+
+    def channel_means(self, values: Any, channels: int) -> Any:
+        """From [inputs, positions × channels] to [inputs, channels]."""
+        shape = (-1, values.shape[1] // channels, channels)
+        return self.ops.mean(self.ops.reshape(values, shape), axis=1)
+
+    def program(self, body: Body, examples: Sequence[Array], *, gradient: bool = False) -> Program:
+        """`body`, for any number of rows like `examples`. `gradient` says if it takes one."""
+        return Program(body)
+
+    def gradient(self, function: Body, inputs: Any) -> Sequence[Any]:
+        """Inside a program: `function(inputs)`, with its first result, a sum, replaced by that
+        sum's gradient.
+        """
+        raise NotImplementedError
+
+    def padded_rows(self, count: int, values_per_input: int) -> int:
+        """The batch size at which to run `count` inputs, where some sizes are faster."""
+        return count

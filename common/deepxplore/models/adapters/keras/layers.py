@@ -1,0 +1,51 @@
+"""The layers of a Keras model, named by their paths."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from .backend import keras
+
+_SCALING = (keras.layers.Rescaling, keras.layers.Normalization, keras.layers.BatchNormalization)
+
+
+def _children(layer: Any) -> list[Any]:
+    if isinstance(layer, keras.Model):
+        return list(layer.layers)
+    if type(layer).__module__.startswith("keras."):
+        return []  # Keras's own wrappers and recurrent layers count as one layer.
+    held = [value for name, value in vars(layer).items() if not name.startswith("_")]
+    return [item for item in keras.tree.flatten(held) if isinstance(item, keras.layers.Layer)]
+
+
+def walk(model: Any) -> dict[str, Any]:
+    """Every layer once, by its path of names through nested models and custom blocks."""
+    found: dict[int, tuple[str, Any]] = {id(model): ("", model)}
+    paths: dict[str, Any] = {}
+
+    def visit(parent: Any, prefix: str) -> None:
+        for layer in _children(parent):
+            if id(layer) not in found:
+                path = unused(prefix + layer.name, paths)
+                found[id(layer)] = (path, layer)
+                paths[path] = layer
+                visit(layer, path + "/")
+
+    visit(model, "")
+    return paths
+
+
+def unused(path: str, taken: Collection[str]) -> str:
+    name, count = path, 1
+    while name in taken:
+        count += 1
+        name = f"{path}#{count}"
+    return name
+
+
+def scales_before_first_weights(layers: Sequence[Any]) -> bool:
+    for layer in layers:
+        if isinstance(layer, _SCALING):
+            return True
+        if layer.weights and not isinstance(layer, keras.Model):
+            return False
+    return False

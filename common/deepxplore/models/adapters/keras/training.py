@@ -1,0 +1,37 @@
+"""Trains a copy of a Keras classifier further."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ....core.arrays import Array
+from ....core.errors import InputError, brief
+from .backend import keras
+
+
+def copy_of(network: Any, example: Array, name: str, seed: int) -> Any:
+    keras.utils.set_random_seed(seed)
+    try:
+        copy = keras.models.clone_model(network)
+        copy(example)
+        copy.set_weights(network.get_weights())
+    except Exception as error:
+        raise InputError(
+            f"Model {name} cannot be copied ({brief(error)}). Give it a get_config method."
+        ) from error
+    return copy
+
+
+def fit(
+    network: Any,
+    data: tuple[Array, Array],
+    epochs: int,
+    learning_rate: float,
+    on_epoch: Callable[[], object],
+    *,
+    from_logits: bool,
+) -> None:
+    single = network(data[0][:2]).shape[-1] == 1
+    loss = keras.losses.BinaryCrossentropy if single else keras.losses.SparseCategoricalCrossentropy
+    network.compile(keras.optimizers.Adam(learning_rate), loss(from_logits=from_logits))
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: on_epoch())
+    network.fit(*data, 128, epochs, verbose=0, callbacks=[callback])

@@ -1,0 +1,103 @@
+"""Oracles for classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array, sigmoid, softmax
+from ..core.errors import InputError
+from .base import Oracle, float_error
+from .directions import Directions, over_boundaries
+
+_NEAREST = 3
+
+
+class _Classifier(Oracle):
+    decides_at_boundaries = True
+
+    @property
+    def safety(self) -> float:
+        return 1e-3
+
+    def near_tie(self, scores: Array) -> Array:
+        # 8-bit rounding moves a probability by several hundredths at a boundary.
+        return self.gap(scores) < 0.2
+
+    def _apart(self, first: Array, second: Array) -> Array:
+        differ = self.answers(first) != self.answers(second)
+        return differ.reshape(*differ.shape[:2], -1).sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class Labels(_Classifier):
+    """Classifiers disagree when their top classes differ. A tie is no answer."""
+
+    name = "labels"
+    link = "softmax"
+
+    def margin(self, scores: Array) -> Array:
+        if scores.shape[-1] < 2:
+            raise InputError("Labels need two classes. For one logit, pass --output logits.")
+        top = np.partition(scores, -2, axis=-1)
+        lead = (top[..., -1] - top[..., -2]).min(axis=0)
+        labels = self.answers(scores)
+        return np.where((labels != labels[0]).any(axis=0), lead, -lead) - float_error(scores)
+
+    def answers(self, scores: Array) -> Array:
+        return scores.argmax(axis=-1)
+
+    def confidences(self, scores: Array) -> Array:
+        return softmax(scores).max(axis=-1)
+
+    def support(self, seed_scores: Array) -> Array:
+        # Minus the other classes: the same function as the class's own probability less one,
+        # but its gradient survives float32 when that probability rounds to 1.
+        classes = np.arange(seed_scores.shape[-1])
+        return -(classes != self.answers(seed_scores)[0][:, None]).astype(np.float32)
+
+    def score_support(self, seed_scores: Array) -> Array:
+        return self.support(seed_scores) + 1  # The class's own logit.
+
+    def directions(self, scores: Array) -> Directions:
+        """For each model, raise one of the nearest rival classes above its top class."""
+        order = np.argsort(-scores, axis=2)
+        top, rivals = order[..., :1], order[..., 1 : 1 + _NEAREST]
+        lead = np.take_along_axis(scores, top, 2) - np.take_along_axis(scores, rivals, 2)
+        return over_boundaries(scores, lead, [(rivals, 1), (top, -1)])
+
+
+@dataclass(frozen=True)
+class MultiLabel(_Classifier):
+    """Models with independent sigmoids disagree when some label is on in one and off in another."""
+
+    name = "multilabel"
+    link = "sigmoid"
+
+    def margin(self, scores: Array) -> Array:
+        lead = np.abs(scores).min(axis=0)
+        split = (scores.max(axis=0) > 0) & (scores.min(axis=0) < 0)
+        return np.where(split, lead, -lead).max(axis=-1) - float_error(scores)
+
+    def answers(self, scores: Array) -> Array:
+        return (scores > 0).astype(int)
+
+    def confidences(self, scores: Array) -> Array:
+        return sigmoid(np.abs(scores)).min(axis=-1)
+
+    def support(self, seed_scores: Array) -> Array:
+        first = seed_scores[0]
+        weakest = np.arange(first.shape[1]) == np.abs(first).argmin(axis=1)[:, None]
+        return (weakest * np.where(first > 0, 1, -1)).astype(np.float32)
+
+    def directions(self, scores: Array) -> Directions:
+        """For each model, switch one of the labels that are nearest to switching."""
+        labels = np.argsort(np.abs(scores), axis=2)[..., :_NEAREST]
+        logits = np.take_along_axis(scores, labels, 2)
+        return over_boundaries(scores, np.abs(logits), [(labels, np.where(logits > 0, -1, 1))])
+
+    @staticmethod
+    def answer_text(answer: Any, class_names: Sequence[str]) -> str:
+        labels = np.flatnonzero(answer).tolist()
+        return "{" + ", ".join(Oracle.answer_text(label, class_names) for label in labels) + "}"

@@ -1,0 +1,71 @@
+"""Oracles for models that give values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import check_number
+from .base import Oracle, float_error
+from .directions import Directions, apart, between_pairs
+
+
+@dataclass(frozen=True)
+class Tolerance(Oracle):
+    """Regressors disagree when two of them are more than `tolerance` apart on some output."""
+
+    tolerance: float
+    name = "tolerance"
+
+    def __post_init__(self) -> None:
+        check_number("tolerance", self.tolerance, strict=True)
+
+    @property
+    def safety(self) -> float:
+        return 1e-3 * self.tolerance
+
+    def margin(self, scores: Array) -> Array:
+        return self.gap(scores) - self.tolerance - float_error(scores)
+
+    def directions(self, scores: Array) -> Directions:
+        if type(self).margin is not Tolerance.margin:  # A subclass with a rule of its own.
+            return super().directions(scores)
+        return apart(scores, self.tolerance)
+
+
+@dataclass(frozen=True)
+class Steering(Tolerance):
+    """Angles disagree when two are over `tolerance` apart and not all steer the same way."""
+
+    tolerance: float = 0.2
+    name = "steering"
+    drawn_as = "arrows"
+
+    def margin(self, scores: Array) -> Array:
+        angles = scores[..., 0]
+        opposed = np.minimum(angles.max(axis=0), -angles.min(axis=0))
+        return np.minimum(super().margin(scores), opposed)
+
+    def support(self, seed_scores: Array) -> Array:
+        return np.where(seed_scores.mean(axis=0) < 0, -1, 1).astype(np.float32)
+
+    def directions(self, scores: Array) -> Directions:
+        """For each pair, the nearest angles that are a tolerance apart, on both sides of zero."""
+
+        def opposed(left: Array, right: Array) -> tuple[Array, Array, Array, Array]:
+            left, right, tolerance = left[..., 0], right[..., 0], self.tolerance
+            top = np.clip((left + right + tolerance) / 2, 0.05 * tolerance, 0.95 * tolerance)
+            rise, fall = np.maximum(top - left, 0), np.maximum(right - top + tolerance, 0)
+            weights = np.where(rise > 0, 1, 0.25), np.where(fall > 0, -1, -0.25)
+            return rise + fall, np.zeros(left.shape, int), *weights
+
+        return between_pairs(scores, opposed)
+
+    @staticmethod
+    def answer_text(answer: Any, class_names: Sequence[str]) -> str:
+        return f"{answer:+.3f}" if isinstance(answer, float) else Oracle.answer_text(answer, ())
+
+    def _apart(self, first: Array, second: Array) -> Array:
+        return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.

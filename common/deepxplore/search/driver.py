@@ -1,0 +1,64 @@
+"""Runs a search until its seeds, its time or its reason to go on run out."""
+
+import math
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from ..core import reasons
+from ..judging.batch import FOUND, Outcome
+from ..judging.tracker import Tracker
+
+
+class Searching(Protocol):
+    def __iter__(self) -> Iterator[list[Outcome]]: ...
+
+    def stop(self, reason: str | None) -> list[Outcome]: ...
+
+
+class Recording(Protocol):
+    counts: Counter[str]
+
+    def record(self, outcomes: Iterable[Outcome]) -> None: ...
+
+
+def drive(
+    search: Searching,
+    journal: Recording,
+    tracker: Tracker,
+    *,
+    tasks: int,
+    coverage_goal: float | None,
+    time_limit: float | None,
+    progress: bool,
+) -> str | None:
+    """Record outcomes until all `tasks` are done. Returns why it stopped sooner, if it did."""
+    from tqdm import tqdm
+
+    deadline = time.monotonic() + (time_limit or math.inf)
+    bar = tqdm(
+        total=tasks,
+        initial=journal.counts.total(),
+        unit="seed",
+        leave=False,
+        disable=not progress,
+        mininterval=0.1 if sys.stderr.isatty() else 10,  # A log file keeps every refresh.
+    )
+    try:
+        for outcomes in search:
+            journal.record(outcomes)
+            bar.set_postfix(found=journal.counts[FOUND], refresh=False)
+            bar.update(len(outcomes))
+            if coverage_goal and tracker.reached(coverage_goal):
+                journal.record(search.stop(reasons.GOAL_REACHED))
+                return reasons.GOAL_REACHED
+            if time.monotonic() > deadline:
+                journal.record(search.stop(None))  # The seeds under way are left to `resume`.
+                return reasons.TIME_LIMIT if journal.counts.total() < tasks else None
+    except KeyboardInterrupt:
+        return reasons.INTERRUPTED
+    finally:
+        bar.close()
+    return None
