@@ -23,6 +23,7 @@ from .methods import DeepXplore, Fuzz, Guided, MultiTopkMaXplore, OneMaXplore, R
 from .models.base import Model
 from .models.loading import load_model
 from .models.objective import Objective
+from .models.preprocessing import Preprocessing
 from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
 from .runs.run import Finding
 
@@ -60,6 +61,7 @@ __all__ = [
     "Occlusion",
     "OneMaXplore",
     "Oracle",
+    "Preprocessing",
     "Profile",
     "Random",
     "Replay",

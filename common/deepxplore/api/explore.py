@@ -23,7 +23,7 @@ def explore(
     oracle: Oracle | None = None,
     criterion: Criterion | Sequence[Criterion | None] | Literal["auto"] | None = "auto",
     preprocess: Any = None,
-    output: str | Sequence[str] | None = None,
+    output: Any = None,
     tolerance: float | None = None,
     max_seeds: int | None = None,
     revisit: bool = False,
@@ -41,6 +41,9 @@ def explore(
     device: str = "auto",
     workers: int | None = None,
     ray_address: str | None = None,
+    input_size: int | Sequence[int] | None = None,
+    layout: str | Sequence[str] | None = None,
+    class_names: str | Path | Sequence[str] | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
@@ -52,7 +55,10 @@ def explore(
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
             By default neuron coverage; for MaXplore, SNAC against the seeds' own maxima.
-        preprocess, output: As for `load_model`: one for all models, or one each.
+        preprocess, output, layout: As for `load_model`: one for all models, or one each.
+        input_size: The height and width at which image files are read, and at which models run
+            that declare no size. The others get each input resized to their own.
+        class_names: A list, or a file with one name per line or a JSON list or object.
         allow_code: As for `load_model`.
         tolerance: For regression, how far apart two outputs may be.
         max_seeds: Use this many seeds, drawn at random.
@@ -65,7 +71,7 @@ def explore(
         report: Whether to write report.html and the contact sheet.
         origin: More fields for run.json, such as the command that started the run.
         time_limit: Stop after this many seconds of search. The run can be resumed.
-        device: Where Keras models run: "cpu", "gpu", or "auto" for a GPU if there is one.
+        device: Where models run: "cpu", "gpu", or "auto" for a GPU if there is one.
         workers: Search in this many Ray processes, each with a GPU if the device is one.
         ray_address: The Ray cluster to run them on. By default they run on this machine.
     """
@@ -74,6 +80,9 @@ def explore(
         seeds=seeds,
         preprocess=preprocess,
         output=output,
+        layout=layout,
+        input_size=input_size,
+        class_names=class_names,
         method=method,
         constraint=constraint,
         oracle=oracle,

@@ -21,11 +21,13 @@ from .seeds import load_seeds
 def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:
     [loaded] = load_models([model], preprocess)
     seeds = load_seeds(inputs, models=[loaded])
-    prepare_models([loaded], seeds.space, seeds.sample())
+    prepare_models(
+        [loaded], seeds.space, seeds.sample(), size=seeds.space.shape[:2] if seeds.resized else None
+    )
     if not loaded.layers():
         raise InputError(
             f"Model {loaded.name} shows no layers, so it has no neurons to measure. Give the "
-            "Keras model that it was made from."
+            "Keras or PyTorch model that it was made from."
         )
     return loaded, seeds
 

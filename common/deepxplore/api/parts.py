@@ -1,23 +1,18 @@
 """The method, constraint and oracle of a plan, with its settings and every default filled in."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..constraints import CONSTRAINTS, Constraint
 from ..core.errors import InputError, log
 from ..core.parts import Registry, look_up, rebuild, setting_names
-from ..core.seeds import Seeds
 from ..core.space import Space
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
-from ..models.base import Model
-from ..models.outputs import OUTPUTS, task
-from ..oracles import ORACLES, Labels, MultiLabel, Oracle, Tolerance
+from ..oracles import ORACLES, Oracle
 from .dataset import Dataset
 from .plan import Plan, flag
 
@@ -92,25 +87,3 @@ def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:
         record = {"name": plan.oracle} if isinstance(plan.oracle, str) else plan.oracle
         return rebuild(record, ORACLES)
     return plan.oracle or (dataset.oracle(plan.tolerance) if dataset else None)
-
-
-def default_oracle(models: Sequence[Model], seeds: Seeds, tolerance: float | None) -> Oracle:
-    if task(models[0].output) != "regression":
-        if tolerance is not None:
-            raise InputError(
-                f"A tolerance is for regression, but model {models[0].name} seems to give "
-                f"{OUTPUTS[str(models[0].output)]}. Drop it, or add --output regression."
-            )
-        return MultiLabel() if task(models[0].output) == "multilabel" else Labels()
-    if tolerance is None:
-        sample = seeds.sample(128)
-        scores = np.stack([model.scores(sample) for model in models])
-        scores = scores[:, np.isfinite(scores).all(axis=(0, 2))]
-        spread = float(scores.std(axis=1).max()) if scores.size else 0.0
-        tolerance = float(f"{spread / 2:.2g}") or 1.0
-        log.info(
-            "Outputs more than %g apart count as a disagreement (half their standard deviation "
-            "over the first seeds). Set your own with --tolerance.",
-            tolerance,
-        )
-    return Tolerance(tolerance)

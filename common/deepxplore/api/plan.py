@@ -7,6 +7,7 @@ from typing import Any
 
 from ..cluster.hardware import Hardware
 from ..constraints import CONSTRAINTS
+from ..constraints.windows import as_pair
 from ..core.errors import InputError, check_number
 from ..core.parts import Registry, describe
 from ..methods import METHODS
@@ -30,6 +31,9 @@ class Plan:
     seeds: Any = None
     preprocess: Any = None
     output: Any = None
+    layout: Any = None
+    input_size: Any = None
+    class_names: Any = None
     ignore_columns: Collection[str] = ()
     dataset: str | None = None
     data: str | None = None
@@ -58,8 +62,18 @@ class Plan:
                 f"The coverage goal must be a fraction above 0 and at most 1, such as 0.9, not "
                 f"{self.coverage_goal!r}."
             )
+        if self.input_size is not None:
+            object.__setattr__(self, "input_size", as_pair("input_size", self.input_size, 1))
         if self.dataset:
-            own = ("models", "seeds", "preprocess", "output", "ignore_columns")
+            own = (
+                "models",
+                "seeds",
+                "preprocess",
+                "output",
+                "layout",
+                "input_size",
+                "ignore_columns",
+            )
             for name in (name for name in own if getattr(self, name)):
                 given = "model files" if name == "models" else flag(name)
                 raise InputError(f"--dataset brings its own models and seeds. Leave out {given}.")

@@ -18,6 +18,7 @@ from ..judging.gate import Gate, plain
 from ..models.base import Model
 from ..models.comparison import prepare_models
 from ..models.loading import load_model, load_models, names_code, place_models
+from ..models.preprocessing import PREPROCESSING, Preprocessing
 from ..oracles import ORACLES, Oracle
 from ..runs import layout
 from ..runs.records import ModelRecord
@@ -87,8 +88,20 @@ def _reload(run: Run, record: ModelRecord, allow_code: bool) -> Model:
             f"Model {record.name} of {run.folder} is built by the Python code "
             f"{record.path}. If you trust it, pass --allow-code."
         )
-    options = {key: getattr(record, key) for key in ("name", "preprocess", "output")}
-    return load_model(record.path, **options, allow_code=allow_code)
+    return load_model(
+        record.path,
+        name=record.name,
+        preprocess=_recorded_preprocessing(record),
+        output=record.output,
+        allow_code=allow_code,
+    )
+
+
+def _recorded_preprocessing(record: ModelRecord) -> Any:
+    """None leaves it to a publisher's own."""
+    if record.preprocessing is None or record.preprocess == "own":
+        return None if record.preprocess == "own" else record.preprocess
+    return Preprocessing(**record.preprocessing)
 
 
 def replay(
@@ -149,7 +162,11 @@ def _inherit(models: Sequence[Model], records: Sequence[ModelRecord]) -> None:
         recorded = recorded[:1] * len(models)
     if len(recorded) == len(models):
         for model, preprocess in zip(models, recorded, strict=True):
-            if model.preprocess is None and preprocess != "custom":
+            if (
+                model.preprocess is None
+                and preprocess in PREPROCESSING
+                and model.preprocess_name != "own"
+            ):
                 model.preprocess = preprocess
 
 
@@ -164,7 +181,13 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
     if not findings:
         return
     seeds, inputs = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
-    prepare_models(gate.models, run.space, seeds[:8], run.record.models[0].output)
+    prepare_models(
+        gate.models,
+        run.space,
+        seeds[:8],
+        run.record.models[0].output,
+        size=run.space.shape[:2] if run.space.kind == "image" else None,
+    )
     scores = gate.scores(inputs, alone=True)
     invalid, failed = gate.invalid(seeds, inputs), gate.claim.failed(scores)
     batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, scores)

@@ -39,7 +39,7 @@ def retrain(
     check_number("epochs", epochs, least=1)
     check_number("learning_rate", learning_rate, strict=True)
     model.prepare(inputs[:8])
-    if model.network is None or model.output in ("regression", "multilabel"):
+    if model.network is None or [head.task for head in model.heads] != ["classes"]:
         raise InputError(f"Model {model.name} is no Keras classifier, so it cannot be retrained.")
     if len(labels) != len(inputs) or not np.isin(labels, range(model.width)).all():
         raise InputError(

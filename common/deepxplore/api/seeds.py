@@ -1,10 +1,12 @@
 """`load_seeds`: what the readers take, and the findings of a run."""
 
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.seeds import Seeds
+from ..core.shapes import Shape, image_shape
 from ..models.base import Model
 from ..readers.sources import check_path, read_seeds
 from ..runs import layout
@@ -12,7 +14,11 @@ from ..runs.run import Run
 
 
 def load_seeds(
-    source: Any, *, models: Sequence[Model] = (), ignore_columns: Collection[str] = ()
+    source: Any,
+    *,
+    models: Sequence[Model] = (),
+    ignore_columns: Collection[str] = (),
+    input_size: tuple[int, int] | None = None,
 ) -> Seeds:
     """Open a set of inputs. Large ones are read only as they are needed.
 
@@ -22,6 +28,7 @@ def load_seeds(
             A `Run`, or its folder, gives its findings.
         models: Image files are brought to their input size, and tables are matched to their width.
         ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
+        input_size: The height and width at which to read image files instead.
     """
     if isinstance(source, Seeds):
         return source
@@ -29,8 +36,16 @@ def load_seeds(
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    expected = next((model.input_shape for model in models if model.input_shape), None)
-    return read_seeds(source, expected, ignore_columns)
+    return read_seeds(source, _expected_shape(models, input_size), ignore_columns)
+
+
+def _expected_shape(models: Sequence[Model], size: tuple[int, int] | None) -> Shape | None:
+    """Images are read for the model that takes the largest, so that none gets a blurred one."""
+    shapes = [model.seed_shape for model in models if model.seed_shape]
+    largest = max(
+        shapes, key=lambda own: math.prod(n or 0 for n in image_shape(own)[:2]), default=None
+    )
+    return (*size, image_shape(largest)[2]) if size else largest
 
 
 def check_source(source: Any) -> None:

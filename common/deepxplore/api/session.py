@@ -46,6 +46,7 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
     )
     return replace(
         record,
+        notes=[*record.notes, *setup.notes],
         command=running.origin.get("command"),
         dataset=DatasetRecord(plan.dataset.lower(), weights, plan.model_set)
         if plan.dataset
@@ -65,7 +66,10 @@ def _search(plan: Plan, running: Running, setup: Setup) -> Run:
         if running.hardware.uses_ray:
             sample = schedule.seeds.sample()
             pool = stack.enter_context(open_pool(problem, sample, running.hardware, plan.seed))
-        record, domain = _describe(plan, running, setup, pool), describe_domain(problem, schedule)
+        record, domain = (
+            _describe(plan, running, setup, pool),
+            describe_domain(problem, setup.class_names),
+        )
         hashes, folder = schedule.digests(), layout.make_folder(running.folder)
         writer = stack.enter_context(open_writer(folder, problem.constraint.space, schedule))
         if running.resume and layout.has_begun(folder):

@@ -1,20 +1,27 @@
 """From a plan to a problem and a schedule. Whatever needs no model is checked first."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..core.errors import InputError, log
+from ..core.seeds import Seeds
+from ..core.shapes import image_shape
 from ..core.space import Space
 from ..methods.ascent import check_target
+from ..models.base import Model
 from ..models.comparison import prepare_models
 from ..models.loading import load_models, place_models
 from ..models.outputs import OUTPUTS
 from ..oracles import Oracle
+from ..readers.names import read_class_names
 from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import parts
 from .criteria import choose_criteria, criterion_kind
 from .dataset import load_dataset
+from .oracles import default_oracle
 from .plan import Plan, Running
 from .seeds import check_source, load_seeds
 
@@ -25,6 +32,8 @@ class Setup:
 
     problem: Problem
     schedule: Schedule
+    class_names: list[str]
+    notes: list[str]
     loading_seconds: float
     loaded_at: float
 
@@ -47,7 +56,11 @@ def set_up(plan: Plan, running: Running) -> Setup:
     else:
         check_source(seeds := plan.seeds)
         given = load_models(
-            plan.models, plan.preprocess, plan.output, allow_code=running.allow_code
+            plan.models,
+            plan.preprocess,
+            plan.output,
+            allow_code=running.allow_code,
+            layout=plan.layout,
         )
 
     used = method.select(len(given))
@@ -58,26 +71,27 @@ def set_up(plan: Plan, running: Running) -> Setup:
         raise InputError(f"Give at least {needed} models to compare, not {len(models)}.")
     if oracle and plan.tolerance is not None and not dataset:
         raise InputError("A tolerance does not go with an oracle of your choice. Drop one.")
-    seeds = load_seeds(seeds, models=models, ignore_columns=plan.ignore_columns)
+    seeds = load_seeds(
+        seeds, models=models, ignore_columns=plan.ignore_columns, input_size=plan.input_size
+    )
     constraint = (constraint or parts.default_constraint(plan, method, seeds.space)).bind(
         seeds.space
     )
 
     loaded_at = time.perf_counter()
-    prepare_models(models, seeds.space, seeds.sample())
     if seeds.stand_in:
         log.warning(seeds.stand_in)
-    for model in (model for model in models if model.output_inferred):
-        log.info(
-            "%s gives %s (inferred; --output overrules).", model.name, OUTPUTS[str(model.output)]
-        )
+    notes = _examine(plan, models, seeds)
+    oracle = oracle or default_oracle(models, seeds, plan.tolerance, notes)
+    for note in notes:
+        log.warning(note)
     criteria = choose_criteria(plan, method, given, seeds, dataset)
     criteria = [criteria[index] for index in used]
     method.check(models, criteria)
     shrinks = (plan.shrink, dataset and dataset.defaults.shrink, method.shrinks)
     problem = Problem(
         models=models,
-        oracle=oracle or parts.default_oracle(models, seeds, plan.tolerance),
+        oracle=oracle,
         constraint=constraint,
         method=method,
         criteria=criteria,
@@ -87,4 +101,39 @@ def set_up(plan: Plan, running: Running) -> Setup:
     count = plan.max_seeds or method.default_seeds or len(seeds)
     count = count if plan.revisit else min(count, len(seeds))
     schedule = Schedule.draw(seeds, count, method.visits_per_seed(models), plan.seed)
-    return Setup(problem, schedule, loaded_at - began, loaded_at)
+    names = _class_names(plan, models, seeds)
+    return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at)
+
+
+def _examine(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
+    """Returns what was guessed or noticed, for the user to see."""
+    size = plan.input_size or (seeds.space.shape[:2] if seeds.resized else None)
+    guessing = any(model.output_inferred for model in models)
+    notes = prepare_models(models, seeds.space, seeds.spread(32 if guessing else 8), size=size)
+    for model in (model for model in models if model.output_inferred):
+        meanings = " and ".join(OUTPUTS[head.kind] for head in model.heads)
+        notes.append(f"{model.name} gives {meanings} (inferred; --output overrules).")
+    if seeds.resized and not plan.dataset and not plan.input_size:
+        sides = [image_shape(model.seed_shape)[:2] for model in models]
+        if sizeless := [m.name for m, own in zip(models, sides, strict=True) if None in own]:
+            height, width = seeds.space.shape[:2]
+            notes.append(
+                f"No image size is declared by {', '.join(sizeless)}, so images have "
+                f"{height}x{width} pixels there. Set the size that it was trained on with --input-size."
+            )
+    return notes
+
+
+def _class_names(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
+    classes = models[0].heads[0].score_shape[-1]
+    if (names := plan.class_names) is None:
+        of_seeds = seeds.class_names if len(seeds.class_names) == classes else ()
+        return list(next((model.class_names for model in models if model.class_names), of_seeds))
+    source = names if isinstance(names, str | Path) else "class_names"
+    names = read_class_names(Path(names).expanduser()) if isinstance(names, str | Path) else names
+    if len(names) != classes:
+        raise InputError(
+            f"{source} has {len(names):,} names, but model {models[0].name} has "
+            f"{classes:,} classes. Give one name per class, in the model's order."
+        )
+    return list(map(str, names))

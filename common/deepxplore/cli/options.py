@@ -6,13 +6,14 @@ from typing import Any
 from ..core.devices import DEVICES
 from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
+from ..models.loading import LAYOUTS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
 from . import parsing
 
 MODEL_HELP = (
-    "a .keras, .h5, .tflite or .onnx file, a SavedModel folder, architecture.json+weights.h5, "
-    "or module:function"
+    "a .keras, .h5, .pt2, .tflite or .onnx file, a SavedModel folder, timm:NAME, hf:NAME, "
+    "architecture.json+weights.h5, or module:function"
 )
 INPUTS_HELP = "a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file"
 
@@ -49,10 +50,19 @@ def add_allow_code(group: Any) -> None:
 def add_output_option(group: Any) -> None:
     group.add_argument(
         "--output",
-        type=parsing.listed(OUTPUTS),
+        type=lambda text: text if "=" in text else parsing.listed(OUTPUTS)(text),
         metavar="KIND[,KIND...]",
-        help=f"what the models give, if the guess is wrong: {', '.join(OUTPUTS)}",
+        help=f"what the models give, if the guess is wrong: {', '.join(OUTPUTS)}; or "
+        "NAME=KIND,... to choose among several outputs",
     )
+    text = "the size at which to read images, and to run models that declare none"
+    group.add_argument("--input-size", type=parsing.pair, metavar="H,W", help=text)
+    text = "first or last: where images get their channels, for models that do not declare it"
+    group.add_argument(
+        "--layout", type=parsing.listed(LAYOUTS), metavar="SIDE[,SIDE...]", help=text
+    )
+    text = "a file with one class name per line, or a JSON list or object"
+    group.add_argument("--class-names", metavar="FILE", help=text)
 
 
 def add_dataset_options(group: Any) -> None:
@@ -158,7 +168,7 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
 
 
 def add_device(add: Any) -> None:
-    text = "where Keras models run (default: auto, a GPU if there is one)"
+    text = "where models run (default: auto, a GPU if there is one)"
     add("--device", choices=DEVICES, help=text)
 
 

@@ -27,6 +27,7 @@ class Seeds:
         stand_in: If these are embedded seeds, a sentence that says so and how to get real ones.
         generated: Whether code made the seeds up.
         identify: Hashes the seed at a position, where that is quicker than reading it.
+        resized: Whether they are image files, which are brought to one size as they are read.
         labels: The true answers, where the source has them. The search never reads them.
     """
 
@@ -40,6 +41,7 @@ class Seeds:
     class_names: Sequence[str] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     identify: Callable[[int], str] | None = field(default=None, repr=False)
+    resized: bool = False
 
     def __post_init__(self) -> None:
         if not len(self.names):
@@ -73,6 +75,13 @@ class Seeds:
         for batch in self.batches(size, unreadable):
             return batch
         raise InputError(f"No input in {self.source} can be read. The first: {unreadable[0]}")
+
+    def spread(self, size: int) -> Array:
+        """Readable seeds from all over the set, since it may be sorted by class or by value."""
+        positions = np.unique(np.linspace(0, len(self) - 1, size).round().astype(int))
+        with suppress(InputError):
+            return self.select(positions).sample(size)
+        return self.sample(size)
 
     def select(self, positions: Sequence[int] | Array) -> "Seeds":
         """The seeds at these positions, under their old names."""

@@ -1,5 +1,6 @@
 """Matches the shape of an input to the shape that a model declares."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,10 +25,22 @@ def layout(shape: tuple[int, ...], expected: Shape | None) -> Callable[[Any, Any
     if len(shape) == 3 and _fits((shape[2], *shape[:2]), expected):
         return lambda ops, batch: ops.transpose(batch, (0, 3, 1, 2))
     plain = shape[:2] if len(shape) == 3 and shape[2] == 1 else shape
-    options = [plain, (*plain, 1), (1, *plain)]
+    options = [plain, (*plain, 1), (1, *plain), *[()] * (plain == (1,))]
     if len(plain) == 2:
         options.append((plain[0] * plain[1],))
     for option in options:
         if _fits(option, expected):
             return lambda ops, batch: ops.reshape(batch, (-1, *option))
     return None
+
+
+def image_shape(expected: Shape | None) -> Shape:
+    """Height, width and channels, as far as a model's input shape tells them."""
+    if expected and len(expected) == 3:
+        channels_first = expected[0] in (1, 3) and expected[2] not in (1, 3, 4)
+        return (*expected[1:], expected[0]) if channels_first else expected
+    if expected and len(expected) == 2:
+        return (*expected, 1)
+    width = expected[0] if expected and len(expected) == 1 else None
+    side = math.isqrt(width or 0)
+    return (side, side, 1) if side**2 == width else (None, None, None)

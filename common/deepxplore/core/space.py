@@ -1,8 +1,9 @@
 """What a valid input is: its shape, range and grid, in the user's own units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,8 @@ class Space:
         kind: How an input is saved: PNG, a JSON object, its non-zero part, or `.npy`.
         grid: Values change in multiples of this. 0 means continuously.
         scale: The unit of a gradient step: a pixel level, or a column's standard deviation.
+        parts: For models with several inputs, the space of each. A raw input is then one row that
+            holds them all, flattened and in this order.
     """
 
     kind: Kind
@@ -31,6 +34,7 @@ class Space:
     grid: Any = 0.0
     scale: Any = 1.0
     names: Sequence[str] = field(default=(), repr=False)
+    parts: Mapping[str, "Space"] = field(default_factory=dict, repr=False)
 
     @classmethod
     def image(cls, height: int, width: int, channels: int) -> "Space":
@@ -67,6 +71,13 @@ class Space:
     @cached_property
     def columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.feature_names)}
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """The columns of each part."""
+        ends = accumulate(part.size for part in self.parts.values())
+        pairs = zip(self.parts.items(), ends, strict=True)
+        return {name: slice(end - part.size, end) for (name, part), end in pairs}
 
     @cached_property
     def tolerance(self) -> Any:

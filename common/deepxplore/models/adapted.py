@@ -6,223 +6,223 @@ Scores, neurons and objectives are written here once, and run in the adapter's e
 import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, pad_rows
+from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError
-from .adapters.base import Adapter, Pass
-from .adapters.engines.base import Body, Engine, Program
+from ..core.shapes import image_shape
+from ..core.space import Space
+from .adapters.base import Adapter
 from .base import Model
 from .batching import in_batches
-from .examination import wants_channels_first
+from .feeding import possible_feeds
+from .guessing import Evidence
 from .neurons import neuron_count, neuron_values
 from .objective import Objective, Slope
-from .outputs import to_scores
-from .preprocessing import Preprocess
+from .outputs import Output
+from .preprocessing import Preprocessing
+from .runner import Runner, first_that_runs
 
 # A layer's output, its gradient and a copy in the library's own layout, in float32.
 _BYTES_PER_ACTIVATION = 12
 
 
-@dataclass(frozen=True)
-class Structure:
-    """What a pass showed that holds for all inputs of its shape.
-
-    Attributes:
-        values: How many activations an input causes, its own values included.
-    """
-
-    layers: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    convolutions: Sequence[str] = ()
-    activation: str | None = None
-    values: int = 0
-
-
 class AdaptedModel(Model):
+    _input_type = None
+
     def __init__(
         self,
         adapter: Adapter,
         name: str,
-        preprocess: str | Preprocess | None = None,
-        output: str | None = None,
+        preprocess: Any = None,
+        output: Any = None,
         class_names: Sequence[str] = (),
     ) -> None:
-        self.adapter, self.engine, self.device = adapter, adapter.engine, adapter.engine.device
-        super().__init__(name, preprocess, output, class_names)
-        self.network, self.input_shape = adapter.network, adapter.input_shape
-        self.batch_independent, self.rescales = adapter.batch_independent, adapter.rescales
-        self.function, self.saved_loss = adapter.source, adapter.loss
-        self._memory_errors = self.engine.memory_errors
-        self._programs: dict[Hashable, Program] = {}
-        self._structure = Structure()
-        self._channels_first = False
+        self._adopt(adapter)
+        super().__init__(
+            name, preprocess, output or adapter.output, class_names or adapter.class_names
+        )
+        self._space: Space | None = None
+        self._size: tuple[int, ...] | None = None
+        self._runner: Runner | None = None
 
-    def __copy__(self) -> "AdaptedModel":
-        """Programs report to the model that made them, so a copy makes its own."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _programs={}, _shape=None)
-        return twin
+    def _adopt(self, adapter: Adapter) -> None:
+        self.adapter, self.network, self.device = adapter, adapter.network, adapter.engine.device
+        self.function, self.saved_loss = adapter.source, adapter.loss
+        self.input_shape, self.input_names = adapter.input_shape, list(adapter.inputs)
+        self.batch_independent, self.rescales = adapter.batch_independent, adapter.rescales
+        self._memory_errors = adapter.engine.memory_errors
 
     def fingerprint(self) -> str:
         return self.adapter.fingerprint()
 
     def place(self, device: str | Device) -> None:
-        self.engine.place(device)
-        if self.engine.device != self.device:
-            self.device, self.batch_size = self.engine.device, self.engine.device.most_rows
-            self._programs, self._shape = {}, None
+        self.adapter.place(device)
+        if (chosen := self.adapter.engine.device) != self.device:
+            self.device, self.batch_size, self._shape = chosen, chosen.most_rows, None
 
     def recipe(self) -> Callable[[], Model]:
         options = (self.name, self.preprocess, self.output, self.class_names)
-        return partial(_rebuild, self.adapter.recipe(), *options)
+        settled = {"_space": self._space, "_size": self._size, "_kept_heads": self.heads}
+        return partial(_rebuild, self.adapter.recipe(), options, settled)
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """As far as it is known, and only for a model with one input."""
+        if self._runner and len(self._runner.feeds) == 1:
+            return self._runner.feeds[0].preprocessing
+        return self._given_preprocessing
+
+    @property
+    def _given_preprocessing(self) -> Preprocessing | None:
+        given = self.preprocess or self.adapter.preprocessing
+        return given if isinstance(given, Preprocessing) else None
+
+    @property
+    def preprocess_name(self) -> str:
+        return (
+            "own" if self.adapter.preprocessing and not self.preprocess else super().preprocess_name
+        )
+
+    @property
+    def seed_shape(self) -> tuple[int | None, ...] | None:
+        own = self._given_preprocessing
+        if own is None or own.size is None:
+            return self.input_shape
+        sides = np.broadcast_to(own.resize or own.size, 2).tolist()
+        return (*sides, 3 if own.needs_colour else image_shape(self.input_shape)[2])
+
+    @property
+    def takes_channels_first(self) -> bool:
+        return bool(self._runner and self._runner.channels_first)
+
+    def fit_to(self, space: Space, size: tuple[int, ...] | None = None) -> None:
+        def outline(own: Space | None) -> Any:
+            return own and (own.kind, own.shape, own.dtype, own.names, own.spans)
+
+        if (outline(space), size) != (outline(self._space), self._size):
+            self._shape = None
+        self._space, self._size = space, size
 
     def layers(self, granularity: str = "channel") -> dict[str, int]:
         return {path: neuron_count(own, granularity) for path, own in self._layer_shapes().items()}
 
     def convolutions(self) -> dict[str, tuple[int, ...]]:
         shapes = self._layer_shapes()
-        return {path: shapes[path] for path in shapes if path in self._structure.convolutions}
+        return {p: shapes[p] for p in shapes if self._runner and p in self._runner.convolutions}
 
     def _layer_shapes(self) -> dict[str, tuple[int, ...]]:
-        declared = [side or 0 for side in self.input_shape or (0,)]
-        if not self._structure.values and all(declared):
+        declared = [side or 0 for side in self.seed_shape or (0,)]
+        if self._runner is None and all(declared):
             with suppress(InputError):  # Its preprocessing may need inputs of another shape.
-                self._sample_outputs(np.zeros((2, *declared), np.float32))
-        return self._structure.layers
+                self._evidence(np.zeros((2, *declared), np.float32))
+        return self._runner.layers if self._runner else {}
 
     def measure(
         self, inputs: Array, granularity: str = "channel", scaled: bool = False
     ) -> tuple[Array, Array]:
-        def body(batch: Any) -> list[Any]:
-            result = self._run(batch)
-            neurons = neuron_values(self.engine, result.layers.values(), granularity, scaled)
-            return [self._scores(result), neurons]
-
-        self.prepare(inputs[:8])
-        if not self.layers():
+        runner = self._ready(inputs)
+        if not runner.layers:
             return super().measure(inputs)
+
+        def body(*batches: Any) -> list[Any]:
+            outputs, layers = runner.run(batches, with_layers=True)
+            neurons = neuron_values(runner.engine, layers, granularity, scaled)
+            return [self._scores(runner.engine.ops, outputs), neurons]
+
+        def function(batch: Array) -> list[Array]:
+            key = ("measure", *self.heads, granularity, scaled)
+            return runner.call(key, body, runner.host_step(batch), self.batch_size)
+
         shapes = [(self.width,), (sum(self.layers(granularity).values()),)]
-        program = partial(self._call, ("measure", self.output, granularity, scaled), body)
-        scores, values = in_batches(self, program, [inputs], shapes)
+        scores, values = in_batches(self, function, [inputs], shapes)
         return scores, values
 
     def gradient(self, inputs: Array, objective: Objective) -> Slope:
-        self.prepare(inputs[:8])
-        self.require_gradients()
+        function = self.gradient_function(inputs, objective)
         count = 0 if objective.neurons is None else objective.neurons.shape[1]
-        function, arguments = (
-            self.gradient_function(inputs, objective),
-            [inputs, *objective.arrays()],
-        )
         shapes = [(self.width,), inputs.shape[1:], (count,)]
-        return Slope(*in_batches(self, function, arguments, shapes))
+        return Slope(*in_batches(self, function, [inputs, *objective.arrays()], shapes))
 
     def gradient_function(self, inputs: Array, objective: Objective) -> Callable[..., list[Array]]:
         """From one batch of inputs and `objective.arrays()` to the fields of a `Slope`."""
-        engine, ops = self.engine, self.engine.ops
-        link, granularity = objective.link, objective.granularity
+        runner, link, granularity = self._ready(inputs), objective.link, objective.granularity
+        engine, ops, count = runner.engine, runner.engine.ops, len(runner.feeds)
+        self.require_gradients()
 
-        def total(weights: Any, neuron_term: Sequence[Any], batch: Any) -> list[Any]:
-            result = self._run(batch)
-            scores = self._scores(result)
-            value = ops.sum(
-                weights * (scores if link == "identity" else getattr(ops, link)(scores))
-            )
+        def total(weights: Any, neuron_term: Sequence[Any], *batches: Any) -> list[Any]:
+            outputs, layers = runner.run(batches, with_layers=bool(neuron_term))
+            scores = self._scores(ops, outputs)
+            linked = scores if link == "identity" else getattr(ops, link)(scores)
+            value = ops.sum(weights * linked)
             if not neuron_term:
                 return [value, scores, scores[:, :0]]
             neurons, strengths, goals = neuron_term
-            everything = neuron_values(engine, result.layers.values(), granularity, scaled=False)
-            own = ops.gather(everything, neurons)
-            return [
-                value + ops.sum(ops.where(own <= goals, strengths, -strengths) * own),
-                scores,
-                own,
-            ]
+            own = ops.gather(neuron_values(engine, layers, granularity, scaled=False), neurons)
+            value += ops.sum(ops.where(own <= goals, strengths, -strengths) * own)
+            return [value, scores, own]
 
-        def body(batch: Any, weights: Any, *neuron_term: Any) -> Sequence[Any]:
-            gradient, scores, own = engine.gradient(partial(total, weights, neuron_term), batch)
-            return [scores, gradient, own]
+        def body(*tensors: Any) -> Sequence[Any]:
+            weights, *neuron_term = tensors[count:]
+            return engine.gradient(partial(total, weights, neuron_term), tensors[:count])
 
-        key = (
-            "gradient",
-            self.output,
-            link,
-            granularity,
-            objective.arrays()[-1].shape[1:],
-            objective.neurons is None,
-        )
-        return partial(self._call, key, body, gradient=True)
+        def function(batch: Array, *terms: Array) -> list[Array]:
+            key: Hashable = ("gradient", *self.heads, link, granularity)
+            arrays = [*runner.host_step(batch), *terms]
+            *gradients, scores, own = runner.call(key, body, arrays, self.batch_size, gradient=True)
+            return [scores, runner.pull_back(batch, gradients), own]
 
-    def _sample_outputs(self, sample: Array) -> Array:
-        def outputs(channels_first: bool) -> Array:
-            self._channels_first = channels_first
-            return Model._sample_outputs(self, sample)
+        return function
 
-        doubtful = self.adapter.channels_first and sample.ndim == 4 and sample.shape[-1] <= 4
-        result = outputs(doubtful and wants_channels_first(self.name, outputs))
-        self.differentiable = self._program("forward", self._outputs, [sample]).has_gradient(sample)
-        fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * self._structure.values)
-        if self.differentiable or self._structure.layers:
+    def arrange(self, inputs: Array) -> Array:
+        return self._ready(inputs).arranged(inputs)
+
+    def _ready(self, inputs: Array) -> Runner:
+        self.prepare(inputs[:8])
+        assert self._runner is not None
+        return self._runner
+
+    def _evidence(self, sample: Array) -> tuple[Array, dict[str, Evidence]]:
+        space = self._space
+        if space is None or space.shape != sample.shape[1:]:
+            space = _space_of(sample)
+        feeds = possible_feeds(self.name, self.adapter, self.preprocess, space, self._size)
+        runner, rows, outputs, self.notes = first_that_runs(self.name, self.adapter, feeds, sample)
+        if runner.adapter is not self.adapter:
+            self._adopt(runner.adapter)
+        self._runner, self.skipped_layers = runner, runner.skipped
+        self.differentiable = runner.has_gradient(rows)
+        if self.differentiable or runner.layers:
+            fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * runner.values)
             self.batch_size = min(self.batch_size, 2 ** int(math.log2(max(fitting, 2))))
-        return result
+        return rows, {
+            name: Evidence(values, runner.activations[name], self.saved_loss)
+            for name, values in outputs.items()
+        }
 
-    def _hints(self) -> tuple[str | None, str]:
-        return self._structure.activation, self.saved_loss.lower()
+    def _outputs(self, inputs: Array) -> dict[str, Output]:
+        assert self._runner is not None
+        return self._runner.outputs(inputs, self.batch_size)
 
     def _forward(self, inputs: Array) -> tuple[Array, Array | None]:
-        self.adapter.build(lambda: self._arrange(self.engine, self.engine.tensor(inputs[:1])))
-        outputs, *logits = self._call("forward", self._outputs, inputs)
-        return outputs, logits[0] if logits else None
-
-    def _outputs(self, batch: Any) -> list[Any]:
-        result = self._run(batch)
-        layers = {path: tuple(output.shape[1:]) for path, output in result.layers.items()}
-        size = math.prod(batch.shape[1:])
-        # Where no layer shows, assume a network as deep as ResNet-50.
-        values = size + (sum(map(math.prod, layers.values())) or 200 * size)
-        self._structure = Structure(layers, [*result.convolutions], result.activation, values)
-        self.skipped_layers = result.skipped
-        both = [result.outputs] if result.logits is None else [result.outputs, result.logits]
-        return [self.engine.cast(tensor, np.float32) for tensor in both]
-
-    def _arrange(self, engine: Engine, batch: Any) -> Any:
-        batch = super()._arrange(engine, batch)
-        return engine.ops.transpose(batch, (0, 3, 1, 2)) if self._channels_first else batch
-
-    def _run(self, batch: Any) -> Pass:
-        return self.adapter.run(self._arrange(self.engine, batch))
-
-    def _scores(self, result: Pass) -> Any:
-        sides = tuple(result.outputs.shape[1:])
-        rows = (-1, self.width if None in sides else math.prod(sides))
-        both = (
-            own if own is None else self.engine.ops.reshape(self.engine.cast(own, np.float32), rows)
-            for own in (result.outputs, result.logits)
-        )
-        return to_scores(self.engine.ops, str(self.output), *both)
-
-    def _program(
-        self, key: Hashable, body: Body, arrays: Sequence[Array], gradient: bool = False
-    ) -> Program:
-        key = (key, arrays[0].shape[1:], self._channels_first)
-        if key not in self._programs:
-            self._programs[key] = self.engine.program(body, arrays, gradient=gradient)
-        return self._programs[key]
-
-    def _call(
-        self, key: Hashable, body: Body, *arrays: Array, gradient: bool = False
-    ) -> list[Array]:
-        program, count = self._program(key, body, arrays, gradient), len(arrays[0])
-        rows = min(self.engine.padded_rows(count, self._structure.values), self.batch_size)
-        if rows <= count:
-            return program(*arrays)
-        return [result[:count] for result in program(*(pad_rows(own, rows) for own in arrays))]
+        return self._ready(inputs).outputs(inputs, self.batch_size)[self.heads[0].name]
 
 
-def _rebuild(adapter: Callable[[], Adapter], *options: Any) -> Model:
-    return AdaptedModel(adapter(), *options)
+def _space_of(sample: Array) -> Space:
+    """What a batch alone tells of its space."""
+    shape, whole = sample.shape[1:], bool((sample == np.clip(np.rint(sample), 0, 255)).all())
+    if len(shape) == 3 and whole:
+        return Space.image(*shape)
+    space = Space("array", shape, -np.inf, np.inf)
+    return replace(space, scale=np.ones(shape)) if sample.dtype == np.float64 else space
+
+
+def _rebuild(adapter: Callable[[], Adapter], options: Any, settled: dict[str, Any]) -> Model:
+    model = AdaptedModel(adapter(), *options)
+    vars(model).update(settled)
+    return model

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,13 +11,16 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError
-from ..core.shapes import Shape, layout
+from ..core.shapes import Shape
+from ..core.space import Space
 from .adapters.engines.base import Engine
 from .batching import in_batches
 from .examination import sample_outputs
+from .feeding import Feed, plain_feed
+from .guessing import Evidence, read_heads
 from .objective import Objective, Slope
-from .outputs import OUTPUTS, read_outputs, to_scores
-from .preprocessing import PREPROCESSING, Preprocess, check_preprocess, preprocessed
+from .outputs import Head, Output, output_text
+from .preprocessing import Preprocessing, check_preprocess
 
 
 class Model(ABC):
@@ -30,6 +33,7 @@ class Model(ABC):
     network: Any = None
     """The Keras model, if it is one."""
     input_shape: Shape | None = None
+    input_names: Sequence[str] = ()
     device = Device()
     batch_independent = False
     """Whether an input's scores are the same, to float32 precision, in any batch."""
@@ -37,21 +41,20 @@ class Model(ABC):
     """Whether `gradient` works."""
     rescales = False
     """Whether the model is known to scale 8-bit pixels by itself."""
+    _input_type: Any = np.float32
     _memory_errors: tuple[type[BaseException], ...] = (MemoryError,)
 
     def __init__(
         self,
         name: str,
-        preprocess: str | Preprocess | None = None,
-        output: str | None = None,
+        preprocess: Any = None,
+        output: str | Mapping[str, str] | None = None,
         class_names: Sequence[str] = (),
     ) -> None:
         check_preprocess(preprocess)
-        if output is not None and output not in OUTPUTS:
-            raise InputError(f"Unknown output {output!r}. Choose from {', '.join(OUTPUTS)}.")
         self.name = name
         self.preprocess = preprocess
-        self.output = output
+        self.output = output_text(output)
         self.output_inferred = output is None
         self.class_names = class_names
         self.path: str | None = None
@@ -61,6 +64,10 @@ class Model(ABC):
         self.calls = 0
         """How many inputs the model has been run on."""
         self.last_error = ""
+        self.heads: list[Head] = []
+        """Its outputs that are compared, in the order of their scores."""
+        self.notes: list[str] = []
+        self._kept_heads: list[Head] = []
         self._shape: tuple[int, ...] | None = None
 
     def __repr__(self) -> str:
@@ -95,34 +102,61 @@ class Model(ABC):
 
     @property
     def preprocess_name(self) -> str:
-        return "custom" if callable(self.preprocess) else self.preprocess or "none"
+        """A name, "given" for a `Preprocessing`, or "custom" for what a run cannot record."""
+        if isinstance(self.preprocess, Preprocessing) and not self.preprocess.exact:
+            return "given"
+        return (self.preprocess or "none") if isinstance(self.preprocess, str | None) else "custom"
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """Its preprocessing as data, if it is known."""
+        return None
+
+    @property
+    def seed_shape(self) -> Shape | None:
+        """The shape at which to read images for it."""
+        return self.input_shape
+
+    @property
+    def takes_channels_first(self) -> bool:
+        return False
+
+    def fit_to(self, space: Space, size: tuple[int, ...] | None = None) -> None:  # noqa: B027
+        """Learn what the seeds are, beyond their shape. `prepare_models` describes `size`."""
 
     def prepare(self, sample: Array) -> None:
         """Check the model on a few raw inputs, and learn what its outputs mean."""
-        if (shape := sample.shape[1:]) == self._shape:
-            return
-        if layout(shape, self.input_shape) is None:
-            raise InputError(
-                f"Model {self.name} takes inputs of shape {self.input_shape}, but the seeds have "
-                f"shape {shape}. Give seeds of the model's shape, or check the model file."
-            )
-        named = PREPROCESSING.get(self.preprocess_name)
-        if named and named.needs_colour and shape[-1] != 3:
-            raise InputError(
-                f"Preprocessing {self.preprocess!r} of model {self.name} needs three colour "
-                f"channels, but the seeds have shape {shape}. Use unit, tf or none."
-            )
-        outputs = self._sample_outputs(sample.astype(np.float32))
-        given = None if self.output_inferred else self.output
-        self.output, self.width = read_outputs(self.name, outputs, given, *self._hints())
-        self._shape = shape
+        if sample.shape[1:] != self._shape:
+            rows, evidence = self._evidence(sample)
+            given = None if self.output_inferred else self.output
+            heads = read_heads(self.name, evidence, given, rows, self.takes_channels_first)
+            kept, self._kept_heads, self._shape = self._kept_heads, [], sample.shape[1:]
+            self.keep_heads(kept or heads, named=len(evidence) > 1)
 
-    def _sample_outputs(self, sample: Array) -> Array:
-        return sample_outputs(self.name, lambda rows: self._forward(rows)[0], sample)
+    def keep_heads(self, heads: Sequence[Head], *, named: bool = False) -> None:
+        """Compare these outputs from now on, in this order."""
+        named = named or len(heads) > 1 or "=" in str(self.output)
+        self.heads, self.width = list(heads), sum(head.width for head in heads)
+        self.output = output_text({h.name: h.kind for h in heads}) if named else heads[0].kind
 
     def overrule_output(self, output: str, sample: Array) -> None:
         self.output, self.output_inferred, self._shape = output, False, None
         self.prepare(sample)
+
+    def _evidence(self, sample: Array) -> tuple[Array, dict[str, Evidence]]:
+        """The inputs of the sample that it takes, and what it gives for them."""
+        self._feed(sample.shape[1:]).check(self.name, sample)
+        rows, outputs = sample_outputs(
+            self.name, lambda rows: {"": self._forward(rows)[0]}, sample.astype(np.float32)
+        )
+        return rows, {"": Evidence(outputs[""], *self._hints())}
+
+    def _outputs(self, inputs: Array) -> dict[str, Output]:
+        return {"": Output(*self._forward(inputs))}
+
+    def _scores(self, ops: Any, outputs: Mapping[str, Output]) -> Any:
+        scores = [head.scores(ops, outputs[head.name]) for head in self.heads]
+        return ops.concatenate(scores, axis=1) if len(scores) > 1 else scores[0]
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
         """Logits or values, [inputs, outputs]; NaN for an input on which the model raises.
@@ -131,10 +165,7 @@ class Model(ABC):
         """
 
         def scores(batch: Array) -> list[Array]:
-            both = (
-                own if own is None else own.reshape(len(batch), -1) for own in self._forward(batch)
-            )
-            return [to_scores(np, str(self.output), *both)]
+            return [self._scores(np, self._outputs(batch)).reshape(len(batch), self.width)]
 
         self.prepare(inputs[:8])
         size = 1 if alone and not self.batch_independent else None
@@ -161,9 +192,8 @@ class Model(ABC):
 
     def arrange(self, inputs: Array) -> Array:
         """Raw inputs as the wrapped model itself takes them."""
-        return np.asarray(self._arrange(Engine(), inputs.astype(np.float32, copy=False)))
+        feed = self._feed(inputs.shape[1:])
+        return feed.engine_step(Engine(), feed.host_step(inputs))
 
-    def _arrange(self, engine: Engine, batch: Any) -> Any:
-        arrange = layout(tuple(batch.shape[1:]), self.input_shape)
-        assert arrange is not None
-        return arrange(engine.ops, preprocessed(self.preprocess, engine, batch))
+    def _feed(self, shape: tuple[int, ...]) -> Feed:
+        return plain_feed(shape, self.input_shape, self.preprocess)

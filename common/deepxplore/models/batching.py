@@ -1,7 +1,7 @@
 """Runs a model on any number of inputs, so that a bad input or a lack of memory costs little."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ class Batched(Protocol):
     batch_size: int
     calls: int
     last_error: str
+    _input_type: Any
     _memory_errors: tuple[type[BaseException], ...]
 
 
@@ -28,7 +29,7 @@ def in_batches(
 
     A batch that fails is halved, until only the inputs at fault are left. Those get NaN.
     """
-    arguments = [arguments[0].astype(np.float32, copy=False), *arguments[1:]]
+    arguments = [np.asarray(arguments[0], model._input_type), *arguments[1:]]
     count = len(arguments[0])
     results = [np.empty((count, *shape), np.float32) for shape in shapes]
     model.calls += count

@@ -1,58 +1,157 @@
-"""Checks that models suit the seeds and each other."""
+"""Checks that models suit the seeds and each other, and brings their outputs into one order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, sigmoid
 from ..core.errors import InputError
 from ..core.space import Space
 from .base import Model
-from .outputs import OUTPUTS, task
+from .examination import examine
+from .outputs import OUTPUTS, Head, named_kinds
 
 
 def prepare_models(
-    models: Sequence[Model], space: Space, sample: Array, output: str | None = None
-) -> None:
-    """Check each model on the seeds, and all against each other.
+    models: Sequence[Model],
+    space: Space,
+    sample: Array,
+    output: str | None = None,
+    *,
+    size: tuple[int, ...] | None = None,
+) -> list[str]:
+    """Examine each model on the sample, and all against each other. Returns notes for the user.
 
-    `output` is what such models are known to give. It overrules a guess at another task.
+    Args:
+        output: What such models are known to give. It overrules a guess at another task.
+        size: Allows images to be resized: to a model's own size if it has one, else to this.
     """
-    eight_bit = not space.has_columns and (space.low, space.high, space.grid) == (0, 255, 1)
+    notes = []
     for model in models:
-        if eight_bit and model.preprocess is None and not model.rescales:
+        _check_units(model, space)
+        model.fit_to(space, size)
+        model.prepare(sample)
+        notes += model.notes
+    if any(len(model.heads) > 1 for model in models):
+        notes += _match_by_name(models, sample)
+    else:
+        _settle_guesses(models, sample, None if named_kinds(output) else output)
+    _match_layouts(models)
+    for model in models:
+        for ours, theirs in zip(models[0].heads, model.heads, strict=True):
+            _check_comparable(models[0].name, ours, model.name, theirs)
+        independent, remarks = examine(model.name, model.scores, sample[:4])
+        model.batch_independent &= independent
+        notes += remarks
+    return notes
+
+
+def _check_units(model: Model, space: Space) -> None:
+    for own in space.parts.values() or [space]:
+        eight_bit = not own.has_columns and (own.low, own.high, own.grid) == (0, 255, 1)
+        if (
+            eight_bit
+            and model.preprocess is None
+            and model.preprocess_name == "none"
+            and not model.rescales
+        ):
             raise InputError(
                 f"The seeds are 8-bit images, and model {model.name} shows no rescaling of its "
                 "own. Say what it was trained on with --preprocess (preprocess= in Python): unit "
                 "(divide by 255), tf (-1 to 1), caffe, torch, or none (0 to 255)."
             )
-        if (
-            isinstance(model.preprocess, str)
-            and model.preprocess != "none"
-            and np.max(space.high) <= 1
-        ):
-            raise InputError(
-                f"Preprocessing {model.preprocess!r} of model {model.name} expects values from 0 "
-                "to 255, but the seeds are at most 1. Give raw seeds, or --preprocess none."
-            )
-        model.prepare(sample)
-    first = next((model for model in models if model.layers()), models[0])
-    if output is None and first.layers() and first.output == "regression":
-        # A copy that shows only values does what its Keras source does.
-        output, doubted = first.output, [model for model in models if not model.layers()]
-    else:
-        doubted = list(models)
-    for model in doubted:
-        if output and model.output_inferred and task(model.output) != task(output):
-            model.overrule_output(output, sample)
+    name = model.preprocess_name
+    if name not in ("none", "custom", "given") and np.max(space.high) <= 1:
+        raise InputError(
+            f"Preprocessing {name!r} of model {model.name} expects values from 0 to 255, but the "
+            "seeds are at most 1. Give raw seeds, or --preprocess none."
+        )
+
+
+def _settle_guesses(models: Sequence[Model], sample: Array, known: str | None) -> None:
+    """Models for one task tell about each other: a guess gives way to what is surer."""
+    guessed = [model for model in models if model.output_inferred]
+    given = [model for model in models if not model.output_inferred]
+    # A copy that shows only values does what its source does.
+    sources = [m for m in guessed if m.layers() and m.output in ("regression", "embedding")]
+    by_task = {model.heads[0].task: model for model in models}
+    one_column = all(model.heads[0].shape in ((1,), (1, 1)) for model in models)
+    if known is None and one_column and by_task.keys() == {"regression", "classes"}:
+        known = _one_column(by_task["regression"], by_task["classes"], sample)
+    if known is None and (given or sources):
+        known = (given or sources)[0].output
+        guessed = [model for model in guessed if given or not model.layers()]
+    for model in guessed:
+        head = model.heads[0]
+        if known and (task := replace(head, kind=known).task) != head.task:
+            kind = "logits" if task == "classes" and not head.probabilities else known
+            model.overrule_output(kind, sample)
+
+
+def _one_column(unbounded: Model, bounded: Model, sample: Array) -> str | None:
+    """A value against a probability: is it the same number, or its logit?"""
+    values, probability = unbounded.scores(sample)[:, 0], sigmoid(bounded.scores(sample)[:, 1])
+    if np.abs(sigmoid(values) - probability).mean() < 0.02:
+        return "sigmoid"
+    return "regression" if np.abs(values - probability).mean() < 0.05 else None
+
+
+def _match_by_name(models: Sequence[Model], sample: Array) -> list[str]:
+    """Keep the outputs that all models have. Without shared names, their shapes must tell."""
+    fewest = min((model.heads for model in models), key=len)
+    shared = [h for h in fewest if all(h.name in [own.name for own in m.heads] for m in models)]
+    notes = []
     for model in models:
-        if model.width != first.width:
-            raise InputError(
-                f"Model {first.name} gives outputs of shape ({first.width},), but model "
-                f"{model.name} gives ({model.width},). Compare models for the same task."
-            )
-        if task(model.output) != task(first.output):
-            raise InputError(
-                f"Model {first.name} seems to give {OUTPUTS[str(first.output)]}, but model "
-                f"{model.name} {OUTPUTS[str(model.output)]}. Say what each gives with --output."
-            )
+        if shared:
+            kept = [own for head in shared for own in model.heads if own.name == head.name]
+        else:
+            kept = _match_by_shape(model, fewest)
+        if [own.name for own in kept] != [own.name for own in model.heads]:
+            if len(kept) < len(model.heads) or not shared:
+                names = ", ".join(own.name for own in kept)
+                notes.append(f"The outputs of model {model.name} that are compared: {names}.")
+            model.keep_heads(kept)
+    return notes
+
+
+def _match_by_shape(model: Model, wanted: Sequence[Head]) -> list[Head]:
+    if [own.shape for own in model.heads] == [head.shape for head in wanted]:
+        return model.heads
+    fitting = [[own for own in model.heads if own.shape == head.shape] for head in wanted]
+    if any(len(own) != 1 for own in fitting) or len({own[0] for own in fitting}) < len(wanted):
+        ours, theirs = (
+            ", ".join(f"{h.name!r} {h.shape}" for h in own) for own in (model.heads, wanted)
+        )
+        raise InputError(
+            f"Model {model.name} has the outputs {ours}, and another has {theirs}. Give them the "
+            "same names, or choose with --output NAME=KIND."
+        )
+    return [own[0] for own in fitting]
+
+
+def _match_layouts(models: Sequence[Model]) -> None:
+    """An image that one model gives with its channels first, and another last, is moved."""
+    for at in range(len(models[0].heads)):
+        if len({model.takes_channels_first for model in models}) == 1:
+            return
+        for model in models:
+            head = model.heads[at]
+            others = [m.heads[at].shape for m in models if not m.takes_channels_first]
+            if model.takes_channels_first and (*head.shape[1:], head.shape[0]) in others:
+                moved = replace(head, channels_first=len(head.shape) == 3)
+                model.keep_heads([moved if own is head else own for own in model.heads])
+
+
+def _check_comparable(first: str, ours: Head, second: str, theirs: Head) -> None:
+    if ours.task != theirs.task:
+        raise InputError(
+            f"Model {first} seems to give {OUTPUTS[ours.kind]}, but model {second} "
+            f"{OUTPUTS[theirs.kind]}. Say what each gives with --output."
+        )
+    sides = [[side for side in head.score_shape if side > 1] for head in (ours, theirs)]
+    if ours.width != theirs.width or (min(map(len, sides)) > 1 and sides[0] != sides[1]):
+        raise InputError(
+            f"Model {first} gives outputs of shape {ours.shape}, but model {second} gives "
+            f"{theirs.shape}. Compare models for the same task, with their outputs in one layout."
+        )

@@ -6,7 +6,7 @@ import re
 import runpy
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,33 +18,42 @@ from .adapted import AdaptedModel
 from .adapters import ADAPTERS
 from .adapters.base import Adapter, Loading, has_suffix
 from .base import Model
-from .preprocessing import Preprocess
+from .outputs import output_text
 
+LAYOUTS = {"first": True, "last": False}
 _BUILDER = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<function>[^\W\d]\w*)")
 
 
 def load_model(
     source: Any,
     *,
-    preprocess: str | Preprocess | None = None,
-    output: str | None = None,
+    preprocess: Any = None,
+    output: str | Mapping[str, str] | None = None,
     name: str | None = None,
     class_names: Sequence[str] = (),
     exclude_layers: Collection[str] = (),
     allow_code: bool = False,
+    layout: str | None = None,
 ) -> Model:
     """Wrap a model for testing. The model itself is never changed.
 
     Args:
-        source: A Keras model; any function of a batch; the path of a .keras, .h5, .tflite or
-            .onnx file or of a SavedModel;
-            "architecture.json+weights.h5"; or "module:function", optionally with "+weights.h5".
-        preprocess: "none", "unit", "tf", "caffe", "torch", or a function of a batch.
-        output: "softmax", "logits", "sigmoid", "multilabel" or "regression". By default inferred.
+        source: A Keras model, a PyTorch module, or any function of a batch, in JAX or NumPy; the
+            path of a .keras, .h5, .pt2, .tflite or .onnx file or of a SavedModel; "timm:NAME" or
+            "hf:NAME"; "architecture.json+weights.h5"; or "module:function", optionally with
+            "+weights.h5".
+        preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
+            batch. For several inputs, a dict of those by name.
+        output: "softmax", "logits", "sigmoid", "multilabel", "regression", "embedding" or
+            "segmentation"; or a dict of those, which also chooses among several outputs. By
+            default it is inferred.
+        layout: Whether images get their channels "first" or "last", if the model does not say.
         exclude_layers: Paths of layers whose neurons do not count.
         allow_code: Run Python code that the file holds, such as a Lambda layer.
     """
-    path, loading = None, Loading(name, None, allow_code, exclude_layers)
+    if layout not in LAYOUTS and layout is not None:
+        raise InputError(f"layout must be first or last, not {layout!r}.")
+    path, loading = None, Loading(name, None, allow_code, exclude_layers, LAYOUTS.get(layout or ""))
     if isinstance(source, str | Path):
         source, path, loading = _locate(str(source), loading)
     adapter = source if isinstance(source, Adapter) else _adapt(source, loading)
@@ -99,8 +108,8 @@ def _adapt(source: Any, loading: Loading) -> Adapter:
     if isinstance(source, Path):
         raise InputError(f"{source} is a folder with no saved_model.pb. Give a model file.")
     raise InputError(
-        f"A {type(source).__name__} is not a model. Give a Keras model, a path, or a function "
-        "such as classifier.predict_proba."
+        f"A {type(source).__name__} is not a model. Give a Keras model, a PyTorch module, a "
+        "path, or a function such as classifier.predict_proba."
     )
 
 
@@ -131,7 +140,12 @@ def one_each(option: str, value: Any, count: int) -> list[Any]:
 
 
 def load_models(
-    sources: Sequence[Any], preprocess: Any = None, output: Any = None, *, allow_code: bool = False
+    sources: Sequence[Any],
+    preprocess: Any = None,
+    output: Any = None,
+    *,
+    allow_code: bool = False,
+    layout: Any = None,
 ) -> list[Model]:
     """Load several models under distinct names. Options hold one value, or one per model."""
     if isinstance(sources, str | Path) or not isinstance(sources, Sequence) or not sources:
@@ -140,15 +154,20 @@ def load_models(
         sources,
         one_each("preprocess", preprocess, len(sources)),
         one_each("output", output, len(sources)),
+        one_each("layout", layout, len(sources)),
         strict=True,
     )
     models = []
-    for source, own_preprocess, own_output in options:
+    for source, own_preprocess, own_output, own_layout in options:
         if not isinstance(source, Model):
             source = load_model(
-                source, preprocess=own_preprocess, output=own_output, allow_code=allow_code
+                source,
+                preprocess=own_preprocess,
+                output=own_output,
+                allow_code=allow_code,
+                layout=own_layout,
             )
-        elif own_preprocess not in (None, source.preprocess) or own_output not in (
+        elif own_preprocess not in (None, source.preprocess) or output_text(own_output) not in (
             None,
             source.output,
         ):

@@ -1,10 +1,10 @@
 """What a model's outputs mean, and how they become scores."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..core.arrays import Array
 from ..core.errors import InputError
 
 OUTPUTS = {
@@ -13,62 +13,96 @@ OUTPUTS = {
     "sigmoid": "one probability, of class 1",
     "multilabel": "a probability per label",
     "regression": "values",
+    "embedding": "an embedding",
+    "segmentation": "class scores for each pixel",
 }
 _SMALLEST = 1e-30
 
 
-def task(kind: str | None) -> str:
-    """Models can be compared if this is the same."""
-    return str(kind) if kind in ("regression", "multilabel") else "classes"
+class Output(NamedTuple):
+    """One output of a batch.
 
-
-def read_outputs(
-    name: str, outputs: Array, kind: str | None, activation: str | None, loss: str
-) -> tuple[str, int]:
-    """The kind of these outputs, guessed unless it is given, and the number of scores."""
-    if kind is None and sum(side > 1 for side in outputs.shape[1:]) > 1:
-        raise InputError(
-            f"Model {name} gives an output of shape {outputs.shape[1:]} per input, not one row. To "
-            "compare it value by value, pass --output regression and --tolerance."
-        )
-    outputs = outputs.reshape(len(outputs), -1)
-    kind = kind or _guess(outputs, activation, loss)
-    return kind, to_scores(np, kind, outputs).shape[1]
-
-
-def _guess(outputs: Array, activation: str | None, loss: str) -> str:
-    """Guess from the last activation, the training loss and a few outputs, in that order."""
-    columns = outputs.shape[1]
-    if activation == "softmax":
-        return "softmax"
-    if any(word in loss for word in ("mse", "mae", "mean", "huber", "cosh")):
-        return "regression"
-    if activation == "sigmoid":
-        return "sigmoid" if columns == 1 else "multilabel"
-    finite = outputs[np.isfinite(outputs).all(axis=1)]
-    if activation != "none" and len(finite) and finite.min() >= 0 and finite.max() <= 1:
-        # Quantised probabilities lose up to half of a 1/256 step each.
-        slack = min(0.4, 0.01 + columns / 512)
-        if columns > 1 and np.abs(finite.sum(axis=1) - 1).max() < slack:
-            return "softmax"
-        return "sigmoid" if columns == 1 else "multilabel"
-    return "logits" if columns > 1 or "crossentropy" in loss else "regression"
-
-
-def to_scores(ops: Any, kind: str, outputs: Any, logits: Any = None) -> Any:
-    """Logits for classifiers, values for regressors. One sigmoid becomes two classes.
-
-    `logits` is the input of the last activation, if it is visible: unlike the logarithm of a
-    probability, it never saturates.
+    Attributes:
+        logits: What went into its last softmax or sigmoid, if that is visible. Unlike the
+            logarithm of a probability, it never saturates.
     """
-    if kind == "regression":
-        return outputs
-    if kind == "logits":
-        logits = outputs
-    elif logits is None:
-        logits = ops.log(ops.maximum(outputs, _SMALLEST))
-        if kind != "softmax":
-            logits = logits - ops.log(ops.maximum(1 - outputs, _SMALLEST))
-    if kind != "multilabel" and logits.shape[1] == 1:
-        return ops.concatenate([ops.zeros_like(logits), logits], axis=1)
-    return logits
+
+    values: Any
+    logits: Any = None
+
+
+@dataclass(frozen=True)
+class Head:
+    """One output of a model, and what it means.
+
+    Attributes:
+        shape: Per input, as the model gives it.
+        probabilities: Whether it holds probabilities, whose logarithms are its scores.
+        channels_first: Whether it is an image whose channels are moved last in the scores.
+        doubt: Why a guessed `kind` is not to be relied on, if it is not.
+    """
+
+    name: str
+    kind: str
+    shape: tuple[int, ...]
+    probabilities: bool = False
+    channels_first: bool = False
+    doubt: str = ""
+
+    @property
+    def task(self) -> str:
+        """Outputs can be compared if this is the same."""
+        return "classes" if self.kind in ("softmax", "logits", "sigmoid") else self.kind
+
+    @property
+    def _arranged_shape(self) -> tuple[int, ...]:
+        if self.kind == "segmentation" and len(self.shape) == 2:
+            return (*self.shape, 1)
+        return (*self.shape[1:], self.shape[0]) if self.channels_first else self.shape
+
+    @property
+    def _is_binary(self) -> bool:
+        """One logit or probability stands for two classes."""
+        if self.kind == "segmentation":
+            return self._arranged_shape[-1] == 1
+        return self.task == "classes" and math.prod(self.shape) == 1
+
+    @property
+    def score_shape(self) -> tuple[int, ...]:
+        """The shape that its scores have before they are flattened, channels last."""
+        return (*self._arranged_shape[:-1], 2) if self._is_binary else self._arranged_shape
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.score_shape)
+
+    def scores(self, ops: Any, output: Output) -> Any:
+        """[inputs, width]: logits for classifiers, and values for the others."""
+        scores = output.values
+        if self.probabilities and output.logits is not None and self.kind != "segmentation":
+            scores = output.logits
+        elif self.probabilities:
+            scores = ops.log(ops.maximum(output.values, _SMALLEST))
+            if self.kind == "multilabel" or self._is_binary:
+                scores = scores - ops.log(ops.maximum(1 - output.values, _SMALLEST))
+        if self.channels_first:
+            scores = ops.transpose(scores, (0, 2, 3, 1))
+        if self._is_binary:
+            scores = ops.reshape(scores, (-1, 1))
+            scores = ops.concatenate([ops.zeros_like(scores), scores], axis=1)
+        return ops.reshape(scores, (-1, self.width))
+
+
+def output_text(output: str | Mapping[str, str] | None) -> str | None:
+    """A kind, or kinds by output name as "name=kind,name=kind". Raises on an unknown kind."""
+    if isinstance(output, Mapping):
+        output = ",".join(f"{name}={kind}" for name, kind in output.items())
+    for kind in [] if output is None else named_kinds(output).values() or [output]:
+        if kind not in OUTPUTS:
+            raise InputError(f"Unknown output {kind!r}. Choose from {', '.join(OUTPUTS)}.")
+    return output
+
+
+def named_kinds(output: str | None) -> dict[str, str]:
+    pairs = (item.rpartition("=") for item in str(output).split(",") if "=" in str(output))
+    return {name.strip(): kind.strip() for name, _, kind in pairs}

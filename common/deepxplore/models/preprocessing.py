@@ -1,38 +1,87 @@
-"""From the user's units to a model's own, as data. It works on any engine's tensors."""
+"""From the user's units and size to a model's own, as data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.errors import InputError
-from .adapters.engines.base import Engine
+from .resizing import INTERPOLATIONS, Resize
 
 Preprocess = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`(pixels / divisor - mean) / deviation`, after turning RGB into BGR if `bgr`."""
+    """Resize, crop, reorder the colours, and then `(pixels / divisor - mean) / deviation`.
+
+    Attributes:
+        size: The height and width that the model gets. By default those of the seeds.
+        resize: What an image is resized to before its central `size` is cut out: a height and
+            width, or the length of its shorter side. By default it is stretched to `size`.
+        interpolation: The name of a Pillow filter, such as "bilinear" or "bicubic".
+        channels_first: For a model that does not declare its layout. By default both are tried.
+        exact: The publisher's own preprocessing of one Pillow image, giving channels first. It
+            then decides the model's inputs, and the other fields only give the gradient.
+    """
 
     divisor: float = 1.0
     mean: tuple[float, ...] = (0.0,)
     deviation: tuple[float, ...] = (1.0,)
     bgr: bool = False
+    size: tuple[int, int] | None = None
+    resize: tuple[int, int] | int | None = None
+    interpolation: str = "bilinear"
+    channels_first: bool | None = None
+    exact: Callable[[Any], Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("mean", "deviation"):
+            object.__setattr__(self, name, tuple(map(float, np.ravel(getattr(self, name)))))
+        for name in ("size", "resize"):
+            if isinstance(sides := getattr(self, name), list):
+                object.__setattr__(self, name, tuple(sides))
+        if self.interpolation not in INTERPOLATIONS or not all((self.divisor, *self.deviation)):
+            raise InputError(
+                f"{self} needs a divisor and deviations other than 0, and an interpolation out of "
+                f"{', '.join(INTERPOLATIONS)}."
+            )
+        if self.resize and (not self.size or np.less(self.resize, self.size).any()):
+            raise InputError(f"{self} needs a size to cut out that is no larger than its resize.")
 
     @property
     def needs_colour(self) -> bool:
-        return self.bgr or len(self.mean) == 3
+        return self.bgr or 3 in (len(self.mean), len(self.deviation))
 
-    def apply(self, engine: Engine, batch: Any) -> Any:
+    def to_config(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self) if own.repr}
+
+    def resizing(self, shape: tuple[int, ...]) -> Resize | None:
+        """How images of this shape are brought to `size`, unless they stay as they are."""
+        if self.size is None:
+            return None
+        resize = Resize.of(shape[:2], self.resize or self.size, self.size, self.interpolation)
+        return None if resize.before == resize.between == resize.after else resize
+
+    def scale(self, engine: Any, batch: Any) -> Any:
+        """The steps after resizing, on an engine's tensors."""
         batch = engine.ops.flip(batch, -1) if self.bgr else batch
         batch = batch / self.divisor if self.divisor != 1 else batch
+        dtype = np.float64 if "float64" in str(batch.dtype) else np.float32
         if any(self.mean):
-            batch = batch - engine.tensor(np.array(self.mean, np.float32))
+            batch = batch - engine.tensor(np.array(self.mean, dtype))
         if set(self.deviation) != {1}:
-            batch = batch / engine.tensor(np.array(self.deviation, np.float32))
+            batch = batch / engine.tensor(np.array(self.deviation, dtype))
         return batch
+
+    def pull_back(self, gradient: Array, shape: tuple[int, ...]) -> Array:
+        """A gradient with respect to the result, as one with respect to raw images of `shape`."""
+        gradient = gradient / (self.divisor * np.array(self.deviation, np.float32))
+        gradient = gradient[..., ::-1] if self.bgr else gradient
+        resize = self.resizing(shape)
+        return resize.pull_back(gradient) if resize else gradient
 
 
 PREPROCESSING = {
@@ -44,14 +93,10 @@ PREPROCESSING = {
 }
 
 
-def check_preprocess(preprocess: str | Preprocess | None) -> None:
-    if isinstance(preprocess, str) and preprocess not in PREPROCESSING:
-        raise InputError(
-            f"Unknown preprocessing {preprocess!r}. Choose from {', '.join(PREPROCESSING)}."
-        )
-
-
-def preprocessed(preprocess: str | Preprocess | None, engine: Engine, batch: Any) -> Any:
-    if callable(preprocess):
-        return preprocess(batch)
-    return PREPROCESSING[preprocess or "none"].apply(engine, batch)
+def check_preprocess(preprocess: Any) -> None:
+    for own in preprocess.values() if isinstance(preprocess, Mapping) else [preprocess]:
+        known = own in PREPROCESSING if isinstance(own, str) else callable(own)
+        if not known and not isinstance(own, Preprocessing | None):
+            raise InputError(
+                f"Unknown preprocessing {own!r}. Choose from {', '.join(PREPROCESSING)}."
+            )

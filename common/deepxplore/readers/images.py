@@ -128,4 +128,5 @@ def image_seeds(
         lambda position: read_image(files[position], space.shape, crop),
         source,
         identify=identify,
+        resized=True,
     )

@@ -1,6 +1,5 @@
 """Turns whatever a user has into `Seeds`."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -11,7 +10,7 @@ import numpy as np
 from ..core.errors import InputError, reading
 from ..core.files import must_exist
 from ..core.seeds import Seeds
-from ..core.shapes import Shape
+from ..core.shapes import Shape, image_shape
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
 from .files import Entry, list_files, open_archive
 from .idx import read_header, read_idx
@@ -75,17 +74,6 @@ def _width(expected: Shape | None) -> int | None:
     return expected[0] if expected and len(expected) == 1 else None
 
 
-def _image_shape(expected: Shape | None) -> Shape:
-    """Height, width and channels, as far as a model's input shape tells them."""
-    if expected and len(expected) == 3:
-        channels_first = expected[0] in (1, 3) and expected[2] not in (1, 3, 4)
-        return (*expected[1:], expected[0]) if channels_first else expected
-    if expected and len(expected) == 2:
-        return (*expected, 1)
-    side = math.isqrt(_width(expected) or 0)
-    return (side, side, 1) if side**2 == _width(expected) else (None, None, None)
-
-
 def _from_path(
     path: Path, key: str | None, expected: Shape | None, ignore: Collection[str]
 ) -> Seeds:
@@ -98,7 +86,7 @@ def _from_path(
             return array_seeds(array, f"{path}:{key}")
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
-        return _with_classes(image_seeds(images, str(path), _image_shape(expected)), images)
+        return _with_classes(image_seeds(images, str(path), image_shape(expected)), images)
     if len(files) != 1:
         raise InputError(f"{path} holds no images. {_FORMS}")
     with reading(files[0], "inputs", _FORMS):

@@ -111,7 +111,7 @@ def summarise(run: Run) -> Summary:
     criteria = zip(run.model_names, run.record.settings.criteria, strict=True)
     hidden = [name for name, criterion in criteria if criterion and name not in measured]
     if run.complete and hidden:
-        notes.append(f"No coverage for {', '.join(hidden)}: only Keras models show their layers.")
+        notes.append(f"No coverage for {', '.join(hidden)}: they show no layers.")
     if run.complete and run.record.stopped:
         notes.append(f"The run stopped early: {run.record.stopped}.")
     return Summary(

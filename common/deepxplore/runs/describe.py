@@ -22,7 +22,7 @@ from .records import Data, ModelRecord, RunRecord, Seconds, Settings
 
 def versions() -> dict[str, str]:
     """Of Python, and of the libraries that this process has loaded."""
-    libraries = ("numpy", "tensorflow", "keras", "ai_edge_litert", "onnxruntime")
+    libraries = ("numpy", "tensorflow", "keras", "torch", "jax", "ai_edge_litert", "onnxruntime")
     loaded = {name: str(sys.modules[name].__version__) for name in libraries if name in sys.modules}
     return {"deepxplore": VERSION, "python": platform.python_version(), **loaded}
 
@@ -33,18 +33,17 @@ def plain_data(value: Any) -> Any:
 
 
 def describe_model(model: Model) -> ModelRecord:
-    preprocess = model.preprocess and model.preprocess_name
-    return ModelRecord(model.name, model.fingerprint(), model.path, preprocess, model.output)
+    name, data = model.preprocess_name, model.preprocessing
+    given = name if model.preprocess or name != "none" else None
+    config = plain_data(data.to_config()) if data else None
+    return ModelRecord(model.name, model.fingerprint(), model.path, given, model.output, config)
 
 
-def describe_domain(problem: Problem, schedule: Schedule) -> dict[str, Any]:
-    names = next((model.class_names for model in problem.models if model.class_names), ())
-    if not names and len(schedule.seeds.class_names) == problem.models[0].width:
-        names = schedule.seeds.class_names
+def describe_domain(problem: Problem, class_names: list[str]) -> dict[str, Any]:
     return {
         "space": problem.constraint.space.to_config(),
         "constraint": plain_data(describe(problem.constraint, CONSTRAINTS)),
-        "class_names": list(names),
+        "class_names": class_names,
     }
 
 

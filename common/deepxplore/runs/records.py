@@ -37,6 +37,7 @@ class ModelRecord(Struct, frozen=True):
     path: str | None
     preprocess: str | None
     output: str | None
+    preprocessing: dict[str, Any] | None = None
 
 
 class Data(Struct, frozen=True):

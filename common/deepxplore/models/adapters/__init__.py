@@ -4,7 +4,7 @@ from .base import Adapter
 from .function import Function
 from .keras.adapter import Keras
 from .onnx import Onnx
-from .pytorch import PyTorch
+from .pytorch.module import PyTorch
 from .saved_model import SavedModel
 from .tflite import TFLite
 

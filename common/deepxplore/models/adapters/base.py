@@ -1,20 +1,24 @@
 """The interface of an adapter: one framework's way to recognise, run and hash a model."""
 
 import copy
+import inspect
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array, pad_rows
+from ...core.devices import Device
 from ...core.errors import InputError, reading
 from ...core.files import file_hash
 from ...core.shapes import Shape
+from ..preprocessing import Preprocessing
 from .engines.base import Engine
 
 
@@ -26,6 +30,14 @@ class Loading:
     weights: Path | None = None
     allow_code: bool = False
     exclude_layers: Collection[str] = ()
+    channels_first: bool | None = None
+
+
+class Input(NamedTuple):
+    """What a model declares of one input: its shape without the batch axis, and its NumPy type."""
+
+    shape: Shape | None
+    dtype: Any = np.float32
 
 
 @dataclass
@@ -33,16 +45,16 @@ class Pass:
     """What one call of a model shows, in its engine's tensors.
 
     Attributes:
-        activation: The last one: "softmax", "sigmoid", "none" if there surely is none, or None.
-        logits: What went into that softmax or sigmoid.
+        outputs: A tensor, or several in tuples and dicts.
+        last_activation: Given one of them: "softmax" or "sigmoid" with what went into it, "none" if
+            there surely is no such activation, or None.
         layers: Each measured layer's output by path, channels last.
         convolutions: The paths of those layers that are convolutions.
         skipped: The reason for each layer that is not measured.
     """
 
     outputs: Any
-    activation: str | None = None
-    logits: Any = None
+    last_activation: Callable[[Any], tuple[str | None, Any]] = lambda output: (None, None)
     layers: dict[str, Any] = field(default_factory=dict)
     convolutions: Collection[str] = ()
     skipped: dict[str, str] = field(default_factory=dict)
@@ -54,20 +66,32 @@ class Adapter(ABC):
     engine = Engine()
     network: Any = None
     """The Keras model, if it is one."""
-    input_shape: Shape | None = None
+    inputs: Mapping[str, Input] = MappingProxyType({})
+    """The inputs that the model declares, by name."""
+    dtype: Any = None
+    """The type of inputs that it does not declare. None tries the seeds' own, and then float32."""
     channels_first = False
     """Whether a model that declares no input shape may want images' channels first."""
     batch_independent = False
     """Whether an input's scores are the same, to float32 precision, in any batch."""
     rescales = False
-    """Whether the model is known to scale 8-bit pixels by itself."""
+    """Whether the model is known to take 8-bit pixels as they are."""
     loss = ""
-    """The name of the training loss, if known."""
+    """The name of the training loss, or another word on its purpose, such as "regressor"."""
+    preprocessing: Preprocessing | None = None
+    output: str | None = None
+    class_names: Sequence[str] = ()
+    """These three are what its publisher says, if anything."""
 
     def __init__(self, source: Any, loading: Loading) -> None:
         self.source = source
         self.loading = loading
         self.name: str = loading.name or getattr(source, "__name__", type(source).__name__)
+
+    @property
+    def input_shape(self) -> Shape | None:
+        """Of its only input."""
+        return next(iter(self.inputs.values())).shape if len(self.inputs) == 1 else None
 
     @staticmethod
     @abstractmethod
@@ -76,14 +100,29 @@ class Adapter(ABC):
 
     @abstractmethod
     def run(self, batch: Any) -> Pass:
-        """Call the model, in inference mode, on a preprocessed batch of the engine's tensors."""
+        """Call the model, in inference mode, on a preprocessed batch of the engine's tensors.
+
+        Several inputs come as a dict by name.
+        """
+
+    def run_with_layers(self, batch: Any) -> Pass:
+        """Override this if showing the layers costs something, so that `run` can leave them out."""
+        return self.run(batch)
 
     @abstractmethod
     def fingerprint(self) -> str:
         """A hash of the weights, or of the files."""
 
-    def build(self, example: Callable[[], Any]) -> None:  # noqa: B027
-        """Make the weights of a model that has none until its first call."""
+    def format_1_hash(self) -> str | None:
+        """What the first release recorded for this model, or None if that cannot be made again."""
+        return self.fingerprint()
+
+    def place(self, device: str | Device) -> None:
+        self.engine.place(device)
+
+    def settled(self, example: Callable[[], Any]) -> "Adapter":
+        """The adapter to use, for a model that shows what it is only on its first batch."""
+        return self
 
     def recipe(self) -> Callable[[], "Adapter"]:
         """A function that can be pickled, and makes this adapter on a machine without our files."""
@@ -130,12 +169,43 @@ def has_suffix(source: Any, *suffixes: str) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in suffixes
 
 
+def named_tensors(outputs: Any, prefix: str = "") -> dict[str, Any]:
+    """The tensors in nested tuples and dicts, by their keys or positions."""
+    if hasattr(outputs, "shape"):
+        return {prefix: outputs}
+    if hasattr(outputs, "_asdict") or is_dataclass(outputs):
+        outputs = outputs._asdict() if isinstance(outputs, tuple) else vars(outputs)  # type: ignore[attr-defined]
+    if not isinstance(outputs, Mapping | list | tuple):
+        return {}
+    found = {}
+    for key, own in outputs.items() if isinstance(outputs, Mapping) else enumerate(outputs):
+        found.update(named_tensors(own, f"{prefix}.{key}" if prefix else str(key)))
+    return found
+
+
+def call_with(function: Any, batch: Any, signature_of: Any = None) -> Any:
+    """Several inputs go by keyword, or as one dict if there are no such parameters."""
+    if not isinstance(batch, dict):
+        return function(batch)
+    try:
+        inspect.signature(signature_of or function).bind(**batch)
+    except (TypeError, ValueError):
+        return function(batch)
+    return function(**batch)
+
+
+def unused(path: str, taken: Collection[str]) -> str:
+    """The path, with a number for each further call of a shared layer."""
+    name, count = path, 1
+    while name in taken:
+        count += 1
+        name = f"{path}#{count}"
+    return name
+
+
 def only(items: Sequence[Any], what: str, name: str) -> Any:
     if len(items) != 1:
-        raise InputError(
-            f"Model {name} has {len(items)} {what}s, but one is needed. Wrap or export it with "
-            f"the one {what} to test."
-        )
+        raise InputError(f"Model {name} has {len(items)} {what}s, but one is needed.")
     return items[0]
 
 

@@ -1,4 +1,4 @@
-"""Any function from a float32 batch to a row of outputs per input."""
+"""Any function from a NumPy batch to a row of outputs per input."""
 
 import hashlib
 from typing import Any
@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from .base import Adapter, Pass
+from .base import Adapter, Loading, Pass, call_with, named_tensors
 
 
 class Function(Adapter):
-    _hash = ""
+    def __init__(self, source: Any, loading: Loading) -> None:
+        super().__init__(source, loading)
+        self._hash = ""
+        tags = getattr(getattr(source, "__self__", None), "__sklearn_tags__", None)
+        self.loss = str(tags().estimator_type) if tags else ""
 
     @staticmethod
     def recognises(source: Any) -> bool:
@@ -20,12 +24,35 @@ class Function(Adapter):
         """A function shows no weights, so this hashes its outputs on the first seeds."""
         return self._hash
 
-    def call(self, batch: Array) -> Any:
-        return self.source(batch)
+    def format_1_hash(self) -> str | None:
+        return None
 
-    def run(self, batch: Array) -> Pass:
-        result = self.call(np.array(batch, np.float32, order="C"))  # A copy, which it may change.
-        result = result.detach().cpu() if hasattr(result, "detach") else result
-        outputs = np.asarray(result, np.float32)
-        self._hash = self._hash or hashlib.sha256(outputs.tobytes()).hexdigest()
+    def run(self, batch: Any) -> Pass:
+        def copied(values: Array) -> Array:  # It may change them.
+            return np.array(values, order="C")
+
+        given = (
+            {name: copied(batch[name]) for name in batch}
+            if isinstance(batch, dict)
+            else copied(batch)
+        )
+        result = call_with(self.source, given)
+        if isinstance(result, list) and not hasattr(next(iter(result), None), "shape"):
+            result = np.array(result)
+        elif isinstance(result, list) and len(result) == len(
+            next(iter(named_tensors(given).values()))
+        ):
+            result = np.array(
+                [_numbers(row) for row in result]
+            )  # A row per input, not an output each.
+        outputs = {name: _numbers(own) for name, own in named_tensors(result).items()}
+        first = b"".join(own.tobytes() for own in outputs.values())
+        self._hash = self._hash or hashlib.sha256(first).hexdigest()
         return Pass(outputs)
+
+
+def _numbers(values: Any) -> Array:
+    """A copy, since a function may hand out the same buffer again."""
+    return np.array(
+        values.detach().cpu().numpy() if hasattr(values, "detach") else values, np.float32
+    )

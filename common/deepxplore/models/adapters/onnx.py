@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import needs_extra, reading
-from .base import FileAdapter, Loading, Pass, has_suffix, in_fixed_batches, only
+from .base import FileAdapter, Input, Loading, Pass, has_suffix, in_fixed_batches, only
 
 
 class Onnx(FileAdapter):
@@ -29,7 +29,7 @@ class Onnx(FileAdapter):
         self._output = only(real, "real-valued output", self.name).name
         sides = tuple(n if isinstance(n, int) and n > 0 else None for n in self._input.shape)
         self._rows = sides[0] if sides else None
-        self.input_shape = sides[1:] or None
+        self.inputs = {self._input.name: Input(sides[1:] or None)}
         self.batch_independent = self._rows == 1
 
     @staticmethod

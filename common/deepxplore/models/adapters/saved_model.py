@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.environment import native_logs_muted
 from ...core.errors import InputError, reading
-from .base import FileAdapter, Loading, Pass, only
+from .base import FileAdapter, Input, Loading, Pass, only
 
 _GRAPH = "saved_model.pb"
 _REMEDY = "Export it again with model.export(folder)."
@@ -43,7 +43,7 @@ class SavedModel(FileAdapter):
             self._function = signatures.get("serving_default") or next(iter(signatures.values()))
         arguments = self._function.structured_input_signature[1]
         self._argument, self._spec = only([*arguments.items()], "input", self.name)
-        self.input_shape = tuple(self._spec.shape[1:])
+        self.inputs = {self._argument: Input(tuple(self._spec.shape[1:]))}
 
     @staticmethod
     def recognises(source: Any) -> bool:

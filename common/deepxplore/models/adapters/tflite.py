@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.environment import native_logs_muted
 from ...core.errors import needs_extra, reading
-from .base import FileAdapter, Loading, Pass, has_suffix, in_fixed_batches, only
+from .base import FileAdapter, Input, Loading, Pass, has_suffix, in_fixed_batches, only
 
 
 class TFLite(FileAdapter):
@@ -21,9 +21,8 @@ class TFLite(FileAdapter):
             self._interpreter.allocate_tensors()
         self._input = only(self._interpreter.get_input_details(), "input", self.name)
         self._output = only(self._interpreter.get_output_details(), "output", self.name)
-        self.input_shape = tuple(
-            int(n) if n > 0 else None for n in self._input["shape_signature"][1:]
-        )
+        sides = tuple(int(n) if n > 0 else None for n in self._input["shape_signature"][1:])
+        self.inputs = {self._input["name"]: Input(sides)}
         self._allocated = tuple(self._input["shape"])
         self.batch_independent = self._allocated[0] == 1
 

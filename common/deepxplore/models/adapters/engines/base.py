@@ -21,8 +21,8 @@ class Program:
     def __call__(self, *arrays: Array) -> list[Array]:
         return [np.asarray(result) for result in self.body(*arrays)]
 
-    def has_gradient(self, inputs: Array) -> bool:
-        """Whether the first result can be differentiated with respect to the inputs."""
+    def has_gradient(self, *arrays: Array) -> bool:
+        """Whether the first result can be differentiated with respect to some argument."""
         return False
 
 
@@ -42,8 +42,12 @@ class Engine:
     def tensor(self, values: Array) -> Any:
         return values
 
+    def copy(self, tensor: Any) -> Any:
+        """For users' code, which may change it in place."""
+        return tensor.copy()
+
     def cast(self, tensor: Any, dtype: Any) -> Any:
-        return tensor.astype(dtype, copy=False)
+        return np.asarray(tensor, dtype)
 
     def channel_means(self, values: Any, channels: int) -> Any:
         """From [inputs, positions × channels] to [inputs, channels]."""
@@ -54,9 +58,9 @@ class Engine:
         """`body`, for any number of rows like `examples`. `gradient` says if it takes one."""
         return Program(body)
 
-    def gradient(self, function: Body, inputs: Any) -> Sequence[Any]:
-        """Inside a program: `function(inputs)`, with its first result, a sum, replaced by that
-        sum's gradient.
+    def gradient(self, function: Body, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Inside a program: `function(*inputs)`, with its first result, a sum, replaced by that
+        sum's gradient for each input.
         """
         raise NotImplementedError
 

@@ -38,7 +38,7 @@ def source(tensor: Any) -> Any:
 
 
 def last_activation(outputs: Any) -> tuple[str | None, Any]:
-    """The `activation` and `logits` of a `Pass`, as the graph shows them."""
+    """For `Pass.last_activation`, as the graph shows it."""
     last = source(outputs).op
     if last.type in ("Softmax", "Sigmoid"):
         return last.type.lower(), last.inputs[0]
@@ -96,12 +96,12 @@ class Graph(Program):
             self.compiled = None
             return results
 
-    def has_gradient(self, inputs: Array) -> bool:
+    def has_gradient(self, *arrays: Array) -> bool:
         """Whether a path of real-valued, differentiable operations leads to the first result."""
         waiting, seen = [self._graph.outputs[0]], set()
         while waiting:
             tensor = waiting.pop()
-            if tensor is self._graph.inputs[0]:
+            if any(tensor is own for own in self._graph.inputs[: len(arrays)]):
                 return True
             # Recurrent layers carry their values in lists, whose type is "variant".
             real = tensor.dtype.is_floating or tensor.dtype == tf.variant
@@ -139,6 +139,9 @@ class TensorFlow(Engine):
     def tensor(self, values: Array) -> Any:
         return tf.constant(values)
 
+    def copy(self, tensor: Any) -> Any:
+        return tensor
+
     def cast(self, tensor: Any, dtype: Any) -> Any:
         return tf.cast(tensor, dtype)
 
@@ -155,12 +158,12 @@ class TensorFlow(Engine):
     def program(self, body: Body, examples: Sequence[Array], *, gradient: bool = False) -> Program:
         return Graph(body, examples, self.device, compiled=gradient and self.device.compiles)
 
-    def gradient(self, function: Body, inputs: Any) -> Sequence[Any]:
+    def gradient(self, function: Body, inputs: Sequence[Any]) -> Sequence[Any]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(inputs)
-            total, *others = function(inputs)
-        gradient = tape.gradient(total, inputs, unconnected_gradients="zero")
-        return [tf.convert_to_tensor(gradient), *others]
+            total, *others = function(*inputs)
+        gradients = tape.gradient(total, inputs, unconnected_gradients="zero")
+        return [*map(tf.convert_to_tensor, gradients), *others]
 
     def padded_rows(self, count: int, values_per_input: int) -> int:
         """oneDNN is up to a hundred times slower on a batch of one, so that is doubled. It also

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Adapter, Loading, Pass, only
+from ..base import Adapter, Input, Loading, Pass
 
 
 class Keras(Adapter):
     def __init__(self, source: Any, loading: Loading) -> None:
-        from .backend import Engine, keras
+        from .backend import Engine
         from .files import load
         from .layers import scales_before_first_weights, walk
 
@@ -24,9 +24,16 @@ class Keras(Adapter):
         self.network, self.engine = network, Engine()
         loss = getattr(network, "loss", None)
         self.loss = self.loss or str(getattr(loss, "__name__", getattr(loss, "name", loss or "")))
-        if getattr(network, "inputs", None):
-            inputs = keras.tree.flatten(network.inputs)
-            self.input_shape = tuple(only(inputs, "input", self.name).shape[1:])
+        self.dtype, declared = np.float32, getattr(network, "inputs", None) or ()
+        try:
+            self._structure = network.input
+        except (AttributeError, ValueError):  # A subclassed model, or one that was never called.
+            self._structure = None
+        names = self._structure if isinstance(self._structure, dict) else {}
+        self.inputs = {
+            name: Input(tuple(own.shape[1:]), np.float32 if "float16" in own.dtype else own.dtype)
+            for name, own in (names or {own.name: own for own in declared}).items()
+        }
         layers = list(walk(network).values())
         self.batch_independent = not any(
             "float16" in own.compute_dtype for own in (network, *layers)
@@ -47,14 +54,24 @@ class Keras(Adapter):
             digest.update(np.ascontiguousarray(weight.numpy()).view(np.uint8).data)
         return digest.hexdigest()
 
-    def build(self, example: Callable[[], Any]) -> None:
+    def settled(self, example: Callable[[], Any]) -> Adapter:
         if not self.network.built:  # Weights made during tracing would belong to the trace.
-            self.network(example(), training=False)
+            self.network(self._packed(example()), training=False)
+        return self
 
     def run(self, batch: Any) -> Pass:
         from .taps import tapped_call
 
-        return tapped_call(self.network, batch, self.name, self.loading.exclude_layers)
+        return tapped_call(self.network, self._packed(batch), self.loading.exclude_layers)
+
+    def _packed(self, batch: Any) -> Any:
+        """The inputs in the list or dict that the model was built with."""
+        if isinstance(self._structure, dict):
+            return batch if isinstance(batch, dict) else dict.fromkeys(self._structure, batch)
+        values = [*batch.values()] if isinstance(batch, dict) else [batch]
+        if isinstance(self._structure, list | tuple):
+            return values
+        return values[0] if len(self.inputs) == 1 else batch
 
     def recipe(self) -> Callable[[], Adapter]:
         from .shipping import packed

@@ -1,8 +1,9 @@
 """The layers of a Keras model, named by their paths."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from ..base import unused
 from .backend import keras
 
 _SCALING = (keras.layers.Rescaling, keras.layers.Normalization, keras.layers.BatchNormalization)
@@ -32,14 +33,6 @@ def walk(model: Any) -> dict[str, Any]:
 
     visit(model, "")
     return paths
-
-
-def unused(path: str, taken: Collection[str]) -> str:
-    name, count = path, 1
-    while name in taken:
-        count += 1
-        name = f"{path}#{count}"
-    return name
 
 
 def scales_before_first_weights(layers: Sequence[Any]) -> bool:

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from ..base import Pass, only
+from ..base import Pass, unused
 from ..engines.tensorflow import last_activation, source, tf
 from .backend import keras
-from .layers import unused, walk
+from .layers import walk
 
 
 def _reason_to_skip(output: Any, earlier: list[Any], inputs: Any) -> str | None:
@@ -48,20 +48,21 @@ def _listening(layer: Any, listen: Callable[[Any, Any], None]) -> Iterator[None]
         vars(layer).update({"call": own} if own else {})
 
 
-def tapped_call(network: Any, batch: Any, name: str, exclude: Collection[str]) -> Pass:
+def tapped_call(network: Any, batch: Any, exclude: Collection[str]) -> Pass:
     """Call the network, and record its layers' outputs. The layers are restored afterwards."""
     layers = {
         path: layer
         for path, layer in walk(network).items()
         if not isinstance(layer, keras.Model | keras.layers.InputLayer)
     }
+    first = keras.tree.flatten(batch)[0]
     measured: dict[str, Any] = {}
     skipped: dict[str, str] = {}
 
     def record(path: str, arguments: Any, result: Any) -> None:
         output: Any = next(iter(keras.tree.flatten(result)), None)
         reason = _reason_to_skip(
-            output, [*keras.tree.flatten(arguments), *measured.values()], batch
+            output, [*keras.tree.flatten(arguments), *measured.values()], first
         )
         if path in exclude or reason:
             skipped[path] = reason or "it was excluded"
@@ -73,9 +74,13 @@ def tapped_call(network: Any, batch: Any, name: str, exclude: Collection[str]) -
     with ExitStack() as stack:
         for path, layer in layers.items():
             stack.enter_context(_listening(layer, partial(record, path)))
-        outputs = only(keras.tree.flatten(network(batch, training=False)), "output", name)
+        outputs = network(batch, training=False)
     for path in layers:
         if path not in measured:
             skipped.setdefault(path, "it is not called directly at inference")
     convolutions = [path for path, layer in layers.items() if hasattr(layer, "kernel_size")]
-    return Pass(outputs, *last_activation(outputs), measured, convolutions, skipped)
+    if isinstance(outputs, list | tuple) and len(getattr(network, "output_names", ())) == len(
+        outputs
+    ):
+        outputs = dict(zip(network.output_names, outputs, strict=True))
+    return Pass(outputs, last_activation, measured, convolutions, skipped)

@@ -1,0 +1,1 @@
+"""PyTorch models. Importing this package imports no framework."""
