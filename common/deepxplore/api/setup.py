@@ -119,7 +119,7 @@ def _examine(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
             height, width = seeds.space.shape[:2]
             notes.append(
                 f"No image size is declared by {', '.join(sizeless)}, so images have "
-                f"{height}x{width} pixels there. Set the size that it was trained on with --input-size."
+                f"{height}x{width} pixels there. Set the right one with --input-size."
             )
     return notes
 

@@ -12,6 +12,8 @@ from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
 from ..core.errors import InputError, check_number
 from ..core.space import Space
 
+_MOST_PIECES = 48
+
 Passes = Callable[[Array, Array], Array]
 """Given row numbers and a candidate for each, says which candidates pass the gate."""
 
@@ -207,11 +209,18 @@ def greedy_move(
     return Move(inputs + (share * direction).reshape(inputs.shape), available)
 
 
+def _at_most(count: int, pieces: list[Array]) -> list[Array]:
+    each = -(-len(pieces) // count) or 1
+    return [np.concatenate(pieces[at : at + each]) for at in range(0, len(pieces), each)]
+
+
 def undo_pieces(seeds: Array, inputs: Array, pieces: list[list[Array]], passes: Passes) -> Array:
     """Drop every piece of a change that a finding can do without.
 
     `pieces[row]` lists the flat indices of each piece, in the order to try. Pieces may overlap.
+    Each try is a pass of the models, so where pieces are many, neighbours are tried together.
     """
+    pieces = [_at_most(_MOST_PIECES, own) for own in pieces]
     best = inputs.copy()
     kept = [list(range(len(own))) for own in pieces]
     for turn in range(max(map(len, pieces), default=0)):

@@ -73,7 +73,7 @@ class _Eager(Program):
     def has_gradient(self, *arrays: Array) -> bool:
         tensors = [self._engine.tensor(array).requires_grad_() for array in arrays]
         with torch.enable_grad():
-            total = self.body(*tensors)[0].sum()
+            total = self.body(*(own.clone() for own in tensors))[0].sum()
             if not total.requires_grad:
                 return False
             return any(
