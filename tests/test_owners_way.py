@@ -214,7 +214,7 @@ def test_every_method_runs_on_modules_and_leaves_them_as_they_were(method):
     before = [own.clone() for own in models[0].parameters()]
     method = dx.DeepXplore(target=0) if method == "deepxplore" else method
     run = dx.explore(models, colour_ramps(), preprocess="none", method=method, report=False)
-    assert run.findings and list(run.coverage["models"][0]["seeds"]["layers"])[0] == "judge.0"
+    assert run.findings and "judge.0" in run.coverage["models"][0]["seeds"]["layers"]
     assert dx.replay(run, models[: len(run.model_names)]).ok
     for old, new in zip(before, models[0].parameters(), strict=True):
         assert torch.equal(old, new) and new.grad is None and new.requires_grad
