@@ -44,6 +44,7 @@ def explore(
     input_size: int | Sequence[int] | None = None,
     layout: str | Sequence[str] | None = None,
     class_names: str | Path | Sequence[str] | None = None,
+    resize: str | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
@@ -58,6 +59,7 @@ def explore(
         preprocess, output, layout: As for `load_model`: one for all models, or one each.
         input_size: The height and width at which image files are read, and at which models run
             that declare no size. The others get each input resized to their own.
+        resize: As for `load_seeds`: the method by which image files are resized.
         class_names: A list, or a file with one name per line or a JSON list or object.
         allow_code: As for `load_model`.
         tolerance: For regression, how far apart two outputs may be.
@@ -82,6 +84,7 @@ def explore(
         output=output,
         layout=layout,
         input_size=input_size,
+        resize=resize,
         class_names=class_names,
         method=method,
         constraint=constraint,

@@ -12,6 +12,7 @@ from ..core.errors import InputError, check_number
 from ..core.parts import Registry, describe
 from ..methods import METHODS
 from ..oracles import ORACLES
+from ..readers.resizing import Resizing
 from ..runs.describe import plain_data
 
 
@@ -33,6 +34,7 @@ class Plan:
     output: Any = None
     layout: Any = None
     input_size: Any = None
+    resize: str | None = None
     class_names: Any = None
     ignore_columns: Collection[str] = ()
     dataset: str | None = None
@@ -64,6 +66,8 @@ class Plan:
             )
         if self.input_size is not None:
             object.__setattr__(self, "input_size", as_pair("input_size", self.input_size, 1))
+        if self.resize is not None:
+            Resizing(self.resize)
         if self.dataset:
             own = (
                 "models",
@@ -72,6 +76,7 @@ class Plan:
                 "output",
                 "layout",
                 "input_size",
+                "resize",
                 "ignore_columns",
             )
             for name in (name for name in own if getattr(self, name)):

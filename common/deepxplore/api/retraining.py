@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError, check_number, log
 from ..core.files import must_exist
+from ..core.seeds import Seeds
 from ..models.base import Model
 from ..models.loading import load_model
 from ..oracles import Labels
@@ -63,7 +64,7 @@ def training_set(
     run: Run, models: Sequence[Model], train: str | None, labels_file: str | None
 ) -> tuple[Array, Array]:
     """The old training inputs and the run's findings, labelled by the models' majority."""
-    training = load_seeds(train, models=models) if train else None
+    training = _read_as_the_seeds(train, run, models) if train else None
     if training is None and run.record.dataset:
         dataset = load_dataset(run.record.dataset.name)
         data = dataset.find_data()
@@ -81,6 +82,8 @@ def training_set(
             f"{training.source} has shape {training.space.shape}, but the run's inputs have "
             f"{run.space.shape}. Give the inputs that the models were trained on."
         )
+    if train and not labels_file:
+        _check_class_folders(training, models[0])
     votes = [finding.majority for finding in run]
     if None in votes:
         log.warning("%d findings have no majority, and get their seed's answer.", votes.count(None))
@@ -89,6 +92,31 @@ def training_set(
     ]
     old = training.load(range(len(training))).reshape(-1, *run.space.shape)
     return np.concatenate([old, run.inputs()]), np.concatenate([labels.ravel(), extra])
+
+
+def _read_as_the_seeds(path: str, run: Run, models: Sequence[Model]) -> Seeds:
+    """Image files get the size and the method that the run's own had."""
+    training = load_seeds(path, models=models)
+    if not training.resized or run.space.kind != "image":
+        return training
+    height, width = run.space.shape[:2]
+    size = None if training.space.shape[:2] == (height, width) else (height, width)
+    return load_seeds(
+        path, models=models, input_size=size, resize=run.record.settings.resize or None
+    )
+
+
+def _check_class_folders(training: Seeds, model: Model) -> None:
+    """One folder too few or too many would shift the labels of all that follow it."""
+    for note in training.notes:
+        log.warning(note)
+    model.prepare(training.sample())
+    if training.class_names and len(training.class_names) != model.width:
+        raise InputError(
+            f"{training.source} has {len(training.class_names):,} class folders, but model "
+            f"{model.name} has {model.width:,} classes. Give one folder per class, even if it is "
+            "empty, or give --labels."
+        )
 
 
 def check_retrainable(run: Run) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import InputError
 from ..core.seeds import Seeds
-from ..core.shapes import Shape, image_shape
+from ..core.shapes import image_shape
 from ..models.base import Model
+from ..readers.resizing import Resizing
 from ..readers.sources import check_path, read_seeds
 from ..runs import layout
 from ..runs.run import Run
@@ -19,6 +21,7 @@ def load_seeds(
     models: Sequence[Model] = (),
     ignore_columns: Collection[str] = (),
     input_size: tuple[int, int] | None = None,
+    resize: str | None = None,
 ) -> Seeds:
     """Open a set of inputs. Large ones are read only as they are needed.
 
@@ -29,23 +32,51 @@ def load_seeds(
         models: Image files are brought to their input size, and tables are matched to their width.
         ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
         input_size: The height and width at which to read image files instead.
+        resize: How image files are resized: a Pillow filter such as "nearest" or "bicubic", or
+            "tensorflow" for what `tf.image.resize` does. By default as the model whose size is
+            used asks, or else "bilinear".
     """
+    seeds = _open(source, models, ignore_columns, input_size, resize)
+    if resize and (not seeds.resized or seeds.resize_method != resize):
+        raise InputError(f"--resize is for reading image files, not {seeds.source}. Leave it out.")
+    return seeds
+
+
+def _open(
+    source: Any,
+    models: Sequence[Model],
+    ignore_columns: Collection[str],
+    size: tuple[int, int] | None,
+    resize: str | None,
+) -> Seeds:
     if isinstance(source, Seeds):
         return source
     if isinstance(source, Run) or _is_run_folder(source):
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    return read_seeds(source, _expected_shape(models, input_size), ignore_columns)
+    model = _with_largest_images(models)
+    shape = model.seed_shape if model else None
+    if size:
+        shape, model = (*size, image_shape(shape)[2]), None
+    return read_seeds(source, shape, ignore_columns, _resizing(model, resize))
 
 
-def _expected_shape(models: Sequence[Model], size: tuple[int, int] | None) -> Shape | None:
+def _with_largest_images(models: Sequence[Model]) -> Model | None:
     """Images are read for the model that takes the largest, so that none gets a blurred one."""
-    shapes = [model.seed_shape for model in models if model.seed_shape]
-    largest = max(
-        shapes, key=lambda own: math.prod(n or 0 for n in image_shape(own)[:2]), default=None
+    return max(
+        (model for model in models if model.seed_shape),
+        key=lambda model: math.prod(side or 0 for side in image_shape(model.seed_shape)[:2]),
+        default=None,
     )
-    return (*size, image_shape(largest)[2]) if size else largest
+
+
+def _resizing(model: Model | None, method: str | None) -> Resizing:
+    own = model.preprocessing if model else None
+    if own is None or own.size is None:
+        return Resizing(method or Resizing.method)
+    keeps_aspect = isinstance(own.resize, int)
+    return Resizing(method or own.interpolation, centre=own.size if keeps_aspect else None)
 
 
 def check_source(source: Any) -> None:

@@ -72,7 +72,11 @@ def set_up(plan: Plan, running: Running) -> Setup:
     if oracle and plan.tolerance is not None and not dataset:
         raise InputError("A tolerance does not go with an oracle of your choice. Drop one.")
     seeds = load_seeds(
-        seeds, models=models, ignore_columns=plan.ignore_columns, input_size=plan.input_size
+        seeds,
+        models=models,
+        ignore_columns=plan.ignore_columns,
+        input_size=plan.input_size,
+        resize=plan.resize,
     )
     constraint = (constraint or parts.default_constraint(plan, method, seeds.space)).bind(
         seeds.space

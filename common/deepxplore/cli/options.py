@@ -9,6 +9,7 @@ from ..methods import METHODS
 from ..models.loading import LAYOUTS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
+from ..readers.resizing import RESIZE_METHODS
 from . import parsing
 
 MODEL_HELP = (
@@ -57,6 +58,13 @@ def add_output_option(group: Any) -> None:
     )
     text = "the size at which to read images, and to run models that declare none"
     group.add_argument("--input-size", type=parsing.pair, metavar="H,W", help=text)
+    group.add_argument(
+        "--resize",
+        choices=RESIZE_METHODS,
+        metavar="METHOD",
+        help=f"how image files are resized: {', '.join(RESIZE_METHODS)}; nearest is Keras's "
+        "load_img, tensorflow its image_dataset_from_directory (default: the model's, or bilinear)",
+    )
     text = "first or last: where images get their channels, for models that do not declare it"
     group.add_argument(
         "--layout", type=parsing.listed(LAYOUTS), metavar="SIDE[,SIDE...]", help=text

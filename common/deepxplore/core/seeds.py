@@ -42,6 +42,7 @@ class Seeds:
     notes: tuple[str, ...] = ()
     identify: Callable[[int], str] | None = field(default=None, repr=False)
     resized: bool = False
+    resize_method: str = "bilinear"
 
     def __post_init__(self) -> None:
         if not len(self.names):

@@ -1,12 +1,14 @@
 """Finds and opens files that may be plain, gzipped or inside a zip archive."""
 
 import gzip
+import mmap
 import os
-import struct
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -15,6 +17,9 @@ from ..core.files import must_exist
 from . import limits
 
 _GZIP_MAGIC = b"\x1f\x8b"
+# Magic, method, usual flags, time, level and system: by chance, once in two terabytes.
+_GZIP_HEADER = re.compile(rb"\x1f\x8b\x08[\0\x04\x08].{4}[\0\x02\x04][\0-\x0d\x13\xff]", re.DOTALL)
+_MOST_GZIP_EXPANSION = 1032
 
 
 @dataclass(frozen=True)
@@ -44,23 +49,21 @@ class Entry:
             self.check_size(self.member.file_size, limit)
             stream = self.archive.open(self.member)
         else:
-            self.check_size(self.path.stat().st_size, limit)
+            self.check_size(size := self.path.stat().st_size, limit)
+            if size * _MOST_GZIP_EXPANSION > limit:
+                self.check_size(_announced_size(self.path), limit)
             stream = self.path.open("rb")
         zipped = stream.read(2) == _GZIP_MAGIC
-        if zipped and not self.archive and self.path.stat().st_size >= 18:
-            stream.seek(-4, os.SEEK_END)  # Gzip ends with the expanded size, modulo 4 GiB.
-            self.check_size(struct.unpack("<I", stream.read(4))[0], limit)
         stream.seek(0)
         return cast(IO[bytes], _OwningGzipFile(stream)) if zipped else stream
 
     def read(self, limit: int) -> bytes:
-        chunks, size = [], 0
         with self.open(limit) as stream:
-            while chunk := stream.read(1 << 22):
-                chunks.append(chunk)
-                size += len(chunk)
-                self.check_size(size, limit)
-        return b"".join(chunks)
+            if isinstance(stream, gzip.GzipFile):
+                # It may hold more than it announces. Seeking measures it and keeps nothing.
+                self.check_size(stream.seek(limit + 1), limit)
+                stream.seek(0)
+            return stream.read()
 
     def check_size(self, size: int, limit: int) -> None:
         if size > limit:
@@ -68,6 +71,15 @@ class Entry:
                 f"{self} expands to more than the limit of {limit / 2**20:,.0f} MiB. "
                 "Split it, or give a part of it."
             )
+
+
+def _announced_size(path: Path) -> int:
+    """What a gzip file says that it holds: each member ends with its size, modulo 4 GiB."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data[:2] != _GZIP_MAGIC:
+            return 0
+        ends = chain((header.start() for header in _GZIP_HEADER.finditer(data, 18)), [len(data)])
+        return sum(int.from_bytes(data[end - 4 : end], "little") for end in ends)
 
 
 class _OwningGzipFile(gzip.GzipFile):
@@ -106,10 +118,14 @@ def open_archive(path: Path) -> zipfile.ZipFile:
     return archive
 
 
+def _member_path(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
 def _members(path: Path, prefix: str) -> Iterator[Entry]:
     archive = open_archive(path)
     for member in archive.infolist():
-        relative = member.filename.replace("\\", "/").removeprefix("./")
+        relative = _member_path(member.filename)
         if not relative.endswith("/") and not _is_litter(relative):
             yield Entry(path, prefix + relative, archive, member)
 
@@ -138,6 +154,18 @@ def list_files(root: Path, *, nested_archives: bool = True) -> list[Entry]:
             else:
                 found.append(Entry(base / name, prefix + name))
     return sorted(found, key=lambda file: file.relative)
+
+
+def list_folders(root: Path, below: str) -> set[str]:
+    """The names of the folders directly in `below`, a path in a folder or zip archive."""
+    if root.is_dir():
+        names = {child.name for child in (root / below).iterdir() if child.is_dir()}
+    else:
+        with open_archive(root) as archive:
+            paths = map(_member_path, archive.namelist())
+        pattern = re.compile(re.escape(below and f"{below}/") + "([^/]+)/")
+        names = {match[1] for match in map(pattern.match, paths) if match}
+    return {name for name in names if not _is_litter(name)}
 
 
 def spool(stream: IO[bytes], limit: int) -> IO[bytes]:

@@ -1,10 +1,9 @@
 """Image files as seeds: upright, opaque, 8-bit and of the models' size."""
 
-import io
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -14,15 +13,15 @@ from ..core.arrays import Array
 from ..core.errors import InputError, brief
 from ..core.seeds import Seeds, UnreadableSeedError, digest
 from ..core.space import Space
-from . import limits
 from .files import Entry
+from .resizing import Resizing
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# Formats that Pillow decodes by itself. It would hand EPS to an outside program.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-_SUFFIXES = ".png .jpg .jpeg .jpe .jfif .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .avif .heic"
+_SUFFIXES = (
+    ".png .jpg .jpeg .jpe .jfif .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .avif .heic .heif .hif"
+)
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _MAX_FILE_BYTES = 2**30
 
@@ -31,61 +30,33 @@ def image_files(files: Sequence[Entry]) -> list[Entry]:
     return [file for file in files if PurePosixPath(file.name).suffix in _SUFFIXES.split()]
 
 
-def _open(file: Entry) -> "Image":
-    from PIL import Image, ImageOps, UnidentifiedImageError
+@contextmanager
+def _opened(file: Entry) -> Iterator["Image"]:
+    from .decoding import decode
 
-    too_large = f"it has more than the limit of {limits.MAX_IMAGE_PIXELS:,} pixels"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            Image.init()
-            formats = [name for name in _FORMATS if name in Image.OPEN]
-            image = Image.open(io.BytesIO(file.read(_MAX_FILE_BYTES)), formats=formats)
-            if image.width * image.height > limits.MAX_IMAGE_PIXELS:
-                raise ValueError(too_large)
-            image.load()
-            return ImageOps.exif_transpose(image)
+            yield decode(file.read(_MAX_FILE_BYTES))
+    except InputError as error:
+        raise UnreadableSeedError(f"{file} cannot be read. {error}") from error
     except Exception as error:
-        cause = brief(error)
-        if isinstance(error, Image.DecompressionBombError):
-            cause = too_large
-        elif isinstance(error, UnidentifiedImageError):
-            cause = "its content is no known image format"
         raise UnreadableSeedError(
-            f"{file} cannot be read ({cause}). Save it again as a PNG or JPEG of ordinary size."
+            f"{file} cannot be read ({brief(error)}). Save it again as an 8-bit PNG or JPEG of "
+            "ordinary size."
         ) from error
 
 
-def _eight_bit(image: "Image", file: Entry) -> "Image":
-    from PIL import Image
-
-    if not image.mode.startswith(("I", "F")):
-        return image
-    values = np.asarray(image, np.float64)
-    top = 1 if image.mode == "F" else 65535
-    if not (values.min() >= 0 and values.max() <= top):
-        raise UnreadableSeedError(
-            f"{file} has values outside 0 to {top}. Save it with 8 or 16 bits."
-        )
-    return Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
-
-
-def read_image(file: Entry, shape: tuple[int, ...], crop: float | None = None) -> Array:
-    """The image at `shape`, stretched; or with `crop`, its central square of that share."""
+def read_image(file: Entry, shape: tuple[int, ...], resizing: Resizing) -> Array:
     from PIL import Image
 
     height, width, channels = shape
-    image = _eight_bit(_open(file), file)
-    if image.has_transparency_data and channels != 4:
-        # As a viewer shows it. The colour under a transparent pixel is arbitrary.
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert(_MODES[channels])
-    box = None
-    if crop:
-        side = crop * min(image.size)
-        left, top = (image.width - side) / 2, (image.height - side) / 2
-        box = (left, top, left + side, top + side)
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, box)).reshape(shape)
+    with _opened(file) as image:
+        if image.has_transparency_data and channels != 4:
+            # As a viewer shows it. The colour under a transparent pixel is arbitrary.
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return resizing(image.convert(_MODES[channels]), height, width).reshape(shape)
 
 
 def _usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:
@@ -93,8 +64,7 @@ def _usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:
 
     shapes: Counter[tuple[int, ...]] = Counter()
     for file in files[:20]:
-        with suppress(UnreadableSeedError):
-            image = _open(file)
+        with suppress(UnreadableSeedError), _opened(file) as image:
             grey = Image.getmodebase(image.mode) == "L"
             shapes[image.height, image.width, 1 if grey else 3] += 1
     return max(shapes, key=shapes.__getitem__, default=(1, 1, 3))
@@ -105,8 +75,16 @@ def image_seeds(
     source: str,
     shape: Sequence[int | None] = (None, None, None),
     crop: float | None = None,
+    *,
+    resize: str | Resizing = "bilinear",
 ) -> Seeds:
-    """Seeds that are decoded when needed. Sides left open follow the first images."""
+    """Seeds that are decoded when needed. Sides left open follow the first images.
+
+    Args:
+        crop: Use each image's central square, whose side is this share of the shorter one.
+        resize: The name of a Pillow filter, or "tensorflow" for what `tf.image.resize` does.
+    """
+    resizing = Resizing(resize, crop) if isinstance(resize, str) else resize
     if not files:
         raise InputError(f"{source} holds no images. Give a folder or zip of PNG or JPEG files.")
     usual = _usual_shape(files) if None in shape else (0, 0, 0)
@@ -125,8 +103,9 @@ def image_seeds(
     return Seeds(
         space,
         [file.relative for file in files],
-        lambda position: read_image(files[position], space.shape, crop),
+        lambda position: read_image(files[position], space.shape, resizing),
         source,
         identify=identify,
         resized=True,
+        resize_method=resizing.method,
     )

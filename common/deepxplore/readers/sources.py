@@ -1,8 +1,8 @@
 """Turns whatever a user has into `Seeds`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from ..core.files import must_exist
 from ..core.seeds import Seeds
 from ..core.shapes import Shape, image_shape
 from .arrays import array_seeds, read_hdf5, read_npy, read_npz
+from .classes import with_classes
 from .files import Entry, list_files, open_archive
 from .idx import read_header, read_idx
 from .images import image_files, image_seeds
 from .pipelines import pipeline_seeds
+from .resizing import Resizing
 from .rows import frame_seeds, table_seeds
 from .tables import check_width
 
@@ -24,10 +26,12 @@ _TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
 _FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
 
 
-def read_seeds(source: Any, expected: Shape | None, ignore_columns: Collection[str]) -> Seeds:
+def read_seeds(
+    source: Any, expected: Shape | None, ignore_columns: Collection[str], resizing: Resizing
+) -> Seeds:
     """Seeds from a path or from memory, for models that take inputs of the `expected` shape."""
     if isinstance(source, str | Path):
-        return _from_path(*split_key(source), expected, ignore_columns)
+        return _from_path(*split_key(source), expected, ignore_columns, resizing)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return frame_seeds(source, _width(expected), ignore_columns)
     if hasattr(source, "element_spec"):
@@ -75,7 +79,7 @@ def _width(expected: Shape | None) -> int | None:
 
 
 def _from_path(
-    path: Path, key: str | None, expected: Shape | None, ignore: Collection[str]
+    path: Path, key: str | None, expected: Shape | None, ignore: Collection[str], resizing: Resizing
 ) -> Seeds:
     suffix = must_exist(path).suffix.lower()
     if suffix == ".npy":
@@ -86,7 +90,9 @@ def _from_path(
             return array_seeds(array, f"{path}:{key}")
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
-        return _with_classes(image_seeds(images, str(path), image_shape(expected)), images)
+        seeds = image_seeds(images, str(path), image_shape(expected), resize=resizing)
+        note = resizing.describe(*seeds.space.shape[:2])
+        return with_classes(replace(seeds, notes=(note,)), path, images)
     if len(files) != 1:
         raise InputError(f"{path} holds no images. {_FORMS}")
     with reading(files[0], "inputs", _FORMS):
@@ -95,14 +101,3 @@ def _from_path(
         if _is_idx(files[0]):
             return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")
-
-
-def _with_classes(seeds: Seeds, files: Sequence[Entry]) -> Seeds:
-    """A folder per class names the classes, in Keras's alphabetical order."""
-    folders = [PurePosixPath(file.relative).parent.name for file in files]
-    names = sorted(set(folders))
-    if len(names) < 2 or "" in names:
-        return seeds
-    if all(name.isdecimal() for name in names):
-        return replace(seeds, labels=np.array(folders, int))
-    return replace(seeds, class_names=names, labels=np.searchsorted(names, folders))

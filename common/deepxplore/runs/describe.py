@@ -68,6 +68,7 @@ def describe_run(
             seeds=len(schedule.order),
             visits_per_seed=schedule.searches_per_seed,
             coverage_goal=coverage_goal,
+            resize=msgspec.UNSET if seeds.resize_method == "bilinear" else seeds.resize_method,
         ),
         random_seed=random_seed,
         batch_size=problem.batch_size,

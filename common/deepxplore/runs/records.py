@@ -24,6 +24,8 @@ class Settings(Struct, frozen=True):
     seeds: Count
     visits_per_seed: Count
     coverage_goal: float | None = None
+    resize: str | UnsetType = UNSET
+    """How image files were resized, unless by Pillow's bilinear filter."""
 
     def __post_init__(self) -> None:
         for part in (self.method, self.constraint, self.oracle):
