@@ -195,6 +195,7 @@ class AdaptedModel(Model):
         runner, rows, outputs, self.notes = first_that_runs(self.name, self.adapter, feeds, sample)
         if runner.adapter is not self.adapter:
             self._adopt(runner.adapter)
+        self.notes += self.adapter.notes
         self._runner, self.skipped_layers = runner, runner.skipped
         self.differentiable = runner.has_gradient(rows)
         if self.differentiable or runner.layers:

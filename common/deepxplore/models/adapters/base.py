@@ -3,6 +3,7 @@
 import copy
 import inspect
 import tempfile
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
@@ -13,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Array, pad_rows
 from ...core.devices import Device
 from ...core.errors import InputError, reading
 from ...core.files import file_hash
@@ -82,6 +82,8 @@ class Adapter(ABC):
     output: str | None = None
     class_names: Sequence[str] = ()
     """These three are what its publisher says, if anything."""
+    notes: Sequence[str] = ()
+    """What running it has shown that the user should know."""
 
     def __init__(self, source: Any, loading: Loading) -> None:
         self.source = source
@@ -142,11 +144,15 @@ class FileAdapter(Adapter):
     def hashed_files(self) -> list[Path]:
         return [self.source]
 
+    def shipped_files(self) -> list[Path]:
+        """What a worker needs. All lie in the folder that holds the source."""
+        return [path for path in (self.source, *self.source.rglob("*")) if path.is_file()]
+
     def fingerprint(self) -> str:
         return self._hash
 
     def recipe(self) -> Callable[[], Adapter]:
-        paths = [path for path in (self.source, *self.source.rglob("*")) if path.is_file()]
+        paths = self.shipped_files()
         files = {path.relative_to(self.source.parent): path.read_bytes() for path in paths}
         return partial(_from_bytes, type(self), self.source, files, self.loading)
 
@@ -154,15 +160,17 @@ class FileAdapter(Adapter):
 def _from_bytes(
     kind: type[Adapter], source: Path, files: dict[Path, bytes], loading: Loading
 ) -> Adapter:
-    # The original is best where it can be seen: an ONNX file may keep its weights beside it.
     originals = {source.parent / name: content for name, content in files.items()}
     if all(path.is_file() and path.read_bytes() == own for path, own in originals.items()):
         return kind(source, loading)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(content)
-        return kind(Path(folder, source.name), loading)
+    folder = tempfile.TemporaryDirectory()
+    for name, content in files.items():
+        Path(folder.name, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder.name, name).write_bytes(content)
+    adapter = kind(Path(folder.name, source.name), loading)
+    # It may open its files again, as when it moves to a GPU.
+    weakref.finalize(adapter, folder.cleanup)
+    return adapter
 
 
 def has_suffix(source: Any, *suffixes: str) -> bool:
@@ -207,9 +215,3 @@ def only(items: Sequence[Any], what: str, name: str) -> Any:
     if len(items) != 1:
         raise InputError(f"Model {name} has {len(items)} {what}s, but one is needed.")
     return items[0]
-
-
-def in_fixed_batches(run: Callable[[Array], Array], inputs: Array, size: int) -> Array:
-    """Run batches of exactly `size`, filling the last with copies of its last input."""
-    batches = (pad_rows(inputs[at : at + size], size) for at in range(0, len(inputs), size))
-    return np.concatenate([run(batch) for batch in batches])[: len(inputs)]

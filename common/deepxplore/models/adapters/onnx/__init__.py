@@ -1,0 +1,3 @@
+"""ONNX files, in ONNX Runtime."""
+
+from .adapter import Onnx

@@ -1,0 +1,95 @@
+"""The adapter for ONNX files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....core.devices import Device
+from ....core.errors import needs_extra, reading
+from ....core.files import file_hash
+from ..base import Loading, Pass, has_suffix, named_tensors
+from ..converted import Converted, Named, compared
+from ..engines.base import Engine
+
+
+class Onnx(Converted):
+    def __init__(self, source: Path, loading: Loading) -> None:
+        with needs_extra("onnx"):
+            import onnxruntime  # noqa: F401
+
+            from .classifier import find_classifier
+            from .graph import Graph
+            from .session import open_session
+        with reading(source, "an ONNX model", "Export it again."):
+            graph = Graph(source.resolve())
+            self._weight_files = graph.weight_files()
+            super().__init__(source, loading)
+            self.session = open_session(self.source)
+            self.declare(*graph.input_shapes_and_types())
+            self._classifier = find_classifier(graph)
+            self._zipped = graph.zipped_classes()
+        self.engine = Engine()
+        if self._classifier:
+            self.loss = "crossentropy"  # It tells that even unbounded scores are for classes.
+            self.class_names = [str(label) for label in self._classifier.classes]
+        elif self._zipped:
+            self.class_names = [str(label) for label in next(iter(self._zipped.values()))]
+        elif graph.is_regressor:
+            self.loss = "regressor"
+        if not self._classifier and any(name.endswith("label") for name in graph.outputs):
+            self.note(
+                f"The label of model {self.name} cannot be matched to its scores, so only the "
+                "scores are compared."
+            )
+
+    @staticmethod
+    def recognises(source: Any) -> bool:
+        return has_suffix(source, ".onnx")
+
+    def hashed_files(self) -> list[Path]:
+        return [self.source, *self._weight_files]
+
+    def shipped_files(self) -> list[Path]:
+        return self.hashed_files()
+
+    def format_1_hash(self) -> str:
+        return file_hash(self.source) if self._weight_files else self.fingerprint()
+
+    def place(self, device: str | Device) -> None:
+        from .session import CUDA, open_session, providers
+
+        wanted = providers(device)
+        if (CUDA in wanted) != (CUDA in self.session.get_providers()):
+            with reading(self.source, "an ONNX model", "Try --device cpu."):
+                self.session = open_session(self.source, device)
+        # A build with CUDA falls back to the CPU where it finds no GPU.
+        self.engine.device = Device("/GPU:0") if CUDA in self.session.get_providers() else Device()
+
+    def run(self, batch: Any) -> Pass:
+        outputs = self.in_own_batches(self._invoke, self.feed(batch))
+        if not (classifier := self._classifier):
+            return Pass(compared(outputs))
+        scores, overruled = classifier.scores(outputs)
+        if overruled or classifier.by_votes:
+            self.note(
+                f"The label that model {self.name} gives is not always its class with the highest "
+                "score. The label counts as its answer."
+            )
+        others = {n: own for n, own in outputs.items() if n not in classifier.score_outputs}
+        return Pass(
+            compared(others | {classifier.name: scores}),
+            lambda output: (classifier.activation(scores) if output is scores else None, None),
+        )
+
+    def feed(self, batch: Any) -> Named:
+        """A preprocessed batch as the session takes it."""
+        named = self.named(batch)
+        return {name: np.ascontiguousarray(named[name], self.inputs[name].dtype) for name in named}
+
+    def _invoke(self, inputs: Named) -> Named:
+        names = [output.name for output in self.session.get_outputs()]
+        outputs = dict(zip(names, self.session.run(names, inputs), strict=True))
+        for name, classes in self._zipped.items():
+            outputs[name] = np.array([[row[own] for own in classes] for row in outputs[name]])
+        return named_tensors(outputs)

@@ -1,0 +1,116 @@
+"""What an ONNX file says of itself, read without running it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import helper, numpy_helper
+
+from ....core.errors import InputError
+from ....core.shapes import Shape
+
+_KEEP_VALUES = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+
+
+class Graph:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = onnx.load(path, "protobuf", load_external_data=False)
+        graph = self.model.graph
+        self.outputs = {output.name: output for output in graph.output}
+        self._makers = {name: node for node in graph.node for name in node.output}
+        self._constants = {tensor.name: tensor for tensor in graph.initializer}
+
+    def weight_files(self) -> list[Path]:
+        """The other files that hold its tensors."""
+        folder = self.path.parent
+        locations = {
+            entry.value
+            for tensor in _tensors(self.model)
+            if tensor.data_location == onnx.TensorProto.EXTERNAL
+            for entry in tensor.external_data
+            if entry.key == "location"
+        }
+        for location in map(Path, sorted(locations)):
+            leaves = location.is_absolute() or ".." in location.parts
+            if leaves or not (folder / location).resolve().is_relative_to(folder):
+                raise InputError(
+                    f"{self.path} keeps weights in {location}, which leads outside its folder and "
+                    "is not read. Save the model with its weights beside it, as real files."
+                )
+            if not (folder / location).is_file():
+                raise InputError(
+                    f"{self.path} keeps its weights in {location}, which is missing. Put that "
+                    "file beside it, under that name."
+                )
+        return sorted({folder / location for location in locations})
+
+    def input_shapes_and_types(self) -> tuple[dict[str, Shape | None], dict[str, Any]]:
+        # Old exporters list the weights among the inputs.
+        inputs = [own for own in self.model.graph.input if own.name not in self._constants]
+        return {own.name: shape_of(own) for own in inputs}, {i.name: type_of(i) for i in inputs}
+
+    def origin(self, name: str, *also_through: str) -> Any:
+        """The node that computes a tensor's values, or an empty node."""
+        node = self._makers.get(name, onnx.NodeProto())
+        if node.op_type in (*_KEEP_VALUES, *also_through):
+            return self.origin(node.input[0], *also_through)
+        return node
+
+    def constant(self, name: str) -> list[Any]:
+        """The values of a constant vector, or none."""
+        tensor = self._constants.get(name) or attributes(self.origin(name)).get("value")
+        if tensor is None:
+            return []
+        return numpy_helper.to_array(tensor, str(self.path.parent)).ravel().tolist()
+
+    def inferred_shape(self, name: str) -> Shape | None:
+        graph = onnx.shape_inference.infer_shapes(self.model).graph
+        values = (*graph.input, *graph.output, *graph.value_info)
+        return next((shape_of(own) for own in values if own.name == name), None)
+
+    def zipped_classes(self) -> dict[str, list[Any]]:
+        """For each output that gives a dict per row, its keys in the order of their columns."""
+        origins = {name: self.origin(name) for name in self.outputs}
+        return {name: classes_of(own) for name, own in origins.items() if own.op_type == "ZipMap"}
+
+    @property
+    def is_regressor(self) -> bool:
+        if self.model.producer_name == "skl2onnx" and [*self.outputs] == ["variable"]:
+            return True  # Its networks and nearest neighbours use only general operators.
+        kinds = {node.op_type for node in self.model.graph.node}
+        regresses = any(kind.endswith(("Regressor", "TreeEnsemble")) for kind in kinds)
+        return regresses and not kinds & {"Softmax", "Sigmoid"}
+
+
+def attributes(node: Any) -> dict[str, Any]:
+    return {own.name: helper.get_attribute_value(own) for own in node.attribute}
+
+
+def classes_of(node: Any) -> list[Any]:
+    lists = (own for own in node.attribute if own.name.startswith("classlabels_"))
+    return [label for own in lists for label in (*own.ints, *map(bytes.decode, own.strings))]
+
+
+def shape_of(value: Any) -> Shape | None:
+    tensor = value.type.tensor_type
+    sides = tuple(side.dim_value if side.dim_value > 0 else None for side in tensor.shape.dim)
+    return sides if tensor.HasField("shape") else None
+
+
+def type_of(value: Any) -> Any:
+    """Its NumPy type. Text, sequences and maps are objects."""
+    kind = value.type.tensor_type.elem_type
+    return helper.tensor_dtype_to_np_dtype(kind or onnx.TensorProto.STRING)
+
+
+def _tensors(message: Any) -> Iterator[Any]:
+    """All of them, including those in attributes, branches, loops and functions."""
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(part)

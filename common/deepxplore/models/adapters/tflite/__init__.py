@@ -1,0 +1,3 @@
+"""TFLite files, in LiteRT."""
+
+from .adapter import TFLite
