@@ -68,7 +68,6 @@ class Table:
         above, self.header = (0, list(header)) if header else self._find_header(rows, expected)
         self.cells = self._body(rows.loc[above + 1 :])
         """A pandas DataFrame of the cells' text, indexed by line."""
-        self.lines: list[int] = self.cells.index.tolist()
         self._columns = {fold(name): column for column, name in enumerate(self.header)}
         if len(self._columns) < len(self.header):
             twice = Counter(map(fold, self.header)).most_common(1)[0][0]
@@ -146,6 +145,10 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         return self.cells.iloc[:, self.column(name)].str.strip().tolist()
+
+    @cached_property
+    def lines(self) -> list[int]:
+        return self.cells.index.tolist()
 
     @cached_property
     def decimal(self) -> str | None:
