@@ -55,6 +55,7 @@ class AdaptedModel(Model):
         self.adapter, self.network, self.device = adapter, adapter.network, adapter.engine.device
         self.function, self.saved_loss = adapter.source, adapter.loss
         self.input_shape, self.input_names = adapter.input_shape, list(adapter.inputs)
+        self.input_shapes = {name: own.shape for name, own in adapter.inputs.items()}
         self.batch_independent, self.rescales = adapter.batch_independent, adapter.rescales
         self._memory_errors = adapter.engine.memory_errors
 
@@ -197,6 +198,12 @@ class AdaptedModel(Model):
             self._adopt(runner.adapter)
         self.notes += self.adapter.notes
         self._runner, self.skipped_layers = runner, runner.skipped
+        self.integer_inputs = [feed.part for feed in runner.feeds if feed.part and feed.integers]
+        self.notes += [
+            f"Input {feed.name} of model {self.name} gets {feed.part}, as only that has its shape."
+            for feed in runner.feeds
+            if feed.part != feed.name
+        ]
         self.differentiable = runner.has_gradient(rows)
         if self.differentiable or runner.layers:
             fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * runner.values)

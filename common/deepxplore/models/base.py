@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,9 @@ class Model(ABC):
     """The Keras model, if it is one."""
     input_shape: Shape | None = None
     input_names: Sequence[str] = ()
+    input_shapes: Mapping[str, Shape | None] = MappingProxyType({})
+    integer_inputs: Sequence[str] = ()
+    """Of several inputs, those that it takes as integers, under their names in the seeds."""
     device = Device()
     batch_independent = False
     """Whether an input's scores are the same, to float32 precision, in any batch."""

@@ -52,6 +52,7 @@ def _check_units(model: Model, space: Space) -> None:
         eight_bit = not own.has_columns and (own.low, own.high, own.grid) == (0, 255, 1)
         if (
             eight_bit
+            and (own is space or own.has_pixels)
             and model.preprocess is None
             and model.preprocess_name == "none"
             and not model.rescales
@@ -62,7 +63,8 @@ def _check_units(model: Model, space: Space) -> None:
                 "(divide by 255), tf (-1 to 1), caffe, torch, or none (0 to 255)."
             )
     name = model.preprocess_name
-    if name not in ("none", "custom", "given") and np.max(space.high) <= 1:
+    scaled = [own for own in space.parts.values() if own.has_pixels] or [space]
+    if name not in ("none", "custom", "given") and any(np.max(own.high) <= 1 for own in scaled):
         raise InputError(
             f"Preprocessing {name!r} of model {model.name} expects values from 0 to 255, but the "
             "seeds are at most 1. Give raw seeds, or --preprocess none."

@@ -4,6 +4,7 @@ Preprocessing runs in the model's engine where it can. It runs on the host, in N
 model's owner would run it there too, and the gradient is then pulled back through it afterwards.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -22,6 +23,9 @@ from .resizing import as_image
 
 # Types that hold numbers which float32 does not.
 _WIDE = ("float64", "int32", "int64", "uint32", "uint64")
+_MOST_WAYS = 16
+_Source = tuple[str | None, Any, Space]
+"""An input's name in the seeds, its columns in a raw input, and the space of those."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Feed:
         columns, shape: Its place in a raw input that holds several, and its own shape.
         function: The user's own preprocessing, which follows any resizing.
         raw_type: The type in which it is preprocessed; `declared.dtype` is the model's own.
+        part: What the seeds call it.
     """
 
     name: str | None
@@ -44,6 +49,11 @@ class Feed:
     raw_type: Any
     on_host: bool
     eight_bit: bool
+    part: str | None = None
+
+    @property
+    def integers(self) -> bool:
+        return np.dtype(self.declared.dtype).kind in "iub"
 
     def raw(self, inputs: Array) -> Array:
         own = inputs if self.columns is None else inputs[:, self.columns].reshape(-1, *self.shape)
@@ -102,7 +112,7 @@ class Feed:
                 f"{what} takes inputs of shape {self.declared.shape}, but the seeds have shape "
                 f"{values.shape[1:]}. Give seeds of the model's shape{resize}."
             )
-        if np.dtype(self.declared.dtype).kind in "iub":
+        if self.integers:
             values = values if self.on_host else self.preprocessing.scale(Engine(), values)
             if (values.astype(self.declared.dtype) != values).any():
                 raise InputError(
@@ -131,36 +141,71 @@ def possible_feeds(
 
     With a `size`, images are resized: to the model's own size if it has one, else to that.
     """
-    ways = []
-    for name, (columns, part) in _split(model, adapter, space).items():
+    ways, split = [], _split(model, adapter, space)
+    if space.parts:
+        _check_per_input(model, preprocess, split)
+        size = None  # A saved finding is to go to the model as it is.
+    for name, (source, columns, part) in split.items():
         declared = adapter.inputs.get(name) if name else next(iter(adapter.inputs.values()), None)
         own = preprocess.get(name) if isinstance(preprocess, Mapping) else preprocess
-        if name and not isinstance(preprocess, Mapping) and space.parts and not part.is_picture:
+        if name and not isinstance(preprocess, Mapping) and space.parts and not part.has_pixels:
             own = None  # One preprocessing for several inputs is meant for the pictures.
-        ways.append(
-            _ways(name, columns, part, declared, own or adapter.preprocessing, adapter, size)
+        if not space.parts or part.has_pixels:
+            own = own or adapter.preprocessing
+        feeds = _ways(name, columns, part, declared, own, adapter, size)
+        ways.append([replace(feed, part=source) for feed in feeds])
+    if math.prod(map(len, ways)) <= _MOST_WAYS:
+        return product(*ways)
+    # Too many to try, so inputs of one kind all go the same way.
+    kinds = [(len(own), len(own[0].shape), own[0].integers) for own in ways]
+    distinct = [*dict.fromkeys(kinds)]
+    return (
+        tuple(own[choice[distinct.index(kind)]] for own, kind in zip(ways, kinds, strict=True))
+        for choice in product(*(range(kind[0]) for kind in distinct))
+    )
+
+
+def _check_per_input(model: str, preprocess: Any, split: Mapping[Any, _Source]) -> None:
+    """Refuse preprocessing that would reach no input."""
+    if isinstance(preprocess, Mapping):
+        lost = bool(preprocess.keys() - split.keys())
+    else:
+        lost = preprocess not in (None, "none") and not any(
+            p.has_pixels for *_, p in split.values()
         )
-    # The columns of a table all go the same way.
-    return zip(*ways, strict=False) if len(ways) > 4 else product(*ways)
+    if lost:
+        raise InputError(
+            f"The preprocessing of model {model} does not match its inputs {', '.join(split)}. A "
+            "single one is for pictures; for other inputs, give a dict by those names."
+        )
 
 
-def _split(model: str, adapter: Adapter, space: Space) -> dict[str | None, tuple[Any, Space]]:
-    """For each input of the model, its columns in a raw input and the space of those."""
-    available: dict[str, tuple[Any, Space]] = {
-        name: (space.spans[name], part) for name, part in space.parts.items()
+def _split(model: str, adapter: Adapter, space: Space) -> dict[str | None, _Source]:
+    """Where each input of the model comes from."""
+    available: dict[str, _Source] = {
+        name: (name, space.spans[name], part) for name, part in space.parts.items()
     }
     if not available and len(adapter.inputs) < 2:
-        return {None: (None, space)}
+        return {None: (None, None, space)}
     if not available:
         column = Space("array", (1,), 0.0, 0.0, scale=np.ones(1))
-        available = {name: (slice(at, at + 1), column) for name, at in space.columns.items()}
+        available = {n: (n, slice(at, at + 1), column) for n, at in space.columns.items()}
         available = available if space.names else {}
-    if missing := [name for name in adapter.inputs if name not in available]:
+    # An input of another name gets the only spare one that has its shape.
+    spare = {name: own for name, own in available.items() if name not in adapter.inputs}
+    fitting = {
+        name: [other for other, (*_, part) in spare.items() if layout(part.shape, declared.shape)]
+        for name, declared in adapter.inputs.items()
+        if name not in available
+    }
+    if len({own[0] for own in fitting.values() if len(own) == 1}) < len(fitting):
+        have = f"have {', '.join(available)}" if available else "are one array"
         raise InputError(
-            f"Model {model} has the inputs {', '.join(adapter.inputs)}, but the seeds lack "
-            f"{', '.join(missing)}. Give a dict, an .npz file or a table with those names."
+            f"Model {model} has the inputs {', '.join(adapter.inputs)}, but the seeds {have}, and "
+            f"shapes do not tell which is {' or '.join(fitting)}. Give a dict, an .npz file or a "
+            "table with those names, and name all models' inputs alike."
         )
-    return {name: available[name] for name in adapter.inputs or available}
+    return {n: available[fitting.get(n, [n])[0]] for n in adapter.inputs or available}
 
 
 def _ways(
@@ -184,6 +229,13 @@ def _ways(
         if declared
         else [adapter.dtype or space.dtype, adapter.dtype or np.float32]
     )
+    if space.given and not declared:
+        dtype, given_shape = space.given
+        shape = None if given_shape == space.shape else given_shape
+        if preprocess in (None, "none") and not space.has_pixels:
+            # Integers may be ids, which no model takes as floats.
+            own_type = np.dtype(dtype).kind != "f" or not adapter.dtype
+            types = [np.dtype(dtype).type, types[-1]] if own_type else types
     first = adapter.loading.channels_first if data.channels_first is None else data.channels_first
     is_open = is_image and shape in (None, (None,) * 3)
     layouts = [first if is_open else None]
