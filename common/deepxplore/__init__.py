@@ -11,7 +11,17 @@ from .api.replay import Replay, replay
 from .api.retraining import retrain
 from .api.run import Run
 from .api.seeds import load_seeds
-from .constraints import Additions, Blackout, Constraint, Features, Lighting, Linf, Occlusion, Rule
+from .constraints import (
+    Additions,
+    Blackout,
+    Constraint,
+    Features,
+    Lighting,
+    Linf,
+    Occlusion,
+    PerInput,
+    Rule,
+)
 from .core.arrays import Array
 from .core.environment import set_defaults as _set_defaults
 from .core.errors import InputError
@@ -61,6 +71,7 @@ __all__ = [
     "Occlusion",
     "OneMaXplore",
     "Oracle",
+    "PerInput",
     "Preprocessing",
     "Profile",
     "Random",

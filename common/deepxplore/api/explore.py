@@ -45,13 +45,17 @@ def explore(
     layout: str | Sequence[str] | None = None,
     class_names: str | Path | Sequence[str] | None = None,
     resize: str | None = None,
+    fixed: str | Sequence[str] = (),
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
     Args:
         models: Anything that `load_model` takes.
         seeds: Anything that `load_seeds` takes, in raw units (0 to 255 for images).
-        constraint: What may change. By default lighting for images, features for tables.
+        constraint: What may change. By default lighting for images, features for tables. Of
+            several inputs it applies to those that it fits, and the others stay fixed;
+            `dx.PerInput` gives each its own.
+        fixed: The names of inputs, or of a table's columns, that must not change.
         method: "guided", "deepxplore", ..., or settings such as `dx.DeepXplore(lambda2=1)`.
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
@@ -97,6 +101,7 @@ def explore(
         coverage_goal=coverage_goal,
         batch_size=batch_size,
         seed=seed,
+        fixed=fixed,
     )
     hardware = Hardware(device, workers, ray_address)
     running = Running(out, resume, report, progress, allow_code, origin or {}, time_limit, hardware)

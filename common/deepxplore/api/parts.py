@@ -1,17 +1,20 @@
 """The method, constraint and oracle of a plan, with its settings and every default filled in."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..constraints import CONSTRAINTS, Constraint
+from ..constraints.assigning import assign
 from ..core.errors import InputError, log
 from ..core.parts import Registry, look_up, rebuild, setting_names
 from ..core.space import Space
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
+from ..models.base import Model
 from ..oracles import ORACLES, Oracle
 from .dataset import Dataset
 from .plan import Plan, flag
@@ -79,6 +82,14 @@ def default_constraint(plan: Plan, method: Method, space: Space) -> Constraint:
     default = method.default_constraint(space)
     what = f"{default.name} constraint"
     return replace(default, **settings_for(default, what, plan.settings, offered(CONSTRAINTS)))
+
+
+def bound_constraint(
+    plan: Plan, method: Method, given: Constraint | None, space: Space, models: Sequence[Model] = ()
+) -> tuple[Constraint, list[str]]:
+    """The constraint for these seeds, and notes. Examined models tell which inputs are integers."""
+    integers = dict.fromkeys(name for model in models for name in model.integer_inputs)
+    return assign(given, partial(default_constraint, plan, method), space, plan.fixed, integers)
 
 
 def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:

@@ -54,6 +54,7 @@ class Plan:
     coverage_goal: float | None = None
     batch_size: int | None = None
     seed: int = 0
+    fixed: Collection[str] = ()
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
@@ -68,6 +69,8 @@ class Plan:
             object.__setattr__(self, "input_size", as_pair("input_size", self.input_size, 1))
         if self.resize is not None:
             Resizing(self.resize)
+        fixed = self.fixed.split(",") if isinstance(self.fixed, str) else self.fixed or ()
+        object.__setattr__(self, "fixed", [str(name).strip() for name in fixed])
         if self.dataset:
             own = (
                 "models",

@@ -10,7 +10,7 @@ from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..models.base import Model
 from ..readers.resizing import Resizing
-from ..readers.sources import check_path, read_seeds
+from ..readers.sources import check_path, read_seeds, read_several
 from ..runs import layout
 from ..runs.run import Run
 
@@ -28,7 +28,9 @@ def load_seeds(
     Args:
         source: An array, DataFrame or `tf.data.Dataset`; or the path of a folder or zip of images,
             a table, or a .npy, .npz, HDF5 or idx file. "file.npz:name" picks one array.
-            A `Run`, or its folder, gives its findings.
+            A `Run`, or its folder, gives its findings. Several inputs come as a dict of such
+            sources by name, as a file whose arrays or columns are named like the models' inputs,
+            or as "file.npz:name,name".
         models: Image files are brought to their input size, and tables are matched to their width.
         ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
         input_size: The height and width at which to read image files instead.
@@ -55,6 +57,8 @@ def _open(
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
+    if several := _several_inputs(source, models, ignore_columns, size, _resizing(None, resize)):
+        return several
     model = _with_largest_images(models)
     shape = model.seed_shape if model else None
     if size:
@@ -77,6 +81,25 @@ def _resizing(model: Model | None, method: str | None) -> Resizing:
         return Resizing(method or Resizing.method)
     keeps_aspect = isinstance(own.resize, int)
     return Resizing(method or own.interpolation, centre=own.size if keeps_aspect else None)
+
+
+def _several_inputs(
+    source: Any,
+    models: Sequence[Model],
+    ignore: Collection[str],
+    size: tuple[int, int] | None,
+    resizing: Resizing,
+) -> Seeds | None:
+    declared = {model.name: model.input_shapes for model in models if model.input_shapes}
+
+    def read(entry: Any, name: str) -> Seeds:
+        shape = next((own[name] for own in declared.values() if name in own), None)
+        is_table = hasattr(entry, "columns") or (shape is not None and len(shape) < 2)
+        if size and not is_table:
+            shape = (*size, image_shape(shape)[2])
+        return read_seeds(entry, shape, (), resizing)
+
+    return read_several(source, declared, ignore, read)
 
 
 def check_source(source: Any) -> None:

@@ -78,14 +78,15 @@ def set_up(plan: Plan, running: Running) -> Setup:
         input_size=plan.input_size,
         resize=plan.resize,
     )
-    constraint = (constraint or parts.default_constraint(plan, method, seeds.space)).bind(
-        seeds.space
-    )
+    if not seeds.space.parts:  # A misfit is refused before the models are examined.
+        parts.bound_constraint(plan, method, constraint, seeds.space)
 
     loaded_at = time.perf_counter()
     if seeds.stand_in:
         log.warning(seeds.stand_in)
     notes = _examine(plan, models, seeds)
+    constraint, remarks = parts.bound_constraint(plan, method, constraint, seeds.space, models)
+    notes += remarks
     oracle = oracle or default_oracle(models, seeds, plan.tolerance, notes)
     for note in notes:
         log.warning(note)
@@ -117,7 +118,7 @@ def _examine(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
     for model in (model for model in models if model.output_inferred):
         meanings = " and ".join(OUTPUTS[head.kind] for head in model.heads)
         notes.append(f"{model.name} gives {meanings} (inferred; --output overrules).")
-    if seeds.resized and not plan.dataset and not plan.input_size:
+    if seeds.resized and not (plan.dataset or plan.input_size or seeds.space.parts):
         sides = [image_shape(model.seed_shape)[:2] for model in models]
         if sizeless := [m.name for m, own in zip(models, sides, strict=True) if None in own]:
             height, width = seeds.space.shape[:2]

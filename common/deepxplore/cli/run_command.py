@@ -40,6 +40,7 @@ def add_to(commands: Any) -> None:
         choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
         help="what may change (default: lighting for images, features for tables)",
     )
+    add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
     add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
     add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
     add("--lambda1", type=parsing.weight, metavar="W", help="the target model's weight")

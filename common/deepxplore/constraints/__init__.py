@@ -9,9 +9,10 @@ from .features import Features
 from .lighting import Lighting
 from .linf import Linf
 from .occlusion import Occlusion
+from .per_input import PerInput
 from .rules import Rule
 
 CONSTRAINTS: dict[str, Any] = {
     constraint.name: constraint
-    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions)
+    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions, PerInput)
 }

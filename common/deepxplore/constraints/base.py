@@ -87,6 +87,11 @@ class Constraint(ABC):
     def space(self, space: Space) -> None:
         self._space = space
 
+    @property
+    def usual_step(self) -> float:
+        """The default `size` of `step`, in units of the space's scale."""
+        return 0.1 if self.space.has_columns else 10.0
+
     def bounds(self, seeds: Array) -> tuple[Array, Array]:
         """The least and greatest value of each element. A seed's own value is always allowed."""
         space = self.space

@@ -1,6 +1,6 @@
 """Rows of a table, with a rule for each column."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -36,6 +36,19 @@ class Features(Constraint):
         self.rules = self._rules
         self._may_rise = self._may_fall = np.ones(0, bool)
         self._groups: list[Array] = []
+
+    @property
+    def declared(self) -> Mapping[str, Rule]:
+        return self._rules
+
+    def only(self, folded_names: Collection[str]) -> Self:
+        """A copy with the rules for these columns alone."""
+        return replace(
+            self, rules={n: r for n, r in self._rules.items() if fold(n) in folded_names}
+        )
+
+    def freezes_all(self, space: Space) -> bool:
+        return all(rule.frozen for rule in self._rules_in_order(space))
 
     def bind(self, space: Space) -> Self:
         if len(space.shape) != 1:

@@ -8,6 +8,8 @@ from .errors import InputError
 
 Registry = Mapping[str, Any]
 """The built-in classes of one kind of part, by name. Each is a dataclass of its settings."""
+NESTED = {"nested": True}
+"""The metadata of a setting that holds further parts of the same kind, or None, by name."""
 
 
 def look_up(name: Any, registry: Registry, what: str) -> Any:
@@ -30,14 +32,28 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
 
     `brief` leaves out the settings that are too long for its repr, such as one per feature.
     """
+    custom = {"name": "custom", "class": type(part).__qualname__}
     if registry.get(part.name) is not type(part):
-        return {"name": "custom", "class": type(part).__qualname__}
+        return custom
     names = [field.name for field in fields(part) if field.repr or not brief]
-    return {"name": part.name, **{name: getattr(part, name) for name in names}}
+    record = {"name": part.name, **{name: getattr(part, name) for name in names}}
+    for name in _nested(part):
+        members = record[name].items()
+        record[name] = {key: own and describe(own, registry, brief=brief) for key, own in members}
+        if any(own and own["name"] == "custom" for own in record[name].values()):
+            return custom
+    return record
+
+
+def _nested(part: Any) -> list[str]:
+    return [field.name for field in fields(part) if field.metadata == NESTED]
 
 
 def rebuild(config: Mapping[str, Any], registry: Registry) -> Any:
     """The part that `describe` recorded, or None for a user's own class."""
     if config["name"] == "custom":
         return None
-    return registry[config["name"]](**{key: config[key] for key in config if key != "name"})
+    kind, settings = registry[config["name"]], {key: config[key] for key in config if key != "name"}
+    for name in _nested(kind):
+        settings[name] = {key: own and rebuild(own, registry) for key, own in config[name].items()}
+    return kind(**settings)

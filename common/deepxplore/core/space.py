@@ -10,7 +10,8 @@ import numpy as np
 
 from .arrays import Array, flat
 
-Kind = Literal["image", "table", "sparse", "array"]
+Kind = Literal["image", "table", "sparse", "array", "parts"]
+_NUMBERS = ("low", "high", "grid", "scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,12 @@ class Space:
     `low`, `high`, `grid` and `scale` are numbers, or hold one number per feature.
 
     Attributes:
-        kind: How an input is saved: PNG, a JSON object, its non-zero part, or `.npy`.
+        kind: How an input is saved: PNG, a JSON object, its non-zero part, `.npy`, or `.npz`.
         grid: Values change in multiples of this. 0 means continuously.
         scale: The unit of a gradient step: a pixel level, or a column's standard deviation.
         parts: For models with several inputs, the space of each. A raw input is then one row that
             holds them all, flattened and in this order.
+        given: For such a part, the NumPy type and the shape in which the user gave it.
     """
 
     kind: Kind
@@ -35,6 +37,12 @@ class Space:
     scale: Any = 1.0
     names: Sequence[str] = field(default=(), repr=False)
     parts: Mapping[str, "Space"] = field(default_factory=dict, repr=False)
+    given: tuple[str, tuple[int, ...]] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of_parts(cls, parts: Mapping[str, "Space"]) -> "Space":
+        low, high, grid, scale = (_side_by_side(parts, name) for name in _NUMBERS)
+        return cls("parts", low.shape, low, high, grid, scale, parts=dict(parts))
 
     @classmethod
     def image(cls, height: int, width: int, channels: int) -> "Space":
@@ -52,7 +60,10 @@ class Space:
     @property
     def dtype(self) -> type[np.floating[Any]]:
         # Table cells such as timestamps do not fit float32 exactly.
-        return np.float64 if self.has_columns else np.float32
+        wide = self.has_columns or (self.given and not np.can_cast(self.given[0], np.float32))
+        if self.parts:
+            wide = any(part.dtype == np.float64 for part in self.parts.values())
+        return np.float64 if wide else np.float32
 
     @property
     def size(self) -> int:
@@ -63,6 +74,16 @@ class Space:
         if len(self.shape) == 3:
             return self.shape[2] in (1, 3) or self.kind == "image"
         return len(self.shape) == 2 and bool(0 < self.grid < 1)
+
+    @property
+    def has_pixels(self) -> bool:
+        """Whether it is a picture, or other 8-bit data such as a picture with channels first."""
+        eight_bit = self.given is not None and self.given[0] == "uint8"
+        return self.is_picture or (eight_bit and len(self.shape) > 1)
+
+    @property
+    def shows_pictures(self) -> bool:
+        return any(own.is_picture for own in self.parts.values() or [self])
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -79,9 +100,27 @@ class Space:
         pairs = zip(self.parts.items(), ends, strict=True)
         return {name: slice(end - part.size, end) for (name, part), end in pairs}
 
+    def part(self, name: str, inputs: Array) -> Array:
+        """One part of a raw input or a batch of them, as its own space has it."""
+        own = self.parts[name]
+        values = inputs[..., self.spans[name]].reshape((*inputs.shape[:-1], *own.shape))
+        return values.astype(own.dtype, copy=False)
+
+    def split(self, inputs: Array) -> dict[str, Array]:
+        """A raw input or a batch of them by name, each part in the user's own shape and type."""
+        named = {}
+        for name, own in self.parts.items():
+            dtype, shape = own.given or (own.dtype, own.shape)
+            named[name] = (
+                self.part(name, inputs).reshape((*inputs.shape[:-1], *shape)).astype(dtype)
+            )
+        return named
+
     @cached_property
     def tolerance(self) -> Any:
         """The rounding error to forgive: none on whole numbers."""
+        if self.parts:
+            return _side_by_side(self.parts, "tolerance")
         size = np.maximum(np.abs(self.low), np.abs(self.high))
         error = 8 * np.finfo(self.dtype).eps * np.where(np.isfinite(size), size, 1)
         return np.where(np.asarray(self.grid) >= 1, 0, error).astype(self.dtype)
@@ -98,21 +137,26 @@ class Space:
     def washed_out(self, seeds: Array, inputs: Array) -> Array:
         """Pictures that keep under a quarter of their seed's range of brightness."""
         if not self.is_picture:
-            return np.zeros(len(seeds), bool)
+            spoilt = np.zeros(len(seeds), bool)
+            for name, own in self.parts.items():
+                spoilt |= own.washed_out(seeds[:, self.spans[name]], inputs[:, self.spans[name]])
+            return spoilt
         return np.ptp(flat(inputs), axis=1) < np.ptp(flat(seeds), axis=1) / 4
 
     def to_config(self) -> dict[str, Any]:
-        numbers = {
-            name: np.asarray(getattr(self, name)).tolist()
-            for name in ("low", "high", "grid", "scale")
-        }
-        return {"kind": self.kind, "shape": self.shape, **numbers, "names": list(self.names)}
+        config: dict[str, Any] = {"kind": self.kind, "shape": self.shape}
+        if self.parts:
+            return config | {"parts": {name: own.to_config() for name, own in self.parts.items()}}
+        config |= {name: np.asarray(getattr(self, name)).tolist() for name in _NUMBERS}
+        return config | {"names": list(self.names)} | ({"given": self.given} if self.given else {})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Space":
+        if config["kind"] == "parts":
+            return cls.of_parts({n: cls.from_config(own) for n, own in config["parts"].items()})
         low, high, grid, scale = (
             np.array(value, float) if isinstance(value, list) else float(value)
-            for value in (config[name] for name in ("low", "high", "grid", "scale"))
+            for value in (config[name] for name in _NUMBERS)
         )
         shape, names = tuple(int(side) for side in config["shape"]), tuple(config["names"])
         for numbers in (low, high, grid, scale):
@@ -122,7 +166,14 @@ class Space:
             raise ValueError(f"{len(names)} names do not fit the shape {shape}")
         if config["kind"] == "image" and (len(shape) != 3 or np.ndim(low + high + grid + scale)):
             raise ValueError("images need three sides, and one range")
-        return cls(config["kind"], shape, low, high, grid, scale, names)
+        if given := config.get("given"):
+            given = (np.dtype(given[0]).name, tuple(map(int, given[1])))
+        return cls(config["kind"], shape, low, high, grid, scale, names, given=given)
+
+
+def _side_by_side(parts: Mapping[str, Space], attribute: str) -> Array:
+    numbers = (np.broadcast_to(getattr(own, attribute), own.shape) for own in parts.values())
+    return np.concatenate([own.ravel() for own in numbers], dtype=float)
 
 
 def distances(seed: Array, finding: Array) -> dict[str, float]:

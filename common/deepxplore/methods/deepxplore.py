@@ -59,7 +59,7 @@ class _Stepper(Ascent):
     def __init__(self, method: DeepXplore, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self.method = method
-        self.step_size = method.step or (0.1 if self.constraint.space.has_columns else 10.0)
+        self.step_size = method.step or self.constraint.usual_step
         self.targets = {
             index: NeuronTargets(criterion, tracker.abandoned[index])
             for index, criterion in tracker.findings.items()

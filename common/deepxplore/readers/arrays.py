@@ -96,7 +96,23 @@ def choose_array(shapes: dict[str, tuple[int, ...]], key: str | None, path: Path
     elif key in shapes:
         return key
     listing = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "no arrays"
-    raise InputError(f"{path} holds {listing}. Name the array to use, as in {path}:NAME.")
+    raise InputError(
+        f"{path} holds {listing}. Name the array to use, as in {path}:NAME. For models with "
+        "several inputs, list them with commas."
+    )
+
+
+def array_names(path: Path) -> list[str]:
+    """Of an .npz or HDF5 file."""
+    if path.suffix.lower() == ".npz":
+        with open_archive(path) as archive:
+            return [name.removesuffix(".npy") for name in archive.namelist()]
+    import h5py
+
+    with reading(path, "an HDF5 file", _REMEDY), h5py.File(path, "r") as file:
+        names: list[str] = []
+        file.visit(names.append)
+        return [name for name in names if isinstance(file[name], h5py.Dataset)]
 
 
 def read_npy(path: Path) -> Array:

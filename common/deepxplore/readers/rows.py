@@ -13,6 +13,7 @@ from ..core.seeds import Seeds
 from .arrays import array_seeds, infer_space
 from .cells import is_number
 from .files import Entry
+from .named import Declared, choose_inputs, has_several
 from .tables import Table, fold
 
 _LABEL = re.compile(r"labels?|class|target|y|outcome")
@@ -20,7 +21,12 @@ _ID = re.compile(r"(.+_)?id|index|row|name|file_?name|file|path|unnamed:_\d+")
 
 
 def _input_columns(
-    header: Sequence[str], text: set[str], width: int | None, ignore: Collection[str], source: str
+    header: Sequence[str],
+    text: set[str],
+    width: int | None,
+    ignore: Collection[str],
+    source: str,
+    declared: Declared | None,
 ) -> list[str]:
     """Drop the columns that are plainly not inputs; then those that make the width fit."""
     known, ignored = set(map(fold, header)), set(map(fold, ignore))
@@ -28,6 +34,8 @@ def _input_columns(
         if fold(name) not in known:
             raise InputError(f"{source} has no column {name!r} to ignore. Check the name.")
     kept = [name for name in header if fold(name) not in ignored]
+    if declared and has_several(declared):
+        return choose_inputs(kept, declared, source)
     usual = {name for name in kept if _LABEL.fullmatch(fold(name)) or _ID.fullmatch(fold(name))}
     # "y" may be a coordinate and "store_id" a feature, so the models' width decides.
     doubtful = {name for name in kept if fold(name) == "y" or fold(name).endswith("_id")} - text
@@ -50,15 +58,19 @@ def _row_seeds(values: Array, names: list[str], header: Sequence[str], source: s
     return replace(seeds, notes=(f"Columns that are not inputs: {left_out}.",) * bool(left_out))
 
 
-def table_seeds(file: Entry, width: int | None, ignore: Collection[str]) -> Seeds:
+def table_seeds(
+    file: Entry, width: int | None, ignore: Collection[str], declared: Declared | None = None
+) -> Seeds:
     table = Table(file)
     first = table.cells.head(200)
     text = {name for name, cells in first.items() if len(cells) and not any(map(is_number, cells))}
-    names = _input_columns(table.header, text, width, ignore, table.source)
+    names = _input_columns(table.header, text, width, ignore, table.source, declared)
     return _row_seeds(table.numbers(names), names, table.header, table.source)
 
 
-def frame_seeds(frame: Any, width: int | None, ignore: Collection[str]) -> Seeds:
+def frame_seeds(
+    frame: Any, width: int | None, ignore: Collection[str], declared: Declared | None = None
+) -> Seeds:
     import pandas
 
     frame = frame.rename(columns=str)
@@ -66,7 +78,7 @@ def frame_seeds(frame: Any, width: int | None, ignore: Collection[str]) -> Seeds
         raise InputError("The DataFrame is empty, or has two columns of one name. Correct it.")
     numeric = frame.apply(pandas.to_numeric, errors="coerce").astype(np.float64)
     header, text = list(frame.columns), set(numeric.columns[numeric.isna().all()])
-    names = _input_columns(header, text, width, ignore, "the DataFrame")
+    names = _input_columns(header, text, width, ignore, "the DataFrame", declared)
     values = numeric[names].to_numpy(copy=True)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise InputError(

@@ -1,6 +1,6 @@
 """Turns whatever a user has into `Seeds`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ from ..core.errors import InputError, reading
 from ..core.files import must_exist
 from ..core.seeds import Seeds
 from ..core.shapes import Shape, image_shape
-from .arrays import array_seeds, read_hdf5, read_npy, read_npz
+from .arrays import array_names, array_seeds, read_hdf5, read_npy, read_npz
 from .classes import with_classes
 from .files import Entry, list_files, open_archive
 from .idx import read_header, read_idx
 from .images import image_files, image_seeds
+from .named import Declared, ReadPart, dict_seeds, file_seeds, has_several
 from .pipelines import pipeline_seeds
 from .resizing import Resizing
 from .rows import frame_seeds, table_seeds
@@ -24,6 +25,27 @@ from .tables import check_width
 _KEYED = (".npz", ".h5", ".hdf5", ".hdf")
 _TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
 _FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
+
+
+def read_several(
+    source: Any, declared: Declared, ignore: Collection[str], read: ReadPart
+) -> Seeds | None:
+    """Seeds whose inputs go by name. None if the source and the models know of only one."""
+    if isinstance(source, Mapping):
+        return dict_seeds(source, declared, read)
+    several = has_several(declared)
+    if not isinstance(source, str | Path):
+        is_frame = hasattr(source, "iloc") and hasattr(source, "columns")
+        return frame_seeds(source, None, ignore, declared) if several and is_frame else None
+    path, key = split_key(source)
+    if must_exist(path).suffix.lower() in _KEYED:
+        listed = key and "," in key and key not in array_names(path)
+        return file_seeds(path, key, declared, read) if several or listed else None
+    files = list_files(path, nested_archives=False) if several else []
+    if len(files) != 1 or not files[0].name.endswith(_TABLES):
+        return None
+    with reading(files[0], "inputs", _FORMS):
+        return table_seeds(files[0], None, ignore, declared)
 
 
 def read_seeds(

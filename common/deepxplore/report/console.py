@@ -6,7 +6,7 @@ from itertools import islice
 from ..core.text import printable, some_of
 from ..runs import layout
 from ..runs.run import Run
-from .summary import answer_text, changed_features, percent, summarise
+from .summary import answer_text, changes_text, percent, summarise
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -77,8 +77,7 @@ def _examples(run: Run) -> list[str]:
     """Feature rows have no contact sheet, so the console shows a few."""
     lines = []
     for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
-        changes = changed_features(run, finding)
-        shown = some_of([f"{name} {before} -> {after}" for name, before, after in changes], 4)
+        shown = changes_text(run, finding)
         answers = " / ".join(answer_text(run, answer) for answer in finding.outputs)
         lines.append(f"  Seed {finding.seed}: {shown}; the models say {answers}")
     return ["", *lines] if lines else []

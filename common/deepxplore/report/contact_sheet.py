@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..runs.run import Finding, Run
 from .pictures import MODEL_COLOURS, triptych
-from .summary import answer_text
+from .summary import answer_text, changes_text
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
 _CARD_WIDTH = 3 * _SIDE + 2 * _GAP
@@ -19,10 +19,10 @@ _CARD_WIDTH = 3 * _SIDE + 2 * _GAP
 def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes | None:
     """A PNG, or None if there are no pictures to show."""
     findings = list(islice(run, 12)) if findings is None else findings
-    if not findings or not run.space.is_picture:
+    if not findings or not run.space.shows_pictures:
         return None
     columns = min(_COLUMNS, len(findings))
-    height = _SIDE + (len(run.model_names) + 1) * _LINE + 6 + _MARGIN
+    height = _SIDE + (len(run.model_names) + 1 + bool(run.space.parts)) * _LINE + 6 + _MARGIN
     size = (
         columns * (_CARD_WIDTH + _MARGIN) + _MARGIN,
         math.ceil(len(findings) / columns) * height + _MARGIN,
@@ -63,12 +63,15 @@ def _card(run: Run, finding: Finding, height: int) -> Image.Image:
         before = answer_text(run, finding.seed_outputs[index])
         for panel, (text, fill) in enumerate(((before, "#222222"), (after, colour), (name, own))):
             draw.text((panel * (_SIDE + _GAP), top), _fit(text, font), fill, font)
+    if run.space.parts:
+        text = _fit(changes_text(run, finding), font, width=_CARD_WIDTH)
+        draw.text((0, height - _LINE), text, "#666666", font)
     return card
 
 
-def _fit(text: str, font: Any, ending: str = "") -> str:
+def _fit(text: str, font: Any, ending: str = "", width: int = _SIDE) -> str:
     text = " ".join(text.split())[:100]
-    while len(text) > 1 and font.getlength(text + ending) > _SIDE:
+    while len(text) > 1 and font.getlength(text + ending) > width:
         text = text[:-2] + "…"
     return text + ending
 

@@ -68,7 +68,7 @@ function panels(finding) {
 
 function changes(finding) {
   const rows = finding.detail.changes.map((cells) => tableRow("td", cells));
-  const more = finding.distance[0] - rows.length;
+  const more = (finding.detail.total ?? finding.distance[0]) - rows.length;
   if (more > 0) rows.push(tableRow("td", [`and ${count(more)} more`, "", ""], "muted"));
   return element("table", { className: "changes" }, tableRow("th", ["feature", "before", "after"]), ...rows);
 }
@@ -76,6 +76,7 @@ function changes(finding) {
 function evidence(finding) {
   const detail = finding.detail;
   if (detail?.error) return element("p", { className: "warning" }, detail.error);
+  if (detail?.changes && detail.images) return element("div", {}, panels(finding), changes(finding));
   if (detail?.changes) return changes(finding);
   if (detail || data.pictures) return panels(finding);
   return element("p", { className: "muted" }, `Compare ${finding.files.join(" with ")}.`);

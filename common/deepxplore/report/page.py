@@ -85,7 +85,7 @@ def _row(run: Run, finding: Finding) -> list[Any]:
 
 def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
     """Embed pictures or changed features, first for what each view of the page shows first."""
-    count = _MOST_PICTURES if run.space.is_picture else len(rows)
+    count = _MOST_PICTURES if run.space.shows_pictures else len(rows)
     views = [
         heapq.nlargest(count, range(len(rows)), key=lambda at: rows[at][8]),
         heapq.nsmallest(count, range(len(rows)), key=lambda at: rows[at][7][1]),
@@ -97,10 +97,14 @@ def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
     findings = {at: finding for at, finding in enumerate(run) if at in wanted}
     for at in order:
         try:
-            if run.space.is_picture:
-                detail: Any = {"images": [_data_url(p) for p in triptych(run, findings[at])]}
-            else:
-                detail = {"changes": changed_features(run, findings[at])[:_MOST_FEATURES]}
+            detail: dict[str, Any] = {}
+            if run.space.shows_pictures:
+                detail["images"] = [_data_url(p) for p in triptych(run, findings[at])]
+            if not run.space.is_picture:
+                changes = changed_features(run, findings[at])
+                detail["changes"] = changes[:_MOST_FEATURES]
+                if run.space.parts:  # A picture's values take one row together.
+                    detail["total"] = len(changes)
         except InputError as error:
             detail = {"error": str(error)}
         rows[at].append(detail)

@@ -19,9 +19,13 @@ def change_picture(seed: Array, finding: Array) -> Array:
 
 
 def triptych(run: Run, finding: Finding) -> list[Array]:
-    """The seed, the finding and the change."""
+    """The seed, the finding and the change. Of several pictures, the first that changed."""
     seed, found = run.load(finding.seed_file), run.load(finding.file)
-    low, span = run.space.low, (run.space.high - run.space.low) or 1
+    space = run.space
+    if names := [name for name, part in space.parts.items() if part.is_picture]:
+        name = max(names, key=lambda name: bool(space.part(name, seed != found).any()))
+        seed, found, space = space.part(name, seed), space.part(name, found), space.parts[name]
+    low, span = space.low, (space.high - space.low) or 1
     pictures = [
         np.rint(np.clip((np.atleast_3d(values) - low) / span, 0, 1) * 255).astype(np.uint8)
         for values in (seed, found)

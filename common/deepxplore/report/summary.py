@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..core import reasons
+from ..core.arrays import Array
+from ..core.space import Space
 from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..runs.run import Finding, Run
@@ -32,15 +34,31 @@ def answer_text(run: Run, answer: Any) -> str:
 def changed_features(run: Run, finding: Finding) -> list[tuple[str, str, str]]:
     """Name, before and after of each changed value, the largest change first."""
     seed, found = run.load(finding.seed_file).ravel(), run.load(finding.file).ravel()
+    changes = [] if run.space.parts else _changes(run.space, seed, found)
+    for name, part in run.space.parts.items():
+        before, after = seed[run.space.spans[name]], found[run.space.spans[name]]
+        if not part.has_pixels:
+            changes += _changes(part, before, after, name)
+        elif count := int((before != after).sum()):
+            changes.insert(0, (name, "", f"{plural(count, 'value')} changed"))
+    return changes
+
+
+def changes_text(run: Run, finding: Finding) -> str:
+    changes = changed_features(run, finding)
+    return some_of([f"{n} {old} -> {new}" if old else f"{n}: {new}" for n, old, new in changes], 4)
+
+
+def _changes(space: Space, seed: Array, found: Array, part: str = "") -> list[tuple[str, str, str]]:
     columns = np.flatnonzero(seed != found)
     size = (
-        np.abs(found[columns] - seed[columns])
-        / np.broadcast_to(run.space.scale, seed.shape)[columns]
+        np.abs(found[columns] - seed[columns]) / np.broadcast_to(space.scale, seed.shape)[columns]
     )
-    names = run.space.names
+    names = space.names
+    digits = {"float32": ".7g", "int64": ".16g"}.get(space.given[0] if space.given else "", ".12g")
     return [
-        (names[column] if names else f"[{column}]", f"{seed[column]:.12g}", f"{found[column]:.12g}")
-        for column in columns[np.argsort(-size, kind="stable")]
+        (names[at] if names else f"{part}[{at}]", f"{seed[at]:{digits}}", f"{found[at]:{digits}}")
+        for at in columns[np.argsort(-size, kind="stable")]
     ]
 
 
@@ -101,7 +119,7 @@ def summarise(run: Run) -> Summary:
         largest.append(finding.distance["linf"])
     change = ""
     if changed:
-        noun = "values" if run.space.is_picture else "features"
+        noun = "values" if run.space.is_picture or run.space.parts else "features"
         change = f"The median finding changes {median_low(changed):,} of {run.space.size:,} {noun}"
         comparable = not run.space.has_columns and run.space.kind != "sparse"
         change += f", by at most {median_low(largest):.4g}." if comparable else "."

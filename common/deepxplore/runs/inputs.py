@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.errors import reading
 from ..core.space import Space
 from .layout import DAMAGED
 
-SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy"}
+SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy", "parts": ".npz"}
 
 
 def number(value: float) -> int | float:
@@ -34,6 +35,13 @@ def encode(space: Space, values: Array) -> bytes:
         buffer = io.BytesIO()
         np.save(buffer, values, allow_pickle=False)
         return buffer.getvalue()
+    if space.kind == "parts":
+        # np.savez would take an input named "file" for its own argument.
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, own in space.split(values).items():
+                with archive.open(f"{name}.npy", "w") as stream:
+                    np.save(stream, own, allow_pickle=False)
+        return buffer.getvalue()
     columns = np.flatnonzero(values != 0).tolist() if space.kind == "sparse" else range(space.size)
     row = {space.names[column]: number(values[column]) for column in columns}
     return (json.dumps(row, indent=0) + "\n").encode()
@@ -50,6 +58,10 @@ def decode(space: Space, path: Path) -> Array:
                 values = np.asarray(image)
         elif space.kind == "array":
             values = np.load(path, allow_pickle=False)
+        elif space.kind == "parts":
+            with path.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
+                parts = [arrays[name].reshape(own.size) for name, own in space.parts.items()]
+            values = np.concatenate(parts, dtype=space.dtype)
         else:
             row = json.loads(path.read_text("utf-8-sig"))
             if space.kind == "table" and len(row) != space.size:

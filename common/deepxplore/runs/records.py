@@ -120,7 +120,7 @@ class RunRecord(Progress, frozen=True, kw_only=True):
 
 
 class _Space(TypedDict):
-    kind: Literal["image", "table", "sparse", "array"]
+    kind: Literal["image", "table", "sparse", "array", "parts"]
     shape: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=1)]
 
 
