@@ -34,7 +34,17 @@ from .models.base import Model
 from .models.loading import load_model
 from .models.objective import Objective
 from .models.preprocessing import Preprocessing
-from .oracles import Labels, MultiLabel, NonFinite, Oracle, Steering, Tolerance
+from .oracles import (
+    Cosine,
+    Labels,
+    MultiLabel,
+    NonFinite,
+    Oracle,
+    PerOutput,
+    Segmentation,
+    Steering,
+    Tolerance,
+)
 from .runs.run import Finding
 
 _set_defaults()
@@ -49,6 +59,7 @@ __all__ = [
     "Array",
     "Blackout",
     "Constraint",
+    "Cosine",
     "Coverage",
     "Criterion",
     "Dataset",
@@ -72,6 +83,7 @@ __all__ = [
     "OneMaXplore",
     "Oracle",
     "PerInput",
+    "PerOutput",
     "Preprocessing",
     "Profile",
     "Random",
@@ -79,6 +91,7 @@ __all__ = [
     "Rule",
     "Run",
     "Seeds",
+    "Segmentation",
     "Space",
     "Steering",
     "Tolerance",

@@ -20,11 +20,11 @@ def explore(
     *,
     constraint: Constraint | str | None = None,
     method: Method | str = "guided",
-    oracle: Oracle | None = None,
+    oracle: Oracle | Mapping[str, Oracle] | None = None,
     criterion: Criterion | Sequence[Criterion | None] | Literal["auto"] | None = "auto",
     preprocess: Any = None,
     output: Any = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     max_seeds: int | None = None,
     revisit: bool = False,
     shrink: bool | None = None,
@@ -58,6 +58,7 @@ def explore(
         fixed: The names of inputs, or of a table's columns, that must not change.
         method: "guided", "deepxplore", ..., or settings such as `dx.DeepXplore(lambda2=1)`.
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
+            A dict by output name overrides that for some of several outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
             By default neuron coverage; for MaXplore, SNAC against the seeds' own maxima.
         preprocess, output, layout: As for `load_model`: one for all models, or one each.
@@ -66,7 +67,8 @@ def explore(
         resize: As for `load_seeds`: the method by which image files are resized.
         class_names: A list, or a file with one name per line or a JSON list or object.
         allow_code: As for `load_model`.
-        tolerance: For regression, how far apart two outputs may be.
+        tolerance: How far apart two outputs may be: a difference of values, a cosine distance
+            for embeddings, or a share of the pixels for masks. A dict gives it by output name.
         max_seeds: Use this many seeds, drawn at random.
         revisit: If `max_seeds` exceeds the seeds at hand, go round them again.
         shrink: Make each finding as small as possible. On, except for the published methods.

@@ -97,4 +97,10 @@ def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:
     if isinstance(plan.oracle, str | Mapping):
         record = {"name": plan.oracle} if isinstance(plan.oracle, str) else plan.oracle
         return rebuild(record, ORACLES)
-    return plan.oracle or (dataset.oracle(plan.tolerance) if dataset else None)
+    if not isinstance(plan.oracle, Oracle | None):
+        raise InputError(f"oracle must be like dx.Tolerance(2), not {plan.oracle!r}.")
+    if plan.oracle or not dataset:
+        return plan.oracle
+    if isinstance(plan.tolerance, Mapping):
+        raise InputError(f"The {dataset.name} models have one output. Give --tolerance no name.")
+    return dataset.oracle(plan.tolerance)

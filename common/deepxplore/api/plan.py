@@ -9,9 +9,9 @@ from ..cluster.hardware import Hardware
 from ..constraints import CONSTRAINTS
 from ..constraints.windows import as_pair
 from ..core.errors import InputError, check_number
-from ..core.parts import Registry, describe
+from ..core.parts import Registry, describe, is_custom
 from ..methods import METHODS
-from ..oracles import ORACLES
+from ..oracles import ORACLES, PerOutput
 from ..readers.resizing import Resizing
 from ..runs.describe import plain_data
 
@@ -47,7 +47,7 @@ class Plan:
     criterion: Any = "auto"
     settings: Mapping[str, Any] = field(default_factory=dict)
     optional: Collection[str] = ()
-    tolerance: float | None = None
+    tolerance: float | Mapping[str, float] | None = None
     max_seeds: int | None = None
     revisit: bool = False
     shrink: bool | None = None
@@ -58,6 +58,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
+        if isinstance(self.oracle, Mapping) and not isinstance(self.oracle.get("name"), str):
+            object.__setattr__(self, "oracle", PerOutput(self.oracle))
         for name, value in (("max_seeds", self.max_seeds), ("batch_size", self.batch_size)):
             check_number(name, 1 if value is None else value, least=1)
         if self.coverage_goal is not None and not 0 < self.coverage_goal <= 1:
@@ -108,7 +110,7 @@ class Plan:
 def _record(part: Any, registry: Registry) -> Any:
     if isinstance(part, str | Mapping | None):
         return part
-    if (record := describe(part, registry))["name"] == "custom":
+    if is_custom(record := describe(part, registry), registry):
         raise TypeError
     return plain_data(record)
 

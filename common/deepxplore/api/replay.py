@@ -1,6 +1,6 @@
 """Checks a run's findings again, from its files alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,12 +19,13 @@ from ..models.base import Model
 from ..models.comparison import prepare_models
 from ..models.loading import load_model, load_models, names_code, place_models
 from ..models.preprocessing import PREPROCESSING, Preprocessing
-from ..oracles import ORACLES, Oracle
+from ..oracles import Oracle
 from ..runs import layout
 from ..runs.records import ModelRecord
 from ..runs.run import Finding, Run
 from ..search.problem import choose_batch_size
 from .dataset import load_dataset
+from .oracles import compared_heads, recorded_oracle
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def replay(
     *,
     preprocess: Any = None,
     constraint: Constraint | None = None,
-    oracle: Oracle | None = None,
+    oracle: Oracle | Mapping[str, Oracle] | None = None,
     allow_code: bool = False,
     device: str = "auto",
 ) -> Replay:
@@ -127,7 +128,7 @@ def replay(
     notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
     with reading(run.folder, "a run folder", layout.DAMAGED):
         records = run.record.models
-        oracle = oracle or rebuild(run.record.settings.oracle, ORACLES)
+        oracle = recorded_oracle(run.record.settings.oracle, oracle)
         constraint = constraint or rebuild(run.domain["constraint"], CONSTRAINTS)
         if run.complete and run.record.counts[FOUND] != run.counts[FOUND]:
             raise ValueError(f"it lists {run.counts[FOUND]} of {run.record.counts[FOUND]} findings")
@@ -188,6 +189,7 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
         run.record.models[0].output,
         size=run.space.shape[:2] if run.space.kind == "image" else None,
     )
+    oracle = gate.claim.oracle = gate.claim.oracle.for_outputs(compared_heads(gate.models))
     scores = gate.scores(inputs, alone=True)
     invalid, failed = gate.invalid(seeds, inputs), gate.claim.failed(scores)
     batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, scores)
@@ -202,20 +204,9 @@ def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Repla
             result.problems[finding.id] = f"A model fails on {finding.file}."
         elif not holds[row]:
             result.agreed.append(finding.id)
-        elif same and not _same_answers(answers[row], finding.outputs):
+        elif same and not oracle.confirms(scores[:, [row]], finding.outputs):
             result.problems[finding.id] = (
                 f"{finding.file} gives {plain(answers[row])}, not the listed {finding.outputs}."
             )
         else:
             result.confirmed.append(finding.id)
-
-
-def _same_answers(answers: Array, recorded: list[Any]) -> bool:
-    try:
-        listed = np.array(recorded, np.float64)
-    except (TypeError, ValueError):
-        return bool(plain(answers) == recorded)
-    if listed.shape != answers.shape or answers.dtype.kind != "f":
-        return np.array_equal(answers, listed)
-    slack = 1e-3 * np.abs(listed[np.isfinite(listed)]).max(initial=1e-3)
-    return np.allclose(answers, listed, rtol=0, atol=slack, equal_nan=True)

@@ -120,5 +120,5 @@ def _check_class_folders(training: Seeds, model: Model) -> None:
 
 
 def check_retrainable(run: Run) -> None:
-    if run.oracle is not Labels or not run.findings:
+    if not isinstance(run.oracle, Labels) or not run.findings:
         raise InputError(f"{run.folder} has no disagreements on labels. Give a run that has some.")

@@ -21,7 +21,7 @@ from ..search.schedule import Schedule
 from . import parts
 from .criteria import choose_criteria, criterion_kind
 from .dataset import load_dataset
-from .oracles import default_oracle
+from .oracles import complete_oracle
 from .plan import Plan, Running
 from .seeds import check_source, load_seeds
 
@@ -69,8 +69,6 @@ def set_up(plan: Plan, running: Running) -> Setup:
     oracle = oracle or method.default_oracle(len(models))
     if len(models) < (needed := method.claim.min_models(oracle or Oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(models)}.")
-    if oracle and plan.tolerance is not None and not dataset:
-        raise InputError("A tolerance does not go with an oracle of your choice. Drop one.")
     seeds = load_seeds(
         seeds,
         models=models,
@@ -87,7 +85,7 @@ def set_up(plan: Plan, running: Running) -> Setup:
     notes = _examine(plan, models, seeds)
     constraint, remarks = parts.bound_constraint(plan, method, constraint, seeds.space, models)
     notes += remarks
-    oracle = oracle or default_oracle(models, seeds, plan.tolerance, notes)
+    oracle = complete_oracle(oracle, models, seeds, None if dataset else plan.tolerance, notes)
     for note in notes:
         log.warning(note)
     criteria = choose_criteria(plan, method, given, seeds, dataset)
@@ -130,15 +128,16 @@ def _examine(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
 
 
 def _class_names(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:
-    classes = models[0].heads[0].score_shape[-1]
+    classes = [head.score_shape[-1] for head in models[0].heads]
     if (names := plan.class_names) is None:
-        of_seeds = seeds.class_names if len(seeds.class_names) == classes else ()
+        of_seeds = seeds.class_names if len(seeds.class_names) in classes else ()
         return list(next((model.class_names for model in models if model.class_names), of_seeds))
     source = names if isinstance(names, str | Path) else "class_names"
     names = read_class_names(Path(names).expanduser()) if isinstance(names, str | Path) else names
-    if len(names) != classes:
+    if len(names) not in classes:
         raise InputError(
             f"{source} has {len(names):,} names, but model {models[0].name} has "
-            f"{classes:,} classes. Give one name per class, in the model's order."
+            f"{' or '.join(f'{count:,}' for count in classes)} classes. Give one name per class, "
+            "in the model's order."
         )
     return list(map(str, names))

@@ -140,9 +140,10 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
     )
     add(
         "--tolerance",
-        type=parsing.positive,
-        metavar="T",
-        help="for regression: outputs further apart than this disagree",
+        type=parsing.by_name(parsing.positive),
+        metavar="T|NAME=T,...",
+        help="outputs further apart than this disagree: a difference of values, a cosine distance "
+        "for embeddings (default: 0.05), or a share of the pixels for masks (default: 0.05)",
     )
     add(
         "--shrink",

@@ -56,6 +56,21 @@ def pair(text: str) -> list[int]:
     return [int(match[1]), int(match[2])]
 
 
+def by_name(number: Callable[[str], Any]) -> Callable[[str], Any]:
+    """One number, or a dict from NAME=NUMBER,..."""
+
+    def parse(text: str) -> Any:
+        if "=" not in text:
+            return number(text)
+        pairs = [item.rpartition("=") for item in text.split(",")]
+        values = {name.strip(): number(value) for name, _, value in pairs}
+        if "" in values or len(values) < len(pairs):
+            raise argparse.ArgumentTypeError(f"must give each number its own name, not {text!r}")
+        return values
+
+    return parse
+
+
 def constraint_name(text: str) -> str:
     return {"light": "lighting", "occl": "occlusion"}.get(text, text)
 

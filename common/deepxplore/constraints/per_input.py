@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row, unit_rms
 from ..core.errors import InputError
-from ..core.parts import NESTED
+from ..core.parts import HOLDS_PARTS
 from ..core.space import Space
 from .base import Constraint, Line, Move, Passes
 
@@ -23,7 +23,7 @@ class PerInput(Constraint):
             inputs that are left out their default.
     """
 
-    parts: Mapping[str, Constraint | None] = field(metadata=NESTED)
+    parts: Mapping[str, Constraint | None] = field(metadata=HOLDS_PARTS)
     name = "per-input"
 
     def __post_init__(self) -> None:

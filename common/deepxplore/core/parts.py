@@ -8,8 +8,8 @@ from .errors import InputError
 
 Registry = Mapping[str, Any]
 """The built-in classes of one kind of part, by name. Each is a dataclass of its settings."""
-NESTED = {"nested": True}
-"""The metadata of a setting that holds further parts of the same kind, or None, by name."""
+HOLDS_PARTS = {"holds_parts": True}
+"""The metadata of a setting that maps names to parts of the same registry, or to None."""
 
 
 def look_up(name: Any, registry: Registry, what: str) -> Any:
@@ -32,28 +32,36 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
 
     `brief` leaves out the settings that are too long for its repr, such as one per feature.
     """
-    custom = {"name": "custom", "class": type(part).__qualname__}
     if registry.get(part.name) is not type(part):
-        return custom
+        return {"name": "custom", "class": type(part).__qualname__}
     names = [field.name for field in fields(part) if field.repr or not brief]
     record = {"name": part.name, **{name: getattr(part, name) for name in names}}
-    for name in _nested(part):
-        members = record[name].items()
-        record[name] = {key: own and describe(own, registry, brief=brief) for key, own in members}
-        if any(own and own["name"] == "custom" for own in record[name].values()):
-            return custom
+    for name in _holders(part):
+        record[name] = {
+            key: own and describe(own, registry, brief=brief) for key, own in record[name].items()
+        }
     return record
 
 
-def _nested(part: Any) -> list[str]:
-    return [field.name for field in fields(part) if field.metadata == NESTED]
+def _holders(part: Any) -> list[str]:
+    return [field.name for field in fields(part) if field.metadata == HOLDS_PARTS]
 
 
-def rebuild(config: Mapping[str, Any], registry: Registry) -> Any:
-    """The part that `describe` recorded, or None for a user's own class."""
-    if config["name"] == "custom":
-        return None
+def is_custom(record: Mapping[str, Any], registry: Registry) -> bool:
+    """Whether a recorded part is, or holds, a user's own class."""
+    if record["name"] == "custom":
+        return True
+    held = (record.get(name, {}) for name in _holders(registry[record["name"]]))
+    return any(is_custom(own, registry) for parts in held for own in parts.values() if own)
+
+
+def rebuild(config: Mapping[str, Any], registry: Registry, stand_in: Any = None) -> Any:
+    """The part that `describe` recorded. A user's own class makes it None, or gets the stand-in."""
+    if is_custom(config, registry) if stand_in is None else config["name"] not in registry:
+        return stand_in
     kind, settings = registry[config["name"]], {key: config[key] for key in config if key != "name"}
-    for name in _nested(kind):
-        settings[name] = {key: own and rebuild(own, registry) for key, own in config[name].items()}
+    for name in settings.keys() & _holders(kind):
+        settings[name] = {
+            k: own and rebuild(own, registry, stand_in) for k, own in config[name].items()
+        }
     return kind(**settings)

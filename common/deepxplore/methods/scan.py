@@ -87,7 +87,10 @@ class Scan(Stepper[Sides]):
         return verdicts
 
     def _all_switched(self, before: Array, after: Array) -> Array:
-        """Classifiers that changed their answer together may not have done so at one point."""
+        """Classifiers that changed their answer together may not have done so at one point.
+
+        Masks, which are unsigned, are left out: some pixel changes in every stride.
+        """
         first, second = self.oracle.answers(before), self.oracle.answers(after)
         differs = (first != second).reshape(len(first), before.shape[1], -1).any(axis=(0, 2))
         return differs & (first.dtype.kind == "i")

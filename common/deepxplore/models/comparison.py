@@ -32,9 +32,13 @@ def prepare_models(
         _check_units(model, space)
         model.fit_to(space, size)
         model.prepare(sample)
+        names = named_kinds(output).keys()
+        if output and names and model.output_inferred and names <= {h.name for h in model.heads}:
+            model.overrule_output(output, sample)
         notes += model.notes
     if any(len(model.heads) > 1 for model in models):
-        notes += _match_by_name(models, sample)
+        notes += _match_by_name(models)
+        _settle_each_guess(models, sample)
     else:
         _settle_guesses(models, sample, None if named_kinds(output) else output)
     _match_layouts(models)
@@ -99,10 +103,34 @@ def _one_column(unbounded: Model, bounded: Model, sample: Array) -> str | None:
     return "regression" if np.abs(values - probability).mean() < 0.05 else None
 
 
-def _match_by_name(models: Sequence[Model], sample: Array) -> list[str]:
+def _settle_each_guess(models: Sequence[Model], sample: Array) -> None:
+    """Of several outputs, a guess gives way to what is given, or to a guess without doubt."""
+    kinds = [[head.kind for head in model.heads] for model in models]
+    for at, heads in enumerate(zip(*(model.heads for model in models), strict=True)):
+        given = [head for head, m in zip(heads, models, strict=True) if not m.output_inferred]
+        sure = (given or [head for head in heads if not head.doubt] or heads)[0]
+        for head, model, own in zip(heads, models, kinds, strict=True):
+            if head.task != sure.task and model.output_inferred and (given or head.doubt):
+                is_logits = sure.task == "classes" and not head.probabilities
+                own[at] = "logits" if is_logits else sure.kind
+    for model, own in zip(models, kinds, strict=True):
+        if own != [head.kind for head in model.heads]:
+            pairs = (f"{head.name}={kind}" for head, kind in zip(model.heads, own, strict=True))
+            model.overrule_output(",".join(pairs), sample)
+
+
+def _sides(head: Head) -> list[int]:
+    """Its shape, whatever the layout."""
+    return sorted(side for side in head.shape if side > 1)
+
+
+def _match_by_name(models: Sequence[Model]) -> list[str]:
     """Keep the outputs that all models have. Without shared names, their shapes must tell."""
     fewest = min((model.heads for model in models), key=len)
     shared = [h for h in fewest if all(h.name in [own.name for own in m.heads] for m in models)]
+    by_position = {head.name: _sides(head) for head in shared if head.name.isdigit()}
+    if any(_sides(h) != by_position.get(h.name, _sides(h)) for m in models for h in m.heads):
+        shared = []  # Tuples in another order.
     notes = []
     for model in models:
         if shared:
@@ -118,9 +146,9 @@ def _match_by_name(models: Sequence[Model], sample: Array) -> list[str]:
 
 
 def _match_by_shape(model: Model, wanted: Sequence[Head]) -> list[Head]:
-    if [own.shape for own in model.heads] == [head.shape for head in wanted]:
+    if list(map(_sides, model.heads)) == list(map(_sides, wanted)):
         return model.heads
-    fitting = [[own for own in model.heads if own.shape == head.shape] for head in wanted]
+    fitting = [[own for own in model.heads if _sides(own) == _sides(head)] for head in wanted]
     if any(len(own) != 1 for own in fitting) or len({own[0] for own in fitting}) < len(wanted):
         ours, theirs = (
             ", ".join(f"{h.name!r} {h.shape}" for h in own) for own in (model.heads, wanted)

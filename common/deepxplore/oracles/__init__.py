@@ -4,9 +4,13 @@ from typing import Any
 
 from .base import Oracle
 from .classes import Labels, MultiLabel
+from .embeddings import Cosine
 from .nonfinite import NonFinite
+from .per_output import PerOutput
+from .segmentation import Segmentation
 from .values import Steering, Tolerance
 
 ORACLES: dict[str, Any] = {
-    oracle.name: oracle for oracle in (Labels, MultiLabel, Tolerance, Steering, NonFinite)
+    own.name: own
+    for own in (Labels, MultiLabel, Tolerance, Steering, Cosine, Segmentation, PerOutput, NonFinite)
 }

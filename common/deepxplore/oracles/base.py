@@ -5,8 +5,8 @@ regressors.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,18 +21,52 @@ def float_error(scores: Array) -> Array:
     return _RELATIVE_ERROR * np.abs(scores).max(axis=(0, 2))
 
 
+class Head(Protocol):
+    """What an oracle may know of one of the models' outputs."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def task(self) -> str: ...
+    @property
+    def score_shape(self) -> tuple[int, ...]: ...
+
+
+class Answers(NamedTuple):
+    """Every model's answer on one output, with what it takes to read them."""
+
+    oracle: "Oracle"
+    answers: Sequence[Any]
+    class_names: Sequence[str]
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.oracle.answer_text(answer, self.class_names) for answer in self.answers]
+
+
+def plain_text(answer: Any, class_names: Sequence[str]) -> str:
+    if isinstance(answer, list):
+        shown = ", ".join(plain_text(value, class_names) for value in answer[:4])
+        return f"[{shown}{', …' if len(answer) > 4 else ''}]"
+    if isinstance(answer, int) and answer < len(class_names):
+        return str(class_names[answer])
+    return f"{answer:.5g}" if isinstance(answer, float) else str(answer)
+
+
 class Oracle(ABC):
     """Subclass this and define `margin` to say what counts as a disagreement."""
 
     name: ClassVar[str] = "custom"
+    task: ClassVar[str | None] = None
+    """The outputs for which it is the default, if it is the first with this task in `ORACLES`."""
     link: ClassVar[str] = "identity"
     """What turns scores into the outputs of the paper's objective."""
     min_models: ClassVar[int] = 2
     needs_finite_scores: ClassVar[bool] = True
-    decides_at_boundaries: ClassVar[bool] = False
+    decides_at_boundaries: bool = False
     """Whether a disagreement begins where one model's answer flips, whatever the others give."""
     drawn_as: ClassVar[str | None] = None
-    """How a report draws the answers on a picture, if it does: "arrows"."""
+    """How a report draws the answers, if it does: "arrows" or "masks"."""
 
     @abstractmethod
     def margin(self, scores: Array) -> Array:
@@ -43,9 +77,33 @@ class Oracle(ABC):
         """The least margin of a finding, so that it holds on another batch size or processor."""
         return 1e-4
 
+    def for_outputs(self, heads: Sequence[Head]) -> "Oracle":
+        """This oracle, for scores that are these outputs side by side."""
+        return self
+
+    def by_output(self) -> Mapping[str, "Oracle"] | None:
+        """The oracles that it holds by output name, or None if it judges all scores as one."""
+        return None
+
     def answers(self, scores: Array) -> Array:
         """Each model's answer: [models, inputs], or [models, inputs, outputs]."""
         return scores[..., 0] if scores.shape[-1] == 1 else scores
+
+    def confirms(self, scores: Array, listed: Sequence[Any]) -> bool:
+        """For a replay: whether the scores of one input give the answers that a finding lists."""
+        answers = self.answers(scores)[:, 0]
+        try:
+            numbers = np.array(listed, np.float64)
+        except (TypeError, ValueError):
+            return bool(answers.tolist() == listed)
+        if numbers.shape != answers.shape or answers.dtype.kind != "f":
+            return np.array_equal(answers, numbers)
+        slack = 1e-3 * np.abs(numbers[np.isfinite(numbers)]).max(initial=1e-3)
+        return np.allclose(answers, numbers, rtol=0, atol=slack, equal_nan=True)
+
+    def facts(self, scores: Array) -> dict[str, Array]:
+        """More fields for the lines of disagreements, each with a row per input."""
+        return {}
 
     def confidences(self, scores: Array) -> Array | None:
         return None
@@ -77,15 +135,17 @@ class Oracle(ABC):
         """The ways to a disagreement from these scores."""
         return up_the_margin(self.margin, scores)
 
-    @staticmethod
-    def answer_text(answer: Any, class_names: Sequence[str]) -> str:
+    def split(self, answers: Sequence[Any], class_names: Sequence[str] = ()) -> dict[str, Answers]:
+        """A finding's `outputs` by output name, which is "" if there is only one."""
+        return {"": Answers(self, answers, class_names)}
+
+    def answer_text(self, answer: Any, class_names: Sequence[str]) -> str:
         """One model's answer as people read it."""
-        if isinstance(answer, list):
-            shown = ", ".join(Oracle.answer_text(value, class_names) for value in answer[:4])
-            return f"[{shown}{', …' if len(answer) > 4 else ''}]"
-        if isinstance(answer, int) and answer < len(class_names):
-            return str(class_names[answer])
-        return f"{answer:.5g}" if isinstance(answer, float) else str(answer)
+        return plain_text(answer, class_names)
+
+    def difference_text(self, answers: Sequence[Any]) -> str:
+        """How the models' answers differ, where reading them side by side does not show it."""
+        return ""
 
     def _linked(self, scores: Array) -> Array:
         links = {"softmax": softmax, "sigmoid": sigmoid}
@@ -93,3 +153,10 @@ class Oracle(ABC):
 
     def _apart(self, first: Array, second: Array) -> Array:
         return np.abs(first - second).sum(axis=-1)
+
+
+class Unknown(Oracle):
+    """Reads the recorded answers of a user's own oracle, whose code a run folder does not hold."""
+
+    def margin(self, scores: Array) -> Array:
+        raise TypeError("A recorded oracle of a user's own cannot judge.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array, sigmoid, softmax
 from ..core.errors import InputError
-from .base import Oracle, float_error
+from .base import Oracle, float_error, plain_text
 from .directions import Directions, over_boundaries
 
 _NEAREST = 3
@@ -35,6 +35,7 @@ class Labels(_Classifier):
     """Classifiers disagree when their top classes differ. A tie is no answer."""
 
     name = "labels"
+    task = "classes"
     link = "softmax"
 
     def margin(self, scores: Array) -> Array:
@@ -73,6 +74,7 @@ class MultiLabel(_Classifier):
     """Models with independent sigmoids disagree when some label is on in one and off in another."""
 
     name = "multilabel"
+    task = "multilabel"
     link = "sigmoid"
 
     def margin(self, scores: Array) -> Array:
@@ -97,7 +99,6 @@ class MultiLabel(_Classifier):
         logits = np.take_along_axis(scores, labels, 2)
         return over_boundaries(scores, np.abs(logits), [(labels, np.where(logits > 0, -1, 1))])
 
-    @staticmethod
-    def answer_text(answer: Any, class_names: Sequence[str]) -> str:
+    def answer_text(self, answer: Any, class_names: Sequence[str]) -> str:
         labels = np.flatnonzero(answer).tolist()
-        return "{" + ", ".join(Oracle.answer_text(label, class_names) for label in labels) + "}"
+        return "{" + ", ".join(plain_text(label, class_names) for label in labels) + "}"

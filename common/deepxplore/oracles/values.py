@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import check_number
-from .base import Oracle, float_error
+from .base import Oracle, float_error, plain_text
 from .directions import Directions, apart, between_pairs
 
 
@@ -18,6 +18,7 @@ class Tolerance(Oracle):
 
     tolerance: float
     name = "tolerance"
+    task = "regression"
 
     def __post_init__(self) -> None:
         check_number("tolerance", self.tolerance, strict=True)
@@ -63,9 +64,8 @@ class Steering(Tolerance):
 
         return between_pairs(scores, opposed)
 
-    @staticmethod
-    def answer_text(answer: Any, class_names: Sequence[str]) -> str:
-        return f"{answer:+.3f}" if isinstance(answer, float) else Oracle.answer_text(answer, ())
+    def answer_text(self, answer: Any, class_names: Sequence[str]) -> str:
+        return f"{answer:+.3f}" if isinstance(answer, float) else plain_text(answer, ())
 
     def _apart(self, first: Array, second: Array) -> Array:
         return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.

@@ -6,7 +6,7 @@ from itertools import islice
 from ..core.text import printable, some_of
 from ..runs import layout
 from ..runs.run import Run
-from .summary import answer_text, changes_text, percent, summarise
+from .summary import answer_texts, changes_text, in_dispute, percent, summarise
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -54,6 +54,9 @@ def console_text(run: Run) -> str:
         lines.append(f"  Coverage counts {run.coverage['definition']}.")
     for name, entry in () if run.record.dataset else coverage.items():
         lines += skipped_lines(name, entry["skipped_layers"])
+    if summary.outputs:
+        rows = [[name, f"{count:,}"] for name, count in summary.outputs.items()]
+        lines += ["", *table([["output", "differs in findings"], *rows])]
     lines += _examples(run)
     if summary.near_ties:
         lines += [
@@ -78,6 +81,6 @@ def _examples(run: Run) -> list[str]:
     lines = []
     for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
         shown = changes_text(run, finding)
-        answers = " / ".join(answer_text(run, answer) for answer in finding.outputs)
+        answers = " / ".join(answer_texts(in_dispute(run, finding, finding.outputs)))
         lines.append(f"  Seed {finding.seed}: {shown}; the models say {answers}")
     return ["", *lines] if lines else []

@@ -4,16 +4,18 @@ import io
 import math
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..runs.run import Finding, Run
+from .masks import draw_masks
 from .pictures import MODEL_COLOURS, triptych
-from .summary import answer_text, changes_text
+from .summary import changes_text, difference_text, in_dispute
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
 _CARD_WIDTH = 3 * _SIDE + 2 * _GAP
+_FONT, _INK = ImageFont.load_default(13), "#222222"
 
 
 def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes | None:
@@ -21,57 +23,100 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
     findings = list(islice(run, 12)) if findings is None else findings
     if not findings or not run.space.shows_pictures:
         return None
-    columns = min(_COLUMNS, len(findings))
-    height = _SIDE + (len(run.model_names) + 1 + bool(run.space.parts)) * _LINE + 6 + _MARGIN
-    size = (
-        columns * (_CARD_WIDTH + _MARGIN) + _MARGIN,
-        math.ceil(len(findings) / columns) * height + _MARGIN,
-    )
+    cards = [_card(run, finding) for finding in findings]
+    rows = [cards[first : first + _COLUMNS] for first in range(0, len(cards), _COLUMNS)]
+    heights = [max(card.height for card in row) + _MARGIN for row in rows]
+    size = (len(rows[0]) * (_CARD_WIDTH + _MARGIN) + _MARGIN, sum(heights) + _MARGIN)
     sheet = Image.new("RGB", size, "white")
-    for number, finding in enumerate(findings):
-        row, column = divmod(number, columns)
-        corner = (_MARGIN + column * (_CARD_WIDTH + _MARGIN), _MARGIN + row * height)
-        sheet.paste(_card(run, finding, height - _MARGIN), corner)
+    for number, card in enumerate(cards):
+        row, column = divmod(number, _COLUMNS)
+        sheet.paste(
+            card, (_MARGIN + column * (_CARD_WIDTH + _MARGIN), _MARGIN + sum(heights[:row]))
+        )
     buffer = io.BytesIO()
     sheet.save(buffer, "PNG")
     return buffer.getvalue()
 
 
-def _card(run: Run, finding: Finding, height: int) -> Image.Image:
-    card = Image.new("RGB", (_CARD_WIDTH, height), "white")
-    draw, font = ImageDraw.Draw(card), ImageFont.load_default(13)
-    steering = run.oracle.drawn_as == "arrows"
-    titles = ("generated seed" if run.record.data.generated else "seed", "finding", "change")
-    for panel, pixels in enumerate(triptych(run, finding)):
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
-        smooth = Image.Resampling.LANCZOS if image.width > _SIDE / 2 else Image.Resampling.NEAREST
-        image = ImageOps.pad(image, (_SIDE, _SIDE), smooth, "white")
-        if steering and panel < 2:
-            _arrows(image, (finding.seed_outputs, finding.outputs)[panel])
-        left = panel * (_SIDE + _GAP)
-        card.paste(image, (left, _LINE))
-        draw.rectangle((left, _LINE, left + _SIDE - 1, _LINE + _SIDE - 1), outline="#bbbbbb")
-        draw.text((left, 0), titles[panel], "#666666", font)
-    for index, name in enumerate(run.model_names):
-        top = _LINE + _SIDE + 4 + index * _LINE
-        dissents = index == finding.dissenter
-        after = answer_text(run, finding.outputs[index])
-        if finding.confidences:
-            after = _fit(after, font, f" ({finding.confidences[index]:.0%})")
-        colour = "#ca2026" if dissents else "#222222"
-        own = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
-        before = answer_text(run, finding.seed_outputs[index])
-        for panel, (text, fill) in enumerate(((before, "#222222"), (after, colour), (name, own))):
-            draw.text((panel * (_SIDE + _GAP), top), _fit(text, font), fill, font)
+def _card(run: Run, finding: Finding) -> Image.Image:
+    """Strips, one below the other: the inputs, and then each output that is in dispute."""
+    strips = _panels(_inputs(run, finding))
+    before = in_dispute(run, finding, finding.seed_outputs)
+    for name, part in in_dispute(run, finding, finding.outputs).items():
+        if text := difference_text(name, part):
+            strips.append(_line([(text, _INK)]))
+        strips += _answers(run, finding, before[name].texts, part.texts)
+        if masks := draw_masks(part, run.model_names):
+            panels = [(title, _square(own, smooth=False)) for title, own in masks.pictures]
+            strips += _panels(panels) + _legend(masks.legend)
     if run.space.parts:
-        text = _fit(changes_text(run, finding), font, width=_CARD_WIDTH)
-        draw.text((0, height - _LINE), text, "#666666", font)
-    return card
+        strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), "#666666")]))
+    return Image.fromarray(np.concatenate([np.asarray(strip) for strip in strips]))
 
 
-def _fit(text: str, font: Any, ending: str = "", width: int = _SIDE) -> str:
+def _inputs(run: Run, finding: Finding) -> list[tuple[str, Image.Image]]:
+    titles = ("generated seed" if run.record.data.generated else "seed", "finding", "change")
+    images = []
+    for pixels in triptych(run, finding):
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
+        images.append(_square(image, smooth=image.width > _SIDE / 2))
+    if run.oracle.drawn_as == "arrows":
+        _arrows(images[0], finding.seed_outputs)
+        _arrows(images[1], finding.outputs)
+    return list(zip(titles, images, strict=True))
+
+
+def _square(image: Image.Image, *, smooth: bool) -> Image.Image:
+    method = Image.Resampling.LANCZOS if smooth else Image.Resampling.NEAREST
+    return ImageOps.pad(image, (_SIDE, _SIDE), method, "white")
+
+
+def _panels(panels: Sequence[tuple[str, Image.Image]]) -> list[Image.Image]:
+    strips = []
+    for row in (panels[first : first + 3] for first in range(0, len(panels), 3)):
+        strip = Image.new("RGB", (_CARD_WIDTH, _SIDE + _GAP), "white")
+        for column, (_, image) in enumerate(row):
+            left = column * (_SIDE + _GAP)
+            strip.paste(image, (left, 0))
+            ImageDraw.Draw(strip).rectangle((left, 0, left + _SIDE - 1, _SIDE - 1), None, "#bbbbbb")
+        strips += [_line([(_fit(title), "#666666") for title, _ in row]), strip]
+    return strips
+
+
+def _answers(
+    run: Run, finding: Finding, before: Sequence[str], after: Sequence[str]
+) -> list[Image.Image]:
+    lines, steering = [], run.oracle.drawn_as == "arrows"
+    for index, name in enumerate(run.model_names):
+        sureness = f" ({finding.confidences[index]:.0%})" if finding.confidences else ""
+        colour = "#ca2026" if index == finding.dissenter else _INK
+        own = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
+        texts = (_fit(before[index]), _fit(after[index], sureness), _fit(name))
+        lines.append(_line(list(zip(texts, (_INK, colour, own), strict=True))))
+    return lines
+
+
+def _legend(keys: Sequence[tuple[str, str]]) -> list[Image.Image]:
+    lines = []
+    for row in (keys[first : first + 3] for first in range(0, len(keys), 3)):
+        lines.append(_line([(_fit(name, width=_SIDE - _LINE), _INK) for name, _ in row], _LINE))
+        for column, (_, colour) in enumerate(row):
+            left = column * (_SIDE + _GAP)
+            lines[-1].paste(colour, (left, 2, left + 12, 14))
+    return lines
+
+
+def _line(cells: Sequence[tuple[str, str]], indent: int = 0) -> Image.Image:
+    """Texts with their colours, in the columns of the panels."""
+    line = Image.new("RGB", (_CARD_WIDTH, _LINE), "white")
+    for column, (text, colour) in enumerate(cells):
+        ImageDraw.Draw(line).text((column * (_SIDE + _GAP) + indent, 0), text, colour, _FONT)
+    return line
+
+
+def _fit(text: str, ending: str = "", width: int = _SIDE) -> str:
     text = " ".join(text.split())[:100]
-    while len(text) > 1 and font.getlength(text + ending) > width:
+    while len(text) > 1 and _FONT.getlength(text + ending) > width:
         text = text[:-2] + "…"
     return text + ending
 

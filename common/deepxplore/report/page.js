@@ -1,8 +1,8 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = data.rows.map(
-  ([id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, detail]) =>
-    ({ id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, detail }));
+  ([id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, detail]) =>
+    ({ id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, detail }));
 const PAGE = 48;
 const $ = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
@@ -66,6 +66,15 @@ function panels(finding) {
     element("figure", {}, element("figcaption", {}, captions[at]), element("div", { className: "frame" }, ...content))));
 }
 
+function masks([name, pictures, legend]) {
+  const figures = pictures.map(([caption, src]) => element("figure", {},
+    element("figcaption", {}, caption), element("div", { className: "frame" }, element("img", { src, alt: caption }))));
+  const keys = legend.map(([label, colour]) => element("span", {}, element("i", { style: `background: ${colour}` }), label));
+  return element("div", { className: "masks" },
+    element("div", { className: "panels" }, ...figures),
+    element("p", { className: "legend" }, ...(name ? [`${name}:`] : []), ...keys));
+}
+
 function changes(finding) {
   const rows = finding.detail.changes.map((cells) => tableRow("td", cells));
   const more = (finding.detail.total ?? finding.distance[0]) - rows.length;
@@ -94,6 +103,8 @@ function card(finding) {
   return element("article", { className: "card" },
     element("p", {}, element("b", {}, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
     evidence(finding),
+    ...(finding.difference ? [element("p", { className: "difference" }, finding.difference)] : []),
+    ...(finding.detail?.masks ?? []).map(masks),
     element("table", {}, tableRow("th", ["model", "on the seed", "on the finding"]), ...answers),
     element("p", { className: "muted" }, `${facts} · gap ${finding.gap} · ${finding.files[1]}`));
 }

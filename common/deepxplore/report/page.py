@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any
 
 import jinja2
+import numpy as np
 from PIL import Image
 
 from ..core.arrays import Array
@@ -21,8 +22,18 @@ from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.inputs import png
 from ..runs.run import Finding, Run
+from .masks import draw_masks
 from .pictures import MODEL_COLOURS, triptych
-from .summary import answer_text, changed_features, percent, summarise
+from .summary import (
+    answer_text,
+    answer_texts,
+    changed_features,
+    difference_text,
+    differing_outputs,
+    in_dispute,
+    percent,
+    summarise,
+)
 
 _THUMBNAIL = 160
 _MOST_PICTURES = 600
@@ -35,7 +46,7 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
     uncovered = run.folder / layout.UNCOVERED
     resources = files(__package__)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(percent=percent, ranges=_ranges)
+    environment.filters.update(percent=percent, ranges=_ranges, part_text=_part_text)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string(resources.joinpath("page.html").read_text("utf-8")).render(
         run=run,
@@ -62,9 +73,10 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
 
 def _row(run: Run, finding: Finding) -> list[Any]:
     """A finding as a list, in the order that page.js unpacks: half the size of an object."""
-    before = [answer_text(run, answer) for answer in finding.seed_outputs]
-    after = [answer_text(run, answer) for answer in finding.outputs]
-    group = finding.extra.get("layer", "")
+    parts = in_dispute(run, finding, finding.outputs)
+    before = answer_texts(in_dispute(run, finding, finding.seed_outputs))
+    after = answer_texts(parts)
+    group = finding.extra.get("layer", " and ".join(differing_outputs(finding)))
     if finding.dissenter is not None and finding.confidences:
         others = Counter(a for a in after if a != after[finding.dissenter])
         group = f"{next(iter(others.most_common(1)), '?')[0]} → {after[finding.dissenter]}"
@@ -80,6 +92,7 @@ def _row(run: Run, finding: Finding) -> list[Any]:
         float(f"{float(finding.gap):.4g}"),
         int(finding.near_tie),
         [finding.seed_file, finding.file],
+        "; ".join(difference_text(name, part) for name, part in parts.items()),
     ]
 
 
@@ -105,12 +118,42 @@ def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
                 detail["changes"] = changes[:_MOST_FEATURES]
                 if run.space.parts:  # A picture's values take one row together.
                     detail["total"] = len(changes)
+            if masks := _masks(run, findings[at]):
+                detail["masks"] = masks
         except InputError as error:
             detail = {"error": str(error)}
         rows[at].append(detail)
         budget -= len(str(detail))
         if budget < 0:
             return
+
+
+def _masks(run: Run, finding: Finding) -> list[Any]:
+    """For each segmentation in dispute: its name, captioned pictures and legend."""
+    result = []
+    for name, part in in_dispute(run, finding, finding.outputs).items():
+        if masks := draw_masks(part, run.model_names):
+            pictures = [(caption, _mask_url(image)) for caption, image in masks.pictures]
+            result.append([name, pictures, masks.legend])
+    return result
+
+
+def _mask_url(image: Image.Image) -> str:
+    image.thumbnail((2 * _THUMBNAIL,) * 2, Image.Resampling.NEAREST, reducing_gap=None)
+    return "data:image/png;base64," + base64.b64encode(png(np.asarray(image))).decode()
+
+
+def _part_text(record: dict[str, Any]) -> str:
+    """A recorded part with its settings, less those that are tables."""
+    words = [record["name"]]
+    for key, value in record.items():
+        if isinstance(value, dict) and all(
+            isinstance(v, dict) and "name" in v for v in value.values()
+        ):
+            words += [f"{name} ({_part_text(own)})" for name, own in value.items()]
+        elif key not in ("name", "layout") and value is not None:
+            words.append(f"{key} {value}")
+    return ", ".join(words)
 
 
 def _data_url(pixels: Array) -> str:

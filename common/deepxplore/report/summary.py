@@ -1,6 +1,7 @@
 """A run's answer in words and a few numbers, shared by the console and the page."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Any
@@ -12,6 +13,7 @@ from ..core.arrays import Array
 from ..core.space import Space
 from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..oracles.base import Answers
 from ..runs.run import Finding, Run
 
 
@@ -21,6 +23,8 @@ class Summary:
     warnings: list[str]
     notes: list[str]
     dissenters: dict[str, int]
+    outputs: dict[str, int]
+    """Of several outputs, how many findings differ on each."""
     near_ties: int
     change: str
     failures: list[tuple[int, str, str]]
@@ -29,6 +33,28 @@ class Summary:
 
 def answer_text(run: Run, answer: Any) -> str:
     return run.oracle.answer_text(answer, run.domain["class_names"])
+
+
+def differing_outputs(finding: Finding) -> list[str]:
+    """Empty unless the models have several outputs."""
+    return list(finding.extra.get("differing_outputs", ()))
+
+
+def in_dispute(run: Run, finding: Finding, answers: Sequence[Any]) -> dict[str, Answers]:
+    """The answers on the outputs that the finding is about, by name."""
+    parts = run.oracle.split(answers, run.domain["class_names"])
+    return {name: parts[name] for name in differing_outputs(finding) or parts}
+
+
+def answer_texts(parts: dict[str, Answers]) -> list[str]:
+    """A text per model."""
+    each = [[f"{name}: " * bool(name) + text for text in own.texts] for name, own in parts.items()]
+    return ["; ".join(texts) for texts in zip(*each, strict=True)]
+
+
+def difference_text(name: str, part: Answers) -> str:
+    text = part.oracle.difference_text(part.answers)
+    return f"{name}: {text or 'the answers differ'}" if name else text
 
 
 def changed_features(run: Run, finding: Finding) -> list[tuple[str, str, str]]:
@@ -110,8 +136,10 @@ def _warnings(run: Run) -> list[str]:
 
 def summarise(run: Run) -> Summary:
     dissenters = dict.fromkeys(run.model_names, 0)
+    outputs = Counter(dict.fromkeys(run.oracle.by_output() or (), 0))
     changed, largest, near_ties = [], [], 0
     for finding in run:
+        outputs.update(differing_outputs(finding))
         if finding.dissenter is not None:
             dissenters[run.model_names[finding.dissenter]] += 1
         near_ties += finding.near_tie
@@ -137,6 +165,7 @@ def summarise(run: Run) -> Summary:
         _warnings(run),
         [note for note in notes if note],
         dissenters,
+        outputs,
         near_ties,
         change,
         [(count, why, reasons.ADVICE.get(why, "")) for why, count in failures.most_common()],

@@ -12,11 +12,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
+from ..core.parts import rebuild
 from ..core.space import Space
 from ..judging.batch import FOUND
 from ..judging.claims import CLAIMS, Claim
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle
+from ..oracles.base import Unknown
 from . import inputs, layout
 from .records import Domain, RunRecord
 from .writer import public_counts
@@ -119,10 +121,11 @@ class Run:
         method = METHODS.get(self.record.settings.method["name"], Method)
         return next((CLAIMS.get(finding.kind, method.claim) for finding in self), method.claim)
 
-    @property
-    def oracle(self) -> type[Oracle]:
-        """The class of its oracle, or the base class for a user's own."""
-        return ORACLES.get(self.record.settings.oracle["name"], Oracle)
+    @cached_property
+    def oracle(self) -> Oracle:
+        """Its oracle, to read answers with. A user's own class has a stand-in."""
+        with reading(self.folder / layout.INFO, "a run's description", layout.DAMAGED):
+            return rebuild(self.record.settings.oracle, ORACLES, Unknown())
 
     @cached_property
     def domain(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ..methods import Method
 from ..models.base import Model
 from ..oracles import Oracle
 
-# Larger inputs than this get fewer rows, since a step holds about a dozen copies of the batch.
+# Larger inputs or scores get fewer rows, since a step holds about a dozen copies of the batch.
 _ROW_BYTES = 2**16
 
 
@@ -42,5 +42,6 @@ class Problem:
 
 def choose_batch_size(models: Sequence[Model], space: Space) -> int:
     most = max(model.device.most_rows for model in models)
-    fitting = most * _ROW_BYTES // (space.size * np.dtype(space.dtype).itemsize)
+    row_bytes = max(space.size * np.dtype(space.dtype).itemsize, 4 * models[0].width)
+    fitting = most * _ROW_BYTES // row_bytes
     return max(1, min(most, fitting, 2 * min(model.batch_size for model in models)))

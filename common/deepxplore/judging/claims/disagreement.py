@@ -29,4 +29,5 @@ class Disagreement(Claim):
             "margin": self.margin(scores),
             "gap": self.oracle.gap(scores),
             "near_tie": self.oracle.near_tie(scores),
+            **self.oracle.facts(scores),
         }
