@@ -26,7 +26,7 @@ def test_the_main_job_in_a_new_process_with_no_data():
     )
     [folder] = Path("generated_inputs").iterdir()
     info = json.loads((folder / "run.json").read_text())
-    assert info["format"] == 1 and info["data"]["embedded"] and info["counts"]["seeds"] == 20
+    assert info["format"] == 2 and info["data"]["embedded"] and info["counts"]["seeds"] == 20
     assert f"{info['counts']['found']} findings" in done.stdout and info["counts"]["found"] > 0
     assert (folder / "contact_sheet.png").is_file()
     replayed = subprocess.run(

@@ -82,9 +82,7 @@ def test_a_run_reports_and_replays(cli, stored, name):
     assert result.status == 0 and ("incomplete" in result.out) != complete
     page = Path(name, "report.html").read_text(encoding="utf-8")
     assert all(model in page and model in result.out for model in models)
-    # The release cannot load functions from a run folder: it takes them all for changed ones.
-    named = ["--models", "meters.py:mean", "meters.py:capped", "--expect", "disagree"]
-    result = cli("replay", name, "--json", *(named if name == "functions" else []))
+    result = cli("replay", name, "--json", *["--allow-code"] * (name == "functions"))
     assert result.status == 0 and json.loads(result.out)["confirmed"] == list(range(counts[1]))
 
 

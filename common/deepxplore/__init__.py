@@ -4,6 +4,11 @@ The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. A
 imported only when one of its models is loaded.
 """
 
+from .core.stopping import quiet_early_interrupts as _quiet_early_interrupts
+
+_quiet_early_interrupts()  # Before the slow imports.
+# ruff: noqa: E402
+
 from .api.dataset import Dataset, Defaults, load_dataset
 from .api.explore import explore
 from .api.measure import coverage, profile

@@ -1,8 +1,8 @@
 """Checks a run's findings again, from its files alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,26 @@ from ..constraints import CONSTRAINTS, Constraint
 from ..core.arrays import Array
 from ..core.devices import check_device
 from ..core.errors import InputError, reading
-from ..core.parts import rebuild
+from ..core.parts import describe, rebuild
 from ..judging.batch import FOUND, Batch
-from ..judging.gate import Gate, plain
+from ..judging.gate import Gate
 from ..models.base import Model
 from ..models.comparison import prepare_models
-from ..models.loading import load_model, load_models, names_code, place_models
-from ..models.preprocessing import PREPROCESSING, Preprocessing
-from ..oracles import Oracle
+from ..models.loading import load_models, place_models
+from ..models.preprocessing import PREPROCESSING
+from ..oracles import ORACLES, Oracle
 from ..runs import layout
+from ..runs.audit import field_problem, file_problem
+from ..runs.describe import plain_data
+from ..runs.identity import same_model, same_part
 from ..runs.records import ModelRecord
 from ..runs.run import Finding, Run
 from ..search.problem import choose_batch_size
-from .dataset import load_dataset
-from .oracles import compared_heads, recorded_oracle
+from .oracles import compared_heads
+from .recorded import keep_guesses, kept_oracle, recorded_models
+
+_Loaded = tuple[Finding, Array, Array]
+"""A finding with its seed and its input."""
 
 
 @dataclass(frozen=True)
@@ -60,51 +66,6 @@ class _RangeOnly(Constraint):
         return inputs
 
 
-def recorded_models(run: Run, *, allow_code: bool = False) -> list[Model]:
-    """The run's own models, loaded again. Raises if one has changed since."""
-    with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
-        records = run.record.models
-        if dataset := run.record.dataset:
-            models = load_dataset(dataset.name).models(dataset.weights, dataset.models)
-            models = [model for model in models if model.name in run.model_names]
-        else:
-            models = [_reload(run, record, allow_code) for record in records]
-        for model, record in zip(models, records, strict=True):
-            if model.fingerprint() != record.hash:
-                raise InputError(
-                    f"Model {record.name} has changed since the run in {run.folder}. Restore "
-                    "it, or test the new one with `deepxplore replay RUN --models ...`."
-                )
-    return models
-
-
-def _reload(run: Run, record: ModelRecord, allow_code: bool) -> Model:
-    if record.path is None or record.preprocess == "custom":
-        raise InputError(
-            f"Model {record.name} of {run.folder} was set up in Python, so the folder cannot "
-            "load it. Call dx.replay(run, models), or pass --models FILE... --expect disagree."
-        )
-    if not allow_code and names_code(record.path):
-        raise InputError(
-            f"Model {record.name} of {run.folder} is built by the Python code "
-            f"{record.path}. If you trust it, pass --allow-code."
-        )
-    return load_model(
-        record.path,
-        name=record.name,
-        preprocess=_recorded_preprocessing(record),
-        output=record.output,
-        allow_code=allow_code,
-    )
-
-
-def _recorded_preprocessing(record: ModelRecord) -> Any:
-    """None leaves it to a publisher's own."""
-    if record.preprocessing is None or record.preprocess == "own":
-        return None if record.preprocess == "own" else record.preprocess
-    return Preprocessing(**record.preprocessing)
-
-
 def replay(
     run: Run | str | Path,
     models: Sequence[Any] | None = None,
@@ -115,7 +76,7 @@ def replay(
     allow_code: bool = False,
     device: str = "auto",
 ) -> Replay:
-    """Read every finding back, and check its range, grid, constraint and disagreement.
+    """Read every finding back, and check its validity, its claim and what its line lists.
 
     Args:
         models: Models to use instead of the run's own, such as retrained ones. They get the
@@ -128,10 +89,9 @@ def replay(
     notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
     with reading(run.folder, "a run folder", layout.DAMAGED):
         records = run.record.models
-        oracle = recorded_oracle(run.record.settings.oracle, oracle)
+        oracle = kept_oracle(run.record, oracle)
         constraint = constraint or rebuild(run.domain["constraint"], CONSTRAINTS)
-        if run.complete and run.record.counts[FOUND] != run.counts[FOUND]:
-            raise ValueError(f"it lists {run.counts[FOUND]} of {run.record.counts[FOUND]} findings")
+        total = run.counts[FOUND]  # Raises if a journal has lost lines.
         if constraint is None:
             constraint = _RangeOnly()
             notes.append("The run's own constraint was not checked; only range and grid were.")
@@ -146,12 +106,26 @@ def replay(
         loaded = load_models(models, preprocess, allow_code=allow_code)
         _inherit(loaded, records)
     place_models(loaded, device)
-    same = [model.fingerprint() for model in loaded] == [record.hash for record in records]
-
-    result = Replay([], [], {}, notes)
     if len(loaded) < (needed := run.claim.min_models(oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
-    gate, findings = Gate(run.claim(loaded, oracle), constraint), iter(run)
+    same = models is None or (
+        len(loaded) == len(records)
+        and all(same_model(*pair, run.record) for pair in zip(loaded, records, strict=True))
+    )
+    if same:
+        keep_guesses(loaded, run.record)
+
+    result = Replay([], [], {}, notes)
+    findings = _readable(run, result.problems)
+    if first := list(islice(findings, 8)):
+        size = run.space.shape[:2] if run.space.kind == "image" else None
+        sample = np.stack([seed for _, seed, _ in first])
+        prepare_models(loaded, run.space, sample, records[0].output, size=size)
+        oracle = oracle.for_outputs(compared_heads(loaded))
+    same &= same_part(run.record.settings.oracle, plain_data(describe(oracle, ORACLES)))
+    if total and not same:
+        notes.append("The listed answers were not compared: they are of other models or oracles.")
+    gate, findings = Gate(run.claim(loaded, oracle), constraint), chain(first, findings)
     while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
         _check(run, chunk, gate, same, result)
     return result
@@ -171,42 +145,44 @@ def _inherit(models: Sequence[Model], records: Sequence[ModelRecord]) -> None:
                 model.preprocess = preprocess
 
 
-def _check(run: Run, chunk: list[Finding], gate: Gate, same: bool, result: Replay) -> None:
-    findings, pairs = [], []
-    for finding in chunk:
+def _readable(run: Run, problems: dict[int, str]) -> Iterator[_Loaded]:
+    """The findings whose files open. The others, and repeated lines, go to `problems`."""
+    ids, visits = set(), set()
+    for line, finding in enumerate(run):
+        if finding.id in ids or finding.extra["visit"] in visits:
+            problems[line] = f"Line {line + 1} of {layout.JOURNALS[FOUND]} repeats an earlier one."
+            continue
+        ids.add(finding.id)
+        visits.add(finding.extra["visit"])
         try:
-            pairs.append((run.load(finding.seed_file), run.load(finding.file)))
-            findings.append(finding)
+            yield finding, run.load(finding.seed_file), run.load(finding.file)
         except InputError as error:
-            result.problems[finding.id] = str(error)
-    if not findings:
-        return
-    seeds, inputs = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
-    prepare_models(
-        gate.models,
-        run.space,
-        seeds[:8],
-        run.record.models[0].output,
-        size=run.space.shape[:2] if run.space.kind == "image" else None,
-    )
-    oracle = gate.claim.oracle = gate.claim.oracle.for_outputs(compared_heads(gate.models))
+            problems[finding.id] = str(error)
+
+
+def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Replay) -> None:
+    findings, *arrays = zip(*chunk, strict=True)
+    seeds, inputs = map(np.stack, arrays)
     scores = gate.scores(inputs, alone=True)
     invalid, failed = gate.invalid(seeds, inputs), gate.claim.failed(scores)
-    batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, scores)
+    seed_scores = gate.scores(seeds, alone=True)
+    batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, seed_scores)
     with reading(run.folder, "a run folder", layout.DAMAGED):
         batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
     holds = gate.claim.holds(batch, inputs, scores, safely=False)
-    answers = gate.claim.oracle.answers(scores).swapaxes(0, 1)
     for row, finding in enumerate(findings):
+        problem = file_problem(run, finding, seeds[row], inputs[row])
         if broken := [rule for rule, breaks in invalid.items() if breaks[row]]:
-            result.problems[finding.id] = f"{finding.file} {broken[0]}."
+            problem = f"{finding.file} {broken[0]}."
         elif failed[row]:
-            result.problems[finding.id] = f"A model fails on {finding.file}."
-        elif not holds[row]:
-            result.agreed.append(finding.id)
-        elif same and not oracle.confirms(scores[:, [row]], finding.outputs):
-            result.problems[finding.id] = (
-                f"{finding.file} gives {plain(answers[row])}, not the listed {finding.outputs}."
-            )
+            problem = f"A model fails on {finding.file}."
+        elif same and holds[row] and not problem:
+            own = np.array([row])
+            try:
+                problem = field_problem(gate.claim, finding, batch[own], scores[:, own])
+            except InputError as error:
+                problem = str(error)
+        if problem:
+            result.problems[finding.id] = problem
         else:
-            result.confirmed.append(finding.id)
+            (result.confirmed if holds[row] else result.agreed).append(finding.id)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.files import is_run_folder
 from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..models.base import Model
 from ..readers.resizing import Resizing
 from ..readers.sources import check_path, read_seeds, read_several
-from ..runs import layout
 from ..runs.run import Run
 
 
@@ -109,4 +109,4 @@ def check_source(source: Any) -> None:
 
 
 def _is_run_folder(source: Any) -> bool:
-    return isinstance(source, str | Path) and layout.is_run(Path(source).expanduser())
+    return isinstance(source, str | Path) and is_run_folder(Path(source).expanduser())

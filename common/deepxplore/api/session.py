@@ -18,7 +18,7 @@ from ..report import ensure_report
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
 from ..runs.records import DatasetRecord, Progress, Request, RunRecord, Seconds
-from ..runs.resume import check_unchanged, restore_coverage
+from ..runs.resume import check_unchanged, damaged_visits, probe, restore_coverage
 from ..runs.writer import open_writer, public_counts
 from ..search.driver import drive
 from ..search.loop import Search
@@ -30,8 +30,9 @@ from .setup import Setup, set_up
 def carry_out(plan: Plan, running: Running) -> Run:
     if not running.resume:
         layout.check_new_folder(running.folder)
-    if not running.resume or not (run := Run(running.folder or "")).complete:
         run = _search(plan, running, set_up(plan, running))
+    elif not (run := Run(running.folder or "")).complete:
+        run = _search(plan, running, set_up(plan, running, run.record))
     if running.report:
         ensure_report(run)
     return run
@@ -60,6 +61,7 @@ def _search(plan: Plan, running: Running, setup: Setup) -> Run:
     problem, schedule, tracker = setup.problem, setup.schedule, setup.problem.new_tracker()
     if plan.coverage_goal and not any(own.covered.size for own in tracker.findings.values()):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
+    scores = probe(problem, schedule)
     calls_before = sum(model.calls for model in problem.models)
     with ExitStack() as stack:
         pool = None
@@ -74,14 +76,16 @@ def _search(plan: Plan, running: Running, setup: Setup) -> Run:
         writer = stack.enter_context(open_writer(folder, problem.constraint.space, schedule))
         if running.resume and layout.has_begun(folder):
             earlier = Run(folder)
-            check_unchanged(earlier, record, domain, hashes)
-            done, info, record = writer.reopen(), earlier.info, earlier.record
+            check_unchanged(earlier, problem, record, domain, hashes, scores)
+            info, record = earlier.info, earlier.record
+            done = writer.reopen(record.format, damaged_visits(earlier))
             restore_coverage(earlier, problem, schedule, done, tracker)
         else:
             if not running.resume:
                 layout.check_new_folder(folder)
+            record = replace(record, folder=str(folder.resolve()))
             done, info = set(), {**running.origin, **msgspec.to_builtins(record)}
-            writer.begin(info, domain, hashes)
+            writer.begin(info, domain, hashes, scores)
 
         everything = range(len(schedule))
         tasks = [task for task in everything if task not in done] if done else everything

@@ -1,10 +1,12 @@
 """From a plan to a problem and a schedule. Whatever needs no model is checked first."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core import stopping
 from ..core.errors import InputError, log
 from ..core.seeds import Seeds
 from ..core.shapes import image_shape
@@ -16,6 +18,7 @@ from ..models.loading import load_models, place_models
 from ..models.outputs import OUTPUTS
 from ..oracles import Oracle
 from ..readers.names import read_class_names
+from ..runs.records import RunRecord
 from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import parts
@@ -23,6 +26,7 @@ from .criteria import choose_criteria, criterion_kind
 from .dataset import load_dataset
 from .oracles import complete_oracle
 from .plan import Plan, Running
+from .recorded import keep_guesses, kept_oracle
 from .seeds import check_source, load_seeds
 
 
@@ -38,7 +42,8 @@ class Setup:
     loaded_at: float
 
 
-def set_up(plan: Plan, running: Running) -> Setup:
+def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Setup:
+    """A resumed run keeps what was guessed `earlier`."""
     began = time.perf_counter()
     dataset = load_dataset(plan.dataset) if plan.dataset else None
     method = parts.choose_method(plan, dataset)
@@ -82,7 +87,12 @@ def set_up(plan: Plan, running: Running) -> Setup:
     loaded_at = time.perf_counter()
     if seeds.stand_in:
         log.warning(seeds.stand_in)
-    notes = _examine(plan, models, seeds)
+    if earlier:
+        keep_guesses(models, earlier)
+        if plan.tolerance is None:
+            oracle = kept_oracle(earlier, oracle) or oracle
+    with _examining(running.time_limit):
+        notes = _examine(plan, models, seeds)
     constraint, remarks = parts.bound_constraint(plan, method, constraint, seeds.space, models)
     notes += remarks
     oracle = complete_oracle(oracle, models, seeds, None if dataset else plan.tolerance, notes)
@@ -106,6 +116,20 @@ def set_up(plan: Plan, running: Running) -> Setup:
     schedule = Schedule.draw(seeds, count, method.visits_per_seed(models), plan.seed)
     names = _class_names(plan, models, seeds)
     return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at)
+
+
+@contextmanager
+def _examining(time_limit: float | None) -> Iterator[None]:
+    """A model may hang on its first call, before the search and its clock have begun."""
+    seconds = time_limit and time_limit + 6 * stopping.GRACE_SECONDS  # Compiling takes time too.
+    try:
+        with stopping.at_most(seconds):
+            yield
+    except stopping.Overdue:
+        raise InputError(
+            f"The models have not answered on a few seeds within {seconds:.0f} seconds. Check "
+            "whether one hangs, or raise --time-limit."
+        ) from None
 
 
 def _examine(plan: Plan, models: Sequence[Model], seeds: Seeds) -> list[str]:

@@ -1,14 +1,18 @@
-"""Entry points. Exit status: 0 done, 1 a check failed, 2 bad input, 130 interrupted."""
+"""Entry points. Exit status: 0 done, 1 a check failed, 2 bad input, 130 and 143 stopped."""
 
+import errno
 import io
 import logging
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from ..api.dataset import load_dataset
-from ..core.errors import InputError, log
+from ..core.errors import InputError, brief, log
+from ..core.stopping import as_command
 from ..core.text import printable
 from ..core.version import VERSION
 from . import (
@@ -78,19 +82,46 @@ def _guarded(command: Callable[[], int]) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        status = command()
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # As after `| head`. Python would complain again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except InputError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt as interruption:
-        print(f"Interrupted. {interruption}", file=sys.stderr)
-        return 130
+        with as_command() as signals:
+            return _exit_status(command, signals)
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate
+
+
+def _exit_status(command: Callable[[], int], signals: list[int]) -> int:
+    try:
+        try:
+            return command()
+        finally:
+            sys.stdout.flush()
+    except (KeyboardInterrupt, Exception) as error:
+        # A library that is interrupted, such as while it is imported, may raise anything.
+        if signals or isinstance(error, KeyboardInterrupt):
+            advice = error if isinstance(error, KeyboardInterrupt) else ""
+            return _say(f"Interrupted. {advice}", 128 + next(iter(signals), signal.SIGINT))
+        if isinstance(error, InputError):
+            return _say(f"error: {printable(str(error))}", 2)
+        if isinstance(error, BrokenPipeError):  # As after `| head`.
+            _drop_unwritten_output()
+            return 141
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return _say(f"error: The output cannot be written ({brief(error)}). Make room.", 2)
+        raise
+
+
+def _say(message: str, status: int) -> int:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    _drop_unwritten_output()
+    return status
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try again on exit, complain, and change the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

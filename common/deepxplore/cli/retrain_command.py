@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..api.replay import recorded_models, replay
+from ..api.recorded import recorded_models
+from ..api.replay import replay
 from ..api.retraining import check_retrainable, retrain, training_set
 from ..core.errors import log
 from ..runs import layout

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from ..core.errors import InputError, brief, needs_extra
+from ..core.stopping import keeping_sigterm
 
 _REMEDY = "Give the HOST:PORT that `ray start --head` printed, or auto."
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -70,7 +71,7 @@ def connected(address: str | None) -> Iterator[Any]:
         # Ray would ask Google's metadata address about a TPU.
         options.update(include_dashboard=False, resources={"TPU": 0})
     try:
-        with ExitStack() as starting:
+        with keeping_sigterm(), ExitStack() as starting:
             if address is None or (address != "auto" and _host_and_port(address)[0] in _LOOPBACK):
                 starting.enter_context(kept_local())
             try:

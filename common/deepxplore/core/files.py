@@ -13,6 +13,10 @@ def must_exist(path: Path) -> Path:
     return path
 
 
+def is_run_folder(folder: Path) -> bool:
+    return (folder / "run.json").is_file() and (folder / "findings.jsonl").is_file()
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:

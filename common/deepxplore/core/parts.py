@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import Any
 
+import numpy as np
+
 from .errors import InputError
+from .hashing import own_settings, stable_hash
 
 Registry = Mapping[str, Any]
 """The built-in classes of one kind of part, by name. Each is a dataclass of its settings."""
@@ -33,7 +36,7 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
     `brief` leaves out the settings that are too long for its repr, such as one per feature.
     """
     if registry.get(part.name) is not type(part):
-        return {"name": "custom", "class": type(part).__qualname__}
+        return {**_plain_settings(part), "name": "custom", "class": type(part).__qualname__}
     names = [field.name for field in fields(part) if field.repr or not brief]
     record = {"name": part.name, **{name: getattr(part, name) for name in names}}
     for name in _holders(part):
@@ -41,6 +44,17 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
             key: own and describe(own, registry, brief=brief) for key, own in record[name].items()
         }
     return record
+
+
+def _plain_settings(part: Any) -> dict[str, Any]:
+    """Numbers and texts as they are, and collections by a short hash."""
+    settings = {}
+    for name, own in own_settings(part).items():
+        if isinstance(own, int | float | str | np.number | np.bool_ | None):
+            settings[name] = own
+        elif isinstance(own, list | tuple | set | frozenset | dict | range | slice | np.ndarray):
+            settings[name] = stable_hash(own)[:16]
+    return settings
 
 
 def _holders(part: Any) -> list[str]:

@@ -86,8 +86,9 @@ class Profile:
 
     def check(self, model: str, model_hash: str, preprocess: str) -> None:
         """Refuse a model other than the one profiled."""
-        if self.model_hash and self.model_hash != model_hash:
-            cause = f"other weights (those of {self.model})"
+        weights_alone = model_hash.partition("+")[0]  # All that the first release hashed.
+        if self.model_hash and self.model_hash not in (model_hash, weights_alone):
+            cause = f"other weights or layers (those of {self.model})"
         elif self.model_hash and self.preprocess != preprocess:
             cause = f"preprocessing {self.preprocess}, not {preprocess}"
         else:

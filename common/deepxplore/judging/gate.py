@@ -13,9 +13,15 @@ from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
 from .claims import Claim
 from .tracker import Tracker
 
+ANSWER_FIELDS = ("outputs", "seed_outputs")
+MOST_LISTED_VALUES = 256
+"""Larger answers than this, per model, stay arrays and get a file of their own."""
+
 
 def plain(value: Any) -> Any:
     """Arrays as JSON values. JSON has no NaN or infinity, so those become text."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list):
@@ -101,5 +107,7 @@ class Gate:
             return []
         with np.errstate(all="ignore"):
             fields = self.claim.fields(batch, scores)
-        rows = zip(*(plain(values) for values in fields.values()), strict=True)
+        large = ANSWER_FIELDS if np.size(fields["outputs"][0][0]) > MOST_LISTED_VALUES else ()
+        columns = (own if name in large else plain(own) for name, own in fields.items())
+        rows = zip(*columns, strict=True)
         return [{"kind": self.claim.kind, **dict(zip(fields, row, strict=True))} for row in rows]

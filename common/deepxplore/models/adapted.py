@@ -4,7 +4,7 @@ Scores, neurons and objectives are written here once, and run in the adapter's e
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -57,10 +57,20 @@ class AdaptedModel(Model):
         self.input_shape, self.input_names = adapter.input_shape, list(adapter.inputs)
         self.input_shapes = {name: own.shape for name, own in adapter.inputs.items()}
         self.batch_independent, self.rescales = adapter.batch_independent, adapter.rescales
+        self.opaque = adapter.opaque
         self._memory_errors = adapter.engine.memory_errors
 
     def fingerprint(self) -> str:
         return self.adapter.fingerprint()
+
+    def format_1_hash(self) -> str | None:
+        return self.adapter.format_1_hash()
+
+    def keep_guesses(self, output: str | None, preprocessing: Mapping[str, Any] | None) -> None:
+        super().keep_guesses(output, preprocessing)
+        first, loading = (preprocessing or {}).get("channels_first"), self.adapter.loading
+        if first is not None and loading.channels_first is None:
+            self.adapter.loading, self._shape = replace(loading, channels_first=first), None
 
     def place(self, device: str | Device) -> None:
         self.adapter.place(device)

@@ -45,6 +45,8 @@ class Model(ABC):
     """Whether `gradient` works."""
     rescales = False
     """Whether the model is known to scale 8-bit pixels by itself."""
+    opaque = False
+    """Whether two models with the same `fingerprint` may still differ."""
     _input_type: Any = np.float32
     _memory_errors: tuple[type[BaseException], ...] = (MemoryError,)
 
@@ -80,6 +82,15 @@ class Model(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """A hash of the weights, or of the file."""
+
+    def format_1_hash(self) -> str | None:
+        """What the first release recorded for this model, or None if that cannot be made again."""
+        return self.fingerprint()
+
+    def keep_guesses(self, output: str | None, preprocessing: Mapping[str, Any] | None) -> None:
+        """Where nothing else is said of the model, take what a run recorded and guess no more."""
+        if self.output_inferred and output:
+            self.output, self.output_inferred, self._shape = output_text(output), False, None
 
     @abstractmethod
     def _forward(self, inputs: Array) -> tuple[Array, Array | None]:

@@ -43,6 +43,10 @@ class Preprocessing:
         for name in ("size", "resize"):
             if isinstance(sides := getattr(self, name), list):
                 object.__setattr__(self, name, tuple(sides))
+            shapes = [(2,), ()] if name == "resize" else [(2,)]
+            whole = np.shape(sides) in shapes and np.asarray(sides).dtype.kind in "iu"
+            if sides is not None and not (whole and 1 <= np.min(sides) <= np.max(sides) <= 2**15):
+                raise InputError(f"{name} must be a height and a width in pixels, not {sides!r}.")
         if self.interpolation not in INTERPOLATIONS or not all((self.divisor, *self.deviation)):
             raise InputError(
                 f"{self} needs a divisor and deviations other than 0, and an interpolation out of "

@@ -45,6 +45,8 @@ class Answers(NamedTuple):
 
 
 def plain_text(answer: Any, class_names: Sequence[str]) -> str:
+    if isinstance(answer, np.ndarray):
+        answer = answer[:5].tolist()
     if isinstance(answer, list):
         shown = ", ".join(plain_text(value, class_names) for value in answer[:4])
         return f"[{shown}{', …' if len(answer) > 4 else ''}]"

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from ..core.errors import InputError, reading
-from ..core.files import must_exist
+from ..core.files import is_run_folder, must_exist
 from . import limits
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -131,15 +131,18 @@ def _members(path: Path, prefix: str) -> Iterator[Entry]:
 
 
 def list_files(root: Path, *, nested_archives: bool = True) -> list[Entry]:
-    """Every file in a folder or zip archive, sorted. A plain file lists itself."""
+    """Every file in a folder or zip archive, sorted. A plain file lists itself.
+
+    Run folders inside it are passed over, since they hold findings and no seeds.
+    """
     must_exist(root)
     found: list[Entry] = []
     if not root.is_dir():
         found += _members(root, "") if root.suffix.lower() == ".zip" else [entry(root)]
-    visited = set()
+    visited: set[str] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)
-        if real in visited:
+        if real in visited or (visited and is_run_folder(Path(folder))):
             subfolders.clear()
             continue
         visited.add(real)

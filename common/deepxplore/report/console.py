@@ -81,6 +81,6 @@ def _examples(run: Run) -> list[str]:
     lines = []
     for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
         shown = changes_text(run, finding)
-        answers = " / ".join(answer_texts(in_dispute(run, finding, finding.outputs)))
+        answers = " / ".join(answer_texts(in_dispute(run, finding, finding.answers("outputs"))))
         lines.append(f"  Seed {finding.seed}: {shown}; the models say {answers}")
     return ["", *lines] if lines else []

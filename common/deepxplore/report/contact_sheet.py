@@ -41,8 +41,8 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
 def _card(run: Run, finding: Finding) -> Image.Image:
     """Strips, one below the other: the inputs, and then each output that is in dispute."""
     strips = _panels(_inputs(run, finding))
-    before = in_dispute(run, finding, finding.seed_outputs)
-    for name, part in in_dispute(run, finding, finding.outputs).items():
+    before = in_dispute(run, finding, finding.answers("seed_outputs"))
+    for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
         if text := difference_text(name, part):
             strips.append(_line([(text, _INK)]))
         strips += _answers(run, finding, before[name].texts, part.texts)

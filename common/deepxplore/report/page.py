@@ -73,8 +73,8 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
 
 def _row(run: Run, finding: Finding) -> list[Any]:
     """A finding as a list, in the order that page.js unpacks: half the size of an object."""
-    parts = in_dispute(run, finding, finding.outputs)
-    before = answer_texts(in_dispute(run, finding, finding.seed_outputs))
+    parts = in_dispute(run, finding, finding.answers("outputs"))
+    before = answer_texts(in_dispute(run, finding, finding.answers("seed_outputs")))
     after = answer_texts(parts)
     group = finding.extra.get("layer", " and ".join(differing_outputs(finding)))
     if finding.dissenter is not None and finding.confidences:
@@ -131,7 +131,7 @@ def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
 def _masks(run: Run, finding: Finding) -> list[Any]:
     """For each segmentation in dispute: its name, captioned pictures and legend."""
     result = []
-    for name, part in in_dispute(run, finding, finding.outputs).items():
+    for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
         if masks := draw_masks(part, run.model_names):
             pictures = [(caption, _mask_url(image)) for caption, image in masks.pictures]
             result.append([name, pictures, masks.legend])

@@ -124,7 +124,8 @@ def _warnings(run: Run) -> list[str]:
             f"{counts['seeds']:,}). That usually means wrong preprocessing or class order."
         )
     identities = {(model.hash, model.preprocess) for model in run.record.models}
-    if len(identities) == 1 and len(run.model_names) > 1 and not counts[FOUND]:
+    certain = not any(model.opaque for model in run.record.models)
+    if certain and len(identities) == 1 and len(run.model_names) > 1 and not counts[FOUND]:
         warnings.append("The models are identical, so there is no disagreement to find.")
     if unreadable := [str(row["seed"]) for row in run.rows(UNREADABLE)]:
         warnings.append(

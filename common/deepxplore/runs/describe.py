@@ -11,6 +11,7 @@ import msgspec
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
 from ..core.version import VERSION
+from ..criteria import CRITERIA
 from ..methods import METHODS
 from ..models.base import Model
 from ..oracles import ORACLES
@@ -36,7 +37,9 @@ def describe_model(model: Model) -> ModelRecord:
     name, data = model.preprocess_name, model.preprocessing
     given = name if model.preprocess or name != "none" else None
     config = plain_data(data.to_config()) if data else None
-    return ModelRecord(model.name, model.fingerprint(), model.path, given, model.output, config)
+    return ModelRecord(
+        model.name, model.fingerprint(), model.path, given, model.output, config, model.opaque
+    )
 
 
 def describe_domain(problem: Problem, class_names: list[str]) -> dict[str, Any]:
@@ -56,6 +59,7 @@ def describe_run(
             f"Only {len(seeds):,} seeds are at hand for {len(schedule.order):,} searches, so seeds "
             "are used again and findings may repeat."
         )
+    criteria = [describe(own, CRITERIA) for own in problem.criteria if own]
     return RunRecord(
         format=FORMAT,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -69,6 +73,7 @@ def describe_run(
             visits_per_seed=schedule.searches_per_seed,
             coverage_goal=coverage_goal,
             resize=msgspec.UNSET if seeds.resize_method == "bilinear" else seeds.resize_method,
+            custom_criteria=plain_data([own for own in criteria if own["name"] == "custom"]),
         ),
         random_seed=random_seed,
         batch_size=problem.batch_size,

@@ -15,10 +15,11 @@ from ..core.files import write_atomically
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from .records import LINES
 
-FORMAT = 1
+FORMAT = 2
 INFO = "run.json"
 DOMAIN = "domain.json"
 SEED_HASHES = "seed_hashes.json"
+PROBE = "probe.npy"
 UNCOVERED = "uncovered.json"
 REPORT = "report.html"
 CONTACT_SHEET = "contact_sheet.png"
@@ -46,10 +47,6 @@ def check_new_folder(out: Path | None) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise unwritable(folder, error) from error
-
-
-def is_run(folder: Path) -> bool:
-    return (folder / INFO).is_file() and (folder / JOURNALS[FOUND]).is_file()
 
 
 def has_content(folder: Path) -> bool:

@@ -26,6 +26,7 @@ class Settings(Struct, frozen=True):
     coverage_goal: float | None = None
     resize: str | UnsetType = UNSET
     """How image files were resized, unless by Pillow's bilinear filter."""
+    custom_criteria: list[dict[str, Any]] = []
 
     def __post_init__(self) -> None:
         for part in (self.method, self.constraint, self.oracle):
@@ -40,6 +41,7 @@ class ModelRecord(Struct, frozen=True):
     preprocess: str | None
     output: str | None
     preprocessing: dict[str, Any] | None = None
+    opaque: bool = False
 
 
 class Data(Struct, frozen=True):
@@ -102,6 +104,7 @@ class Progress(Struct, frozen=True, kw_only=True):
 class RunRecord(Progress, frozen=True, kw_only=True):
     format: int
     started: str
+    folder: str | None = None
     command: str | None = None
     dataset: DatasetRecord | UnsetType = UNSET
     request: Request | UnsetType = UNSET
@@ -142,8 +145,8 @@ class _Miss(_Line):
 
 class _Split(_Line):
     file: str
-    outputs: list[Any]
-    seed_outputs: list[Any]
+    outputs: list[Any] | str
+    seed_outputs: list[Any] | str
     dissenter: Count | None
 
 

@@ -16,10 +16,12 @@ from ..core.parts import rebuild
 from ..core.space import Space
 from ..judging.batch import FOUND
 from ..judging.claims import CLAIMS, Claim
+from ..judging.gate import ANSWER_FIELDS, plain
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle
 from ..oracles.base import Unknown
 from . import inputs, layout
+from .answers import StoredAnswers
 from .records import Domain, RunRecord
 from .writer import public_counts
 
@@ -32,7 +34,7 @@ class Finding:
     """One line of findings.jsonl.
 
     Attributes:
-        outputs: A label index or a value per model.
+        outputs: A label index or a value per model. Large ones are read on each use.
         dissenter: The index of the model that stands apart.
         distance: The change from the seed: `l0`, `l1`, `l2` and `linf`.
         gap: The widest difference between two models' probabilities or values.
@@ -54,11 +56,21 @@ class Finding:
     kind: str = "disagreement"
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    if not TYPE_CHECKING:  # Else any misspelt attribute would pass.
+
+        def __getattribute__(self, name: str) -> Any:
+            value = object.__getattribute__(self, name)
+            return plain(value.load()) if type(value) is StoredAnswers else value
+
+    def answers(self, name: str = "outputs") -> list[Any]:
+        """`outputs` or `seed_outputs`, with large ones as arrays, which is quicker than lists."""
+        return list(vars(self)[name])
+
     @property
     def majority(self) -> Any:
         """The answer of more than half of the models, or None."""
-        half = len(self.outputs) / 2
-        return next((answer for answer in self.outputs if self.outputs.count(answer) > half), None)
+        outputs = self.outputs
+        return next((own for own in outputs if outputs.count(own) > len(outputs) / 2), None)
 
 
 _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
@@ -77,10 +89,10 @@ class Run:
             )
         self.info: dict[str, Any] = layout.read_json(path)
         with reading(path, "a run's description", layout.DAMAGED):
-            if self.info["format"] != layout.FORMAT:
+            if self.info["format"] not in range(1, layout.FORMAT + 1):
                 raise InputError(
-                    f"{path} has format {self.info['format']!r}, but this release reads format "
-                    f"{layout.FORMAT}. Upgrade deepxplore."
+                    f"{path} has format {self.info['format']!r}, but this release reads formats "
+                    f"1 to {layout.FORMAT}. Upgrade deepxplore."
                 )
             self.record = msgspec.convert(self.info, RunRecord)
         self.complete: bool = self.record.complete
@@ -95,7 +107,7 @@ class Run:
         """The findings, read one at a time."""
         with reading(self.folder / layout.JOURNALS[FOUND], "findings", layout.DAMAGED):
             for row in self.rows(FOUND):
-                answers = {len(row[key]) for key in ("outputs", "seed_outputs")}
+                answers = {len(row[key]) for key in ANSWER_FIELDS}
                 if answers != {len(self.model_names)} or (row["dissenter"] or 0) >= min(answers):
                     raise ValueError(f"finding {row['id']} does not match the run's models")
                 known = {name: row.pop(name) for name in _FIELDS & row.keys()}
@@ -141,14 +153,32 @@ class Run:
     def rows(self, status: str) -> Iterator[dict[str, Any]]:
         """The lines of one journal: "found", "already_disagreed", "not_found" or "unreadable"."""
         if not self.complete and not layout.has_begun(self.folder):
-            return iter(())
-        return layout.read_journal(self.folder, status, complete=self.complete)
+            return
+        count = 0
+        for row in layout.read_journal(self.folder, status, complete=self.complete):
+            for name in (name for name in ANSWER_FIELDS if isinstance(row.get(name), str)):
+                row[name] = StoredAnswers(self._inside(row[name]), name, len(self.model_names))
+            count += 1
+            yield row
+        if self.complete and count != (written := self.record.counts.get(status, 0)):
+            raise InputError(
+                f"{self.folder / layout.JOURNALS[status]} has {count:,} of the {written:,} lines "
+                f"that the run wrote. {layout.DAMAGED}"
+            )
+
+    @cached_property
+    def seed_hashes(self) -> dict[str, str]:
+        with reading(self.folder / layout.SEED_HASHES, "hashes", layout.DAMAGED):
+            return dict(layout.read_json(self.folder / layout.SEED_HASHES))
 
     def load(self, file: str) -> Array:
         """A saved input, given a finding's `file` or `seed_file`."""
+        return inputs.decode(self.space, self._inside(file))
+
+    def _inside(self, file: str) -> Path:
         if Path(file).is_absolute() or ".." in Path(file).parts:
             raise InputError(f"{self.folder} lists {file}, which lies outside it. {layout.DAMAGED}")
-        return inputs.decode(self.space, self.folder / file)
+        return self.folder / file
 
     def inputs(self, findings: Sequence[Finding] | None = None) -> Array:
         """The findings' saved inputs as one array."""
@@ -168,16 +198,16 @@ class Run:
         """A row per finding, with a column `output:<name>` for each model."""
         import pandas
 
-        plain = ["id", "seed", "file", "seed_file", "iterations", "gap", "near_tie"]
+        simple = ["id", "seed", "file", "seed_file", "iterations", "gap", "near_tie"]
         norms = ["l0", "l1", "l2", "linf"]
         rows = [
             [
-                *(getattr(finding, name) for name in plain),
+                *(getattr(finding, name) for name in simple),
                 None if finding.dissenter is None else self.model_names[finding.dissenter],
                 *(finding.distance[norm] for norm in norms),
-                *finding.outputs,
+                *finding.answers(),
             ]
             for finding in self
         ]
         outputs = [f"output:{name}" for name in self.model_names]
-        return pandas.DataFrame(rows, columns=[*plain, "dissenter", *norms, *outputs])
+        return pandas.DataFrame(rows, columns=[*simple, "dissenter", *norms, *outputs])

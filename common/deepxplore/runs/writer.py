@@ -4,22 +4,30 @@ An input's files are closed before its line is appended, and each task ends as o
 journal. So the journals alone say what is done.
 """
 
+import io
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
+from ..core.files import write_atomically
 from ..core.space import Space
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Outcome
+from ..judging.gate import plain
 from ..search.schedule import Schedule
-from . import inputs, layout
+from . import answers, inputs, layout
+from .identity import seed_hash
 
-_FOLDERS = ("inputs", "seeds", "already_disagreed")
+_FOLDERS = {FOUND: ("inputs", "seeds"), ALREADY_DISAGREED: (ALREADY_DISAGREED,)}
+_ANSWER_FOLDERS = {FOUND: "outputs", ALREADY_DISAGREED: ALREADY_DISAGREED}
 
 
 def public_counts(counts: Counter[str]) -> dict[str, int]:
@@ -47,6 +55,10 @@ def open_writer(folder: Path, space: Space, schedule: Schedule) -> Iterator["Wri
         ) from error
 
 
+def _line(row: dict[str, Any]) -> bytes:
+    return (json.dumps(row) + "\n").encode()
+
+
 class Writer:
     def __init__(self, folder: Path, space: Space, schedule: Schedule, files: ExitStack) -> None:
         self.folder = folder
@@ -55,56 +67,92 @@ class Writer:
         self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
         self._open = files
+        self._free_ids: dict[str, Iterator[int]] = {}
+        self._format = layout.FORMAT
 
-    def begin(self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str]) -> None:
+    def begin(
+        self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str], probe: Array
+    ) -> None:
         """run.json comes first: from then on the folder opens, and can be resumed."""
         layout.write_json(self.folder / layout.INFO, info, indent=2)
         layout.write_json(self.folder / layout.DOMAIN, domain)
         layout.write_json(self.folder / layout.SEED_HASHES, hashes)
-        self.reopen()
+        np.save(buffer := io.BytesIO(), probe)
+        write_atomically(self.folder / layout.PROBE, buffer.getvalue())
+        self.reopen(layout.FORMAT)
 
     def end(self, info: dict[str, Any], uncovered: dict[str, Any]) -> None:
         layout.write_json(self.folder / layout.UNCOVERED, uncovered)
         layout.write_json(self.folder / layout.INFO, info, indent=2)
 
-    def reopen(self) -> set[int]:
-        """Take up the journals where a crash left them. Returns the tasks done."""
+    def reopen(self, run_format: int, again: Collection[int] = ()) -> set[int]:
+        """Take up the journals where a crash left them. Returns the tasks done.
+
+        The lines of the tasks to do `again` are dropped, and later ones take over their ids.
+        """
+        self._format = run_format
         for name in (layout.PARTIAL, layout.REPORT, layout.CONTACT_SHEET):
             for stale in self.folder.glob(name):
                 stale.unlink()
         done: set[int] = set()
         for status, name in layout.JOURNALS.items():
-            path = self.folder / name
+            path, ids = self.folder / name, set[int]()
+            rows = self._kept_rows(status, again)
+            with reading(path, "a journal", layout.DAMAGED):
+                for line, row in enumerate(rows, 1):
+                    task = row["visit"]
+                    if task in done or task >= len(self._schedule) or row["id"] in ids:
+                        raise ValueError(f"line {line} is out of place")
+                    done.add(task)
+                    ids.add(row["id"])
             journal = self._journals[status] = self._open.enter_context(path.open("ab", 0))
             with path.open("rb") as file:
                 journal.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-            with reading(path, "a journal", layout.DAMAGED):
-                for row in layout.read_journal(self.folder, status, complete=False):
-                    task, number = row["visit"], self.counts[status]
-                    if task in done or task >= len(self._schedule) or row["id"] != number:
-                        raise ValueError(f"line {number + 1} is out of place")
-                    done.add(task)
-                    self.counts[status] += 1
-        for name in _FOLDERS:
-            (self.folder / name).mkdir(exist_ok=True)
-            listed = self.counts[ALREADY_DISAGREED if name == ALREADY_DISAGREED else FOUND]
-            for path in (self.folder / name).glob(f"{listed:06d}.*"):
-                path.unlink()  # Written, but never listed.
+            self.counts[status] = len(ids)
+            self._free_ids[status] = filterfalse(ids.__contains__, count())
+            self._remove_unlisted(status, ids)
         return done
+
+    def _kept_rows(self, status: str, again: Collection[int]) -> Iterator[dict[str, Any]]:
+        (path := self.folder / layout.JOURNALS[status]).touch()
+        if again:
+            rows = layout.read_journal(self.folder, status, complete=False)
+            write_atomically(path, b"".join(_line(r) for r in rows if r["visit"] not in again))
+        return layout.read_journal(self.folder, status, complete=False)
+
+    def _remove_unlisted(self, status: str, ids: Collection[int]) -> None:
+        for name in _FOLDERS.get(status, ()):
+            (self.folder / name).mkdir(exist_ok=True)
+        for name in {*_FOLDERS[status], _ANSWER_FOLDERS[status]} if status in _FOLDERS else ():
+            for path in (self.folder / name).glob("*.*"):
+                if len(path.stem) >= 6 and path.stem.isdecimal() and int(path.stem) not in ids:
+                    path.unlink()
 
     def record(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
-            status, number = outcome.status, self.counts[outcome.status]
+            status, number = outcome.status, next(self._free_ids[outcome.status])
             row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.task)}
             if outcome.finding is not None and outcome.seed is not None:
                 row["file"] = self._save("inputs", number, outcome.finding)
                 row["seed_file"] = self._save("seeds", number, outcome.seed)
+                row["seed_hash"] = seed_hash(row["seed"], outcome.task, outcome.seed)
             elif outcome.seed is not None:
                 row["file"] = self._save(ALREADY_DISAGREED, number, outcome.seed)
-            line = (json.dumps({**row, **outcome.facts, "visit": outcome.task}) + "\n").encode()
+            row |= outcome.facts | self._save_answers(outcome, number)
+            line = _line({**row, "visit": outcome.task})
             while line:  # A nearly full disk takes part of a line, and then raises.
                 line = line[self._journals[status].write(line) :]
             self.counts[status] += 1
+
+    def _save_answers(self, outcome: Outcome, number: int) -> dict[str, Any]:
+        """What stands in the line for the facts that are arrays."""
+        arrays = {name: own for name, own in outcome.facts.items() if isinstance(own, np.ndarray)}
+        if not arrays or self._format == 1:  # That format has them in the line.
+            return {name: plain(own) for name, own in arrays.items()}
+        name = f"{_ANSWER_FOLDERS[outcome.status]}/{number:06d}.npz"
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_bytes(answers.encode(arrays))
+        return dict.fromkeys(arrays, name)
 
     def _save(self, folder: str, number: int, values: Array) -> str:
         name = f"{folder}/{number:06d}{inputs.SUFFIXES[self._space.kind]}"

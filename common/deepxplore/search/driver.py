@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from ..core import reasons
+from ..core import reasons, stopping
+from ..core.errors import log
 from ..judging.batch import FOUND, Outcome
 from ..judging.tracker import Tracker
 
@@ -46,17 +47,24 @@ def drive(
         disable=not progress,
         mininterval=0.1 if sys.stderr.isatty() else 10,  # A log file keeps every refresh.
     )
+    grace = max(stopping.GRACE_SECONDS, (time_limit or 0) / 10)
     try:
-        for outcomes in search:
-            journal.record(outcomes)
-            bar.set_postfix(found=journal.counts[FOUND], refresh=False)
-            bar.update(len(outcomes))
-            if coverage_goal and tracker.reached(coverage_goal):
-                journal.record(search.stop(reasons.GOAL_REACHED))
-                return reasons.GOAL_REACHED
-            if time.monotonic() > deadline:
-                journal.record(search.stop(None))  # The seeds under way are left to `resume`.
-                return reasons.TIME_LIMIT if journal.counts.total() < tasks else None
+        with stopping.at_most(time_limit and time_limit + grace):
+            for outcomes in search:
+                journal.record(outcomes)
+                bar.set_postfix(found=journal.counts[FOUND], refresh=False)
+                bar.update(len(outcomes))
+                if coverage_goal and tracker.reached(coverage_goal):
+                    journal.record(search.stop(reasons.GOAL_REACHED))
+                    return reasons.GOAL_REACHED
+                if time.monotonic() > deadline:
+                    journal.record(search.stop(None))  # The seeds under way are left to `resume`.
+                    return reasons.TIME_LIMIT if journal.counts.total() < tasks else None
+    except stopping.Overdue:
+        log.warning(
+            "A step was given up %g s past the time limit: a model hangs or is slow.", grace
+        )
+        return reasons.TIME_LIMIT
     except KeyboardInterrupt:
         return reasons.INTERRUPTED
     finally:

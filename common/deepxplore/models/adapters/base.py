@@ -76,6 +76,8 @@ class Adapter(ABC):
     """Whether an input's scores are the same, to float32 precision, in any batch."""
     rescales = False
     """Whether the model is known to take 8-bit pixels as they are."""
+    opaque = False
+    """Whether two models with the same `fingerprint` may still differ."""
     loss = ""
     """The name of the training loss, or another word on its purpose, such as "regressor"."""
     preprocessing: Preprocessing | None = None

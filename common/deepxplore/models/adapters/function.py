@@ -1,18 +1,20 @@
 """Any function from a NumPy batch to a row of outputs per input."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.hashing import stable_hash
 from .base import Adapter, Loading, Pass, call_with, named_tensors
 
 
 class Function(Adapter):
+    opaque = True
+
     def __init__(self, source: Any, loading: Loading) -> None:
         super().__init__(source, loading)
-        self._hash = ""
+        self._hash = stable_hash(source)
         tags = getattr(getattr(source, "__self__", None), "__sklearn_tags__", None)
         self.loss = str(tags().estimator_type) if tags else ""
 
@@ -21,7 +23,7 @@ class Function(Adapter):
         return callable(source)
 
     def fingerprint(self) -> str:
-        """A function shows no weights, so this hashes its outputs on the first seeds."""
+        """Of its code and of the values that it holds, as they were before its first call."""
         return self._hash
 
     def format_1_hash(self) -> str | None:
@@ -46,8 +48,6 @@ class Function(Adapter):
                 [_numbers(row) for row in result]
             )  # A row per input, not an output each.
         outputs = {name: _numbers(own) for name, own in named_tensors(result).items()}
-        first = b"".join(own.tobytes() for own in outputs.values())
-        self._hash = self._hash or hashlib.sha256(first).hexdigest()
         return Pass(outputs)
 
 

@@ -48,6 +48,11 @@ class Keras(Adapter):
         return "keras" in sys.modules and isinstance(source, sys.modules["keras"].layers.Layer)
 
     def fingerprint(self) -> str:
+        from .structure import structure_hash
+
+        return f"{self.format_1_hash()}+{structure_hash(self.network)}"
+
+    def format_1_hash(self) -> str:
         digest = hashlib.sha256()
         for weight in self.network.weights:
             digest.update(repr(tuple(weight.shape)).encode())

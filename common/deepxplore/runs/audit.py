@@ -1,0 +1,80 @@
+"""Checks a finding's line against its files, and against what the models give now."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.seeds import digest
+from ..core.space import distances
+from ..judging.batch import Batch
+from ..judging.claims import Claim
+from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, plain
+from .identity import same_values, seed_hash
+from .run import Finding, Run
+
+# As a share of the largest score: how far another processor's sums may stray.
+_SCORE_ERROR = 1e-4
+_TIE_DRAWS = 16
+
+
+def file_problem(run: Run, finding: Finding, seed: Array, found: Array) -> str | None:
+    """What is wrong with a finding, as far as no model is needed to see it."""
+    for file in (finding.file, finding.seed_file):
+        if PurePosixPath(file).stem != f"{finding.id:06d}":
+            return f"It lists {file}, which belongs to another finding."
+    if not _is_its_seed(run, finding, seed):
+        return f"{finding.seed_file} is not the seed {finding.seed} that the run searched."
+    for norm, own in distances(seed, found).items():
+        if not same_values(float(own), listed := finding.distance[norm], error=1e-9):
+            return f"{finding.file} lies {own:g} from its seed in {norm}, not the listed {listed}."
+    return None
+
+
+def _is_its_seed(run: Run, finding: Finding, seed: Array) -> bool:
+    if run.record.format > 1:
+        own = seed_hash(finding.seed, finding.extra["visit"], seed)
+        return bool(finding.extra.get("seed_hash") == own)
+    # Format 1 has only the hashes for `resume`. They do not fit a saved seed if they are of image
+    # files, if seeds share a name, or if a table's minus zero was saved as zero.
+    hashes, space, record = run.seed_hashes, run.space, run.record
+    unfit = (
+        (space.kind == "image" and isinstance(finding.seed, str))
+        or len(hashes) != min(record.data.available, record.settings.seeds)
+        or (space.kind == "table" and ((seed == 0) & np.signbit(space.low)).any())
+    )
+    return str(finding.seed) in hashes and (unfit or hashes[str(finding.seed)] == digest(seed))
+
+
+def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Array) -> str | None:
+    """The first listed field that these scores, of a batch of one, do not give."""
+    listed = finding.extra | vars(finding)
+    both = np.stack([scores, batch.seed_scores])
+    error = _SCORE_ERROR * float(np.abs(both[np.isfinite(both)]).max(initial=0))
+
+    def wrong(scores: Array, seed_scores: Array) -> Mapping[str, Any]:
+        batch.scores_by_seed = seed_scores.swapaxes(0, 1)
+        with np.errstate(all="ignore"):
+            fields = {name: own[0] for name, own in claim.fields(batch, scores).items()}
+        return {
+            name: own
+            for name, own in fields.items()
+            if name in listed and not same_values(own, listed[name], error)
+        }
+
+    # A label or a flag that rests on a tie may fall either way.
+    differing, rng = dict(wrong(*both)), np.random.default_rng(0)
+    for name, own in zip(ANSWER_FIELDS, both, strict=True):
+        if name in differing and claim.oracle.confirms(own, finding.answers(name)):
+            del differing[name]
+    for _ in range(_TIE_DRAWS):
+        if differing:
+            still = wrong(*(both + rng.uniform(-error, error, both.shape)))
+            differing = {name: own for name, own in differing.items() if name in still}
+    for name, own in differing.items():
+        if np.size(own) > MOST_LISTED_VALUES:
+            return f"{finding.file} gives other {name} than those saved."
+        return f"{finding.file} gives {name} {plain(own)}, not the listed {listed[name]}."
+    return None
