@@ -12,6 +12,7 @@ from ..core.seeds import Seeds, UnreadableSeedError
 from ..core.space import Space
 from . import limits
 from .files import open_archive, spool
+from .hdf5 import open_hdf5
 
 _USUAL_NAMES = ("x_test", "test_x", "test_images", "x", "images", "inputs", "data", "features")
 _REMEDY = "Save it again as an array of numbers."
@@ -143,7 +144,7 @@ def read_hdf5(path: Path, key: str | None = None) -> tuple[str, Any]:
     import h5py
 
     with reading(path, "an HDF5 file", _REMEDY):
-        file = h5py.File(path, "r")
+        file = open_hdf5(path)
         names: list[str] = []
         file.visit(names.append)
         shapes = {name: file[name].shape for name in names if isinstance(file[name], h5py.Dataset)}

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
+from ..readers.hdf5 import open_hdf5
 
 _REMEDY = "Point --weights at the right folder, or replace the file."
 
@@ -28,6 +29,7 @@ def load_networks(folder: Path, builders: Sequence[Callable[[], Any]]) -> list[A
     for network, path in zip(networks, paths, strict=True):
         with reading(path, f"weights of {network.name}", _REMEDY):
             if path.name.endswith(".weights.h5"):
+                open_hdf5(path).close()
                 network.load_weights(path)
             else:
                 read = _read_safetensors if path.suffix == ".safetensors" else read_keras2_weights
@@ -37,6 +39,8 @@ def load_networks(folder: Path, builders: Sequence[Callable[[], Any]]) -> list[A
 
 def assign_weights(network: Any, stored: dict[str, list[Array]], path: Path) -> None:
     """Set each layer's weights from the arrays stored under its name."""
+    from ..models.adapters.keras.statistics import renew_statistics
+
     layers = {layer.name: layer for layer in network.layers if layer.weights}
     for name in sorted(layers.keys() | stored.keys()):
         wanted = [tuple(weight.shape) for weight in layers[name].weights] if name in layers else []
@@ -49,15 +53,14 @@ def assign_weights(network: Any, stored: dict[str, list[Array]], path: Path) -> 
         if not all(np.isfinite(array).all() for array in stored[name]):
             raise InputError(f"{path} holds NaN or infinite weights in layer {name}. {_REMEDY}")
         layers[name].set_weights([array.astype(np.float32, copy=False) for array in stored[name]])
+    renew_statistics(network)
 
 
 def read_keras2_weights(path: Path) -> dict[str, list[Array]]:
-    import h5py
-
     def texts(values: Any) -> list[str]:
         return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
 
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path) as file:
         root = file.get("model_weights", file)
         stored = {
             layer: [root[layer][name][()] for name in texts(root[layer].attrs["weight_names"])]

@@ -4,7 +4,6 @@ import json
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,69 +12,41 @@ import h5py
 from ....core.errors import InputError, brief, reading
 from ....core.files import must_exist
 from ....readers.files import open_archive
+from ....readers.hdf5 import open_hdf5
 from ..base import Loading
 from .backend import keras
+from .keras2 import name_module, objects, upgrade
+from .statistics import renew_statistics
 
 _BUILD_IT = "Write a function that builds and returns the model, and give it as module:function."
 _WEIGHT_SUFFIXES = (".weights.h5", ".h5", "_weights.h5", ".hdf5")
-# Keras 2 wrote these arguments for layers that ignored them, and Keras 3 refuses them.
-_LEFTOVERS = {
-    "DepthwiseConv": ("groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"),
-    "SeparableConv": ("groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"),
-    "Conv1DTranspose": ("groups",),
-    "Conv2DTranspose": ("groups",),
-    "Conv3DTranspose": ("groups",),
+_EXPORT_IT = (
+    "It was saved by Keras 2: load it there, or with the tf_keras package, write a SavedModel "
+    "with tf.saved_model.save(model, folder), and give that folder. Or give a function that "
+    "builds it in Keras 3, as module:function."
+)
+_CODE = {
+    "Lambda": "a Lambda layer, which is Python code",
+    "__lambda__": "a Lambda layer, which is Python code",
+    "TFSMLayer": "a TFSMLayer, which runs a SavedModel from elsewhere",
+    "TorchModuleWrapper": "a TorchModuleWrapper, which is a pickle",
 }
-
-
-def _objects(config: Any) -> Iterator[dict[str, Any]]:
-    """Every serialised object in a model's configuration."""
-    if isinstance(config, dict):
-        if "class_name" in config:
-            yield config
-        config = list(config.values())
-    for item in config if isinstance(config, list) else ():
-        yield from _objects(item)
+_WEIGHTS = "model.weights.h5"
+_PROJECTIONS = ("_query_dense", "_key_dense", "_value_dense", "_output_dense")
 
 
 def _refuse_code(config: Any, path: Path, allow_code: bool) -> None:
-    if not allow_code and any(
-        o["class_name"] in ("Lambda", "__lambda__") for o in _objects(config)
-    ):
-        raise InputError(
-            f"{path} has a Lambda layer, which is Python code. If you trust the file, pass "
-            "--allow-code (allow_code=True in Python)."
-        )
+    for item in () if allow_code else objects(config):
+        if code := _CODE.get(str(item["class_name"])):
+            raise InputError(
+                f"{path} has {code}. If you trust the file, pass --allow-code (allow_code=True in "
+                "Python)."
+            )
 
 
-def _declare_input(layers: list[dict[str, Any]]) -> None:
-    """Keras 2 put the input shape on the first layer, where Keras 3 misreads it."""
-    for layer in [layer for layer in layers if layer["class_name"] != "InputLayer"]:
-        shape = layer["config"].pop("batch_input_shape", None)
-        if shape and layer is layers[0]:
-            config = {"batch_input_shape": shape, "name": layer["config"]["name"] + "_input"}
-            layers.insert(0, {"class_name": "InputLayer", "config": config})
-
-
-def _upgrade(config: dict[str, Any]) -> dict[str, Any]:
-    """Mend, in place, what Keras 3 cannot read in a Keras 2 configuration."""
-    for item in _objects(config):
-        kind = item["class_name"]
-        if kind == "Sequential" and isinstance(item["config"], list):
-            item["config"] = {"name": "sequential", "layers": item["config"]}
-        if kind == "Sequential":
-            _declare_input(item["config"]["layers"])
-        own = item.get("config")
-        if not isinstance(own, dict):
-            continue
-        if str(item.get("module", "")).startswith(("keras.engine", "keras.src.engine", "tf_keras")):
-            del item["module"]
-        for prefix, names in _LEFTOVERS.items():
-            for name in names if kind.startswith(prefix) else ():
-                own.pop(name, None)
-        if own.get("time_major") is False:
-            del own["time_major"]
-    return config
+def _is_keras2(metadata: Any) -> bool:
+    version = metadata.get("keras_version", "2")
+    return (version.decode() if isinstance(version, bytes) else version)[:2] in ("1.", "2.", "2")
 
 
 def _weights_only(path: Path) -> InputError:
@@ -85,18 +56,26 @@ def _weights_only(path: Path) -> InputError:
     )
 
 
-def _explain(path: Path, error: Exception) -> InputError:
+def _explain(path: Path, error: Exception, remedy: str = _BUILD_IT) -> InputError:
     while error.__cause__ or error.__context__:  # Keras wraps the cause in a dump of the model.
         error = error.__cause__ or error.__context__  # type: ignore[assignment]
     cause = brief(error).partition(". Make sure")[0].partition(". Please")[0]
-    return InputError(f"{path} cannot be loaded as a Keras model ({cause}). {_BUILD_IT}")
+    return InputError(f"{path} cannot be loaded as a Keras model ({cause}). {remedy}")
 
 
-def _load(path: Path, shown: Path, allow_code: bool) -> Any:
+def _load(path: Path, shown: Path, allow_code: bool, from_keras2: bool = False) -> Any:
     try:
-        return keras.saving.load_model(path, compile=False, safe_mode=not allow_code)
+        network = keras.saving.load_model(path, compile=False, safe_mode=not allow_code)
     except Exception as error:
-        raise _explain(shown, error) from error
+        remedy = _EXPORT_IT if from_keras2 else _BUILD_IT
+        raise _explain(shown, error, remedy) from error
+    renew_statistics(network)
+    return network
+
+
+def _upgraded(config: dict[str, Any], shown: Path, from_keras2: bool) -> dict[str, Any]:
+    with reading(shown, "a Keras model", _EXPORT_IT if from_keras2 else _BUILD_IT):
+        return upgrade(config, from_keras2=from_keras2)
 
 
 def load(path: Path, loading: Loading) -> tuple[Any, str]:
@@ -110,20 +89,54 @@ def _load_whole(path: Path, allow_code: bool) -> tuple[Any, str]:
     if zipfile.is_zipfile(path) and not h5py.is_hdf5(path):
         with open_archive(path) as archive, reading(path, "a .keras model", "Save it again."):
             config = json.loads(archive.read("config.json"))
+            from_keras2 = _is_keras2(json.loads(archive.read("metadata.json")))
         _refuse_code(config, path, allow_code)
         loss = (config.get("compile_config") or {}).get("loss")
+        if from_keras2:
+            return _load_keras2_archive(config, path, allow_code), _loss_name(loss)
         if path.suffix == ".keras":
             return _load(path, path, allow_code), _loss_name(loss)
         with tempfile.TemporaryDirectory() as folder:
             renamed = Path(shutil.copyfile(path, Path(folder, "model.keras")))
             return _load(renamed, path, allow_code), _loss_name(loss)
     remedy = "Give a .keras, .h5, .json, .tflite or .onnx file, or a SavedModel folder."
-    with reading(path, "a model", remedy), h5py.File(path, "r") as file:
+    with reading(path, "a model", remedy), open_hdf5(path) as file:
         if "model_config" not in file.attrs:
             raise _weights_only(path)
         config = json.loads(file.attrs["model_config"])
         loss = json.loads(file.attrs.get("training_config", "{}")).get("loss")
-    return _load_legacy(config, path, path, allow_code), _loss_name(loss)
+        from_keras2 = _is_keras2(file.attrs)
+    return _load_legacy(config, path, path, allow_code, from_keras2), _loss_name(loss)
+
+
+def _load_keras2_archive(config: dict[str, Any], path: Path, allow_code: bool) -> Any:
+    """Hand Keras a mended copy of a .keras file."""
+    config = _upgraded(config, path, from_keras2=True)
+    name_module(config)
+    with tempfile.TemporaryDirectory() as folder:
+        with (
+            open_archive(path) as archive,
+            reading(path, "a .keras model", "Save it again."),
+            zipfile.ZipFile(mended := Path(folder, "model.keras"), "w") as copy,
+        ):
+            weights = Path(archive.extract(_WEIGHTS, folder))
+            open_hdf5(weights, path).close()
+            _rename_projections(weights)
+            copy.write(weights, _WEIGHTS)
+            copy.writestr("config.json", json.dumps(config))
+            for name in set(archive.namelist()) - set(copy.namelist()):
+                copy.writestr(name, archive.read(name))
+        return _load(mended, path, allow_code, from_keras2=True)
+
+
+def _rename_projections(weights: Path) -> None:
+    """Keras 3 stores the parts of an attention layer without their leading underscore."""
+    with h5py.File(weights, "r+") as file:
+        names: list[str] = []
+        file.visit(names.append)
+        for parent, _, name in (name.rpartition("/") for name in names):
+            if name in _PROJECTIONS:
+                file[parent].move(name, name[1:])
 
 
 def _loss_name(loss: Any) -> str:
@@ -134,19 +147,21 @@ def _loss_name(loss: Any) -> str:
     return str(loss or "")
 
 
-def _load_legacy(config: dict[str, Any], weights: Path, shown: Path, allow_code: bool) -> Any:
+def _load_legacy(
+    config: dict[str, Any], weights: Path, shown: Path, allow_code: bool, from_keras2: bool
+) -> Any:
     """Hand Keras a mended whole-model copy, since only its HDF5 loader knows the old graphs."""
     _refuse_code(config, shown, allow_code)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.h5")
         with (
             reading(weights, "Keras 2 weights", "Save them again."),
-            h5py.File(weights, "r") as source,
+            open_hdf5(weights) as source,
             h5py.File(path, "w") as copy,
         ):
             source.copy(source.get("model_weights", source["/"]), copy, "model_weights")
-            copy.attrs["model_config"] = json.dumps(_upgrade(config))
-        return _load(path, shown, allow_code)
+            copy.attrs["model_config"] = json.dumps(_upgraded(config, shown, from_keras2))
+        return _load(path, shown, allow_code, from_keras2)
 
 
 def _load_architecture(path: Path, weights: Path | None, allow_code: bool) -> Any:
@@ -160,7 +175,7 @@ def _load_architecture(path: Path, weights: Path | None, allow_code: bool) -> An
     if weights is None:
         raise InputError(f"{path} holds an architecture but no weights. Give {path}+WEIGHTS.h5.")
     if legacy:
-        return _load_legacy(config, must_exist(weights), path, allow_code)
+        return _load_legacy(config, must_exist(weights), path, allow_code, _is_keras2(config))
     _refuse_code(config, path, allow_code)
     try:
         network = keras.saving.deserialize_keras_object(config, safe_mode=not allow_code)
@@ -172,5 +187,8 @@ def _load_architecture(path: Path, weights: Path | None, allow_code: bool) -> An
 def with_weights(network: Any, weights: Path) -> Any:
     remedy = "Check that they belong to this architecture, and that the model is built."
     with reading(must_exist(weights), "this model's weights", remedy):
+        if h5py.is_hdf5(weights):
+            open_hdf5(weights).close()
         network.load_weights(weights)
+    renew_statistics(network)
     return network

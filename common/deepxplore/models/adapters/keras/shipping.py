@@ -7,6 +7,7 @@ from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
+from . import keras2  # noqa: F401  It registers what models from Keras 2 files are made of.
 from .backend import keras
 from .layers import walk
 

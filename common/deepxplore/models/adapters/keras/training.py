@@ -6,14 +6,15 @@ from typing import Any
 from ....core.arrays import Array
 from ....core.errors import InputError, brief
 from .backend import keras
+from .shipping import packed
 
 
 def copy_of(network: Any, example: Array, name: str, seed: int) -> Any:
     keras.utils.set_random_seed(seed)
     try:
-        copy = keras.models.clone_model(network)
+        # A clone with the same weights would lack adapted statistics and vocabularies.
+        copy = packed(network)()
         copy(example)
-        copy.set_weights(network.get_weights())
     except Exception as error:
         raise InputError(
             f"Model {name} cannot be copied ({brief(error)}). Give it a get_config method."
