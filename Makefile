@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+FLOORS ?= .venv-floors
+FLOOR_TESTS ?= tests/test_model_files.py tests/test_keras_files.py tests/test_converted.py
 
-.PHONY: demo test lint install
+.PHONY: demo test test-floors lint install
 
 demo: install
 	cd MNIST && "$(BIN)/python" gen_diff.py lighting 1 0.1 10 20 50 0
@@ -10,6 +12,14 @@ demo: install
 # The tests of one file share models or a Ray cluster, so a file stays in one process.
 test: lint
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile
+
+# Model files, with the oldest libraries that pyproject.toml allows, in an environment of their own.
+test-floors:
+	$(PYTHON) -m venv --clear "$(FLOORS)"
+	"$(FLOORS)/bin/python" -m pip install --quiet uv pytest hypothesis
+	"$(FLOORS)/bin/uv" pip install --python "$(FLOORS)" --resolution lowest-direct \
+		-e ".[onnx,tflite]" "onnx>=1.19"
+	"$(FLOORS)/bin/python" -m pytest $(FLOOR_TESTS)
 
 lint: $(VENV)/.dev
 	"$(BIN)/ruff" check .
