@@ -41,7 +41,7 @@ def test_keras_2_files_give_keras_2s_outputs(file):
 @pytest.mark.parametrize("name", ["hard_sigmoid", "arithmetic"])
 def test_a_keras_2_model_reaches_a_worker_unchanged(name):
     network = pickle.loads(pickle.dumps(packed(dx.load_model(OLD / f"{name}.h5").network)))()
-    np.testing.assert_allclose(network(INPUTS), RECORD["outputs"][name], atol=2e-5)
+    np.testing.assert_allclose(network(INPUTS, training=False), RECORD["outputs"][name], atol=2e-5)
 
 
 def test_an_operation_that_keras_3_lacks_names_a_remedy_that_works():
@@ -211,7 +211,7 @@ def test_a_tfsm_layer_needs_the_flag():
 
 
 def test_the_allowed_operators_exist():
-    assert vars(tf.raw_ops).keys() >= ALLOWED
+    assert ALLOWED - vars(tf.raw_ops).keys() == {"XlaCallModule", "XlaSharding"}  # From JAX.
 
 
 def test_an_ordinary_export_needs_no_flag():
@@ -230,7 +230,7 @@ def test_an_ordinary_export_needs_no_flag():
     network = keras.Model(inputs, L.Dense(3)(L.Concatenate()([x, *codes])))
     network.export("saved", verbose=False)
     images = np.random.default_rng(0).uniform(0, 255, (3, 8, 8, 3)).astype("float32")
-    assert_gives("saved", images, network(images), preprocess="none")
+    assert_gives("saved", images, network(images, training=False), preprocess="none")
 
 
 @pytest.mark.parametrize("rows", [None, 2])
@@ -252,7 +252,8 @@ def test_a_saved_model_with_several_inputs_and_outputs(rows):
     native = loaded.signatures["serving_default"](**{n: tf.constant(seeds[n][:2]) for n in names})
     assert native["late"].numpy().tolist() == [[2], [2]]
     model = dx.load_model("saved", output="regression")
-    parts = {name: dx.Space("array", (own[0].size,), 0, 2e9) for name, own in seeds.items()}
+    sizes = {name: own[0].size for name, own in seeds.items()}
+    parts = {name: dx.Space("array", (n,), 0, 2e9, scale=np.ones(n)) for name, n in sizes.items()}
     model.fit_to(dx.Space("array", (4,), 0, 2e9, scale=np.ones(4), parts=parts))
     scores = model.scores(np.column_stack([*seeds.values()]))
     assert [head.name for head in model.heads] == ["area", "late"]

@@ -84,7 +84,7 @@ def save_network(network: Any, folder: Path, number: int, *, half: bool = False)
     from safetensors.numpy import save_file
 
     tensors = {
-        f"{layer.name}/{index}": np.ascontiguousarray(array, np.float16 if half else np.float32)
+        f"{layer.name}/{index}": np.asarray(array, np.float16 if half else np.float32, order="C")
         for layer in network.layers
         for index, array in enumerate(layer.get_weights())
     }
