@@ -18,7 +18,7 @@ test-floors:
 	$(PYTHON) -m venv --clear "$(FLOORS)"
 	"$(FLOORS)/bin/python" -m pip install --quiet uv pytest hypothesis
 	"$(FLOORS)/bin/uv" pip install --python "$(FLOORS)" --resolution lowest-direct \
-		-e ".[onnx,tflite]" "onnx>=1.19"
+		-e ".[onnx,tflite]"
 	"$(FLOORS)/bin/python" -m pytest $(FLOOR_TESTS)
 
 lint: $(VENV)/.dev
