@@ -1,12 +1,11 @@
-"""PyTorch is too large for the dev extra, so these run only where it is installed."""
+"""The layout in which a PyTorch module gets its images."""
 
 import numpy as np
 import pytest
+import torch
 
 import deepxplore as dx
 from helpers import ramps
-
-torch = pytest.importorskip("torch", reason="needs PyTorch")
 
 
 def red_judge(level):
