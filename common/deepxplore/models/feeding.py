@@ -91,7 +91,10 @@ class Feed:
             return gradient
         if self.function:
             gradient = through_function(self, self._resized(inputs), gradient)
-        return self.preprocessing.pull_back(gradient, self.shape)
+        gradient = self.preprocessing.pull_back(gradient, self.shape)
+        # A publisher's preprocessing copies grey into three channels.
+        is_grey = self.preprocessing.exact and self.shape[-1] == 1
+        return gradient.sum(axis=-1, keepdims=True) if is_grey else gradient
 
     def check(self, model: str, sample: Array) -> None:
         """Refuse seeds that this input cannot take."""
