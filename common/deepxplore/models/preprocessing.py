@@ -23,6 +23,8 @@ class Preprocessing:
             width, or the length of its shorter side. By default it is stretched to `size`.
         interpolation: The name of a Pillow filter, such as "bilinear" or "bicubic".
         channels_first: For a model that does not declare its layout. By default both are tried.
+        crop_rounds_down: Whether the crop starts at the lower pixel when the margin is odd, as in
+            Transformers. By default it starts at the even one, as in torchvision.
         exact: The publisher's own preprocessing of one Pillow image, giving channels first. It
             then decides the model's inputs, and the other fields only give the gradient.
     """
@@ -35,6 +37,7 @@ class Preprocessing:
     resize: tuple[int, int] | int | None = None
     interpolation: str = "bilinear"
     channels_first: bool | None = None
+    crop_rounds_down: bool = False
     exact: Callable[[Any], Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -66,7 +69,13 @@ class Preprocessing:
         """How images of this shape are brought to `size`, unless they stay as they are."""
         if self.size is None:
             return None
-        resize = Resize.of(shape[:2], self.resize or self.size, self.size, self.interpolation)
+        resize = Resize.of(
+            shape[:2],
+            self.resize or self.size,
+            self.size,
+            self.interpolation,
+            self.crop_rounds_down,
+        )
         return None if resize.before == resize.between == resize.after else resize
 
     def scale(self, engine: Any, batch: Any) -> Any:

@@ -42,18 +42,25 @@ class Resize:
     between: tuple[int, ...]
     after: tuple[int, ...]
     interpolation: str
+    rounds_down: bool = False
 
     @classmethod
     def of(
-        cls, before: tuple[int, ...], resize: Any, after: tuple[int, ...], name: str
+        cls,
+        before: tuple[int, ...],
+        resize: Any,
+        after: tuple[int, ...],
+        name: str,
+        rounds_down: bool = False,
     ) -> "Resize":
         if isinstance(resize, int):
             resize = [int(resize * side / min(before)) for side in before]
-        return cls(tuple(before), tuple(resize), tuple(after), name)
+        return cls(tuple(before), tuple(resize), tuple(after), name, rounds_down)
 
     @property
     def _crop(self) -> list[slice]:
-        starts = (round((a - b) / 2) for a, b in zip(self.between, self.after, strict=True))
+        whole = int if self.rounds_down else round
+        starts = (whole((a - b) / 2) for a, b in zip(self.between, self.after, strict=True))
         return [slice(at, at + side) for at, side in zip(starts, self.after, strict=True)]
 
     @property
