@@ -64,6 +64,8 @@ def load_model(
 
 def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
     """The path or built object that a text names, and a text that names it from any folder."""
+    if full_name := _full_name(text):
+        return full_name, full_name, loading
     place, weights = _split_weights(text)
     path, ending = Path(place).expanduser(), f"+{weights.resolve()}" if weights else ""
     if path.exists() or not (builder := _BUILDER.fullmatch(place)):
@@ -83,6 +85,10 @@ def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
     return built, place + ending, replace(loading, name=loading.name or function)
 
 
+def _full_name(text: str) -> str | None:
+    return next(filter(None, (kind.full_name(text) for kind in ADAPTERS)), None)
+
+
 def _split_weights(text: str) -> tuple[str, Path | None]:
     for plus in re.finditer(r"\+", "" if Path(text).exists() else text):
         place = text[: plus.start()]
@@ -93,7 +99,7 @@ def _split_weights(text: str) -> tuple[str, Path | None]:
 
 def names_code(text: str) -> bool:
     """Whether loading this source could import a module."""
-    return bool(_BUILDER.fullmatch(_split_weights(text)[0]))
+    return not _full_name(text) and bool(_BUILDER.fullmatch(_split_weights(text)[0]))
 
 
 def _adapt(source: Any, loading: Loading) -> Adapter:
@@ -106,7 +112,9 @@ def _adapt(source: Any, loading: Loading) -> Adapter:
         if kind.recognises(source):
             return kind(source, loading)
     if isinstance(source, Path):
-        raise InputError(f"{source} is a folder with no saved_model.pb. Give a model file.")
+        raise InputError(
+            f"{source} is a folder with no saved_model.pb or config.json. Give a model file."
+        )
     raise InputError(
         f"A {type(source).__name__} is not a model. Give a Keras model, a PyTorch module, a "
         "path, or a function such as classifier.predict_proba."

@@ -102,6 +102,14 @@ class Adapter(ABC):
     def recognises(source: Any) -> bool:
         """Whether it takes this object, or this `Path`."""
 
+    @staticmethod
+    def full_name(text: str) -> str | None:
+        """For a text of its own that is no path: one that names the model from any folder.
+
+        That text is then its source.
+        """
+        return None
+
     @abstractmethod
     def run(self, batch: Any) -> Pass:
         """Call the model, in inference mode, on a preprocessed batch of the engine's tensors.

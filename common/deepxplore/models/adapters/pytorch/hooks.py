@@ -8,63 +8,38 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..base import Pass, named_tensors, unused
-
-_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding, nn.MultiheadAttention, nn.RNNBase)
-_FIRST = ("Conv", "BatchNorm", "InstanceNorm", "GroupNorm", "Pool", "2d")
+from ..base import Pass, named_tensors
+from .layers import Layers
 
 
-def _reason_to_skip(module: nn.Module, arguments: Any, output: Any, rows: int) -> str | None:
-    if not torch.is_tensor(output):
-        return "its output is not a tensor"
-    if not output.is_floating_point():
-        return f"its output is {str(output.dtype).removeprefix('torch.')}, not a real number"
-    if output.shape[:1] != (rows,):
-        return "its output has no fixed shape per input"
-    shares = any(torch.is_tensor(own) and own.data_ptr() == output.data_ptr() for own in arguments)
+def _passes_on(module: nn.Module, arguments: Any, output: Any) -> bool:
+    shares = torch.is_tensor(output) and any(
+        torch.is_tensor(own) and own.data_ptr() == output.data_ptr() for own in arguments
+    )
     changes = getattr(module, "inplace", False) and "Dropout" not in type(module).__name__
-    if (shares and not changes) or isinstance(module, nn.Flatten | nn.Unflatten):
-        return "it only passes on or reshapes values"
-    return None
+    return (shares and not changes) or isinstance(module, nn.Flatten | nn.Unflatten)
 
 
 @contextmanager
 def hooked(root: nn.Module, rows: int, exclude: Collection[str], into: Pass) -> Iterator[None]:
     """Fill in the layers of a pass. A module counts if none inside it was called."""
-    layouts: dict[torch.Size, bool] = {}
-    convolutions: list[str] = []
+    layers = Layers(rows, exclude, into)
     called: list[str] = []
-
-    def channels_first(module: nn.Module, output: Any) -> bool:
-        """PyTorch does not say, so activations follow the last layer that gave their shape."""
-        first = any(word in type(module).__name__ for word in _FIRST)
-        if first or isinstance(module, _LAST):
-            layouts[output.shape] = first
-        return layouts.get(output.shape, output.ndim > 3)
 
     def record(path: str, module: nn.Module, arguments: Any, result: Any) -> None:
         inner = bool(called) and (not path or called[-1].startswith(f"{path}."))
         called.append(path)
         if inner:
             return
-        path, output = (
+        output = next(iter(named_tensors(result).values()), None)
+        layers.add(
             path or type(module).__name__,
-            next(iter(named_tensors(result).values()), None),
+            " ".join(own.__name__ for own in type(module).__mro__),
+            output,
+            passes_on=_passes_on(module, arguments, output),
+            convolves=hasattr(module, "out_channels") and hasattr(module, "kernel_size"),
         )
-        if reason := _reason_to_skip(module, arguments, output, rows) or (
-            path in exclude and "it was excluded"
-        ):
-            into.skipped[path] = reason
-            return
-        assert output is not None
-        if output.ndim > 2 and channels_first(module, output):
-            output = output.movedim(1, -1)
-        # A copy, since the next step may work in place.
-        into.layers[name := unused(path, into.layers)] = output.clone()
-        if hasattr(module, "out_channels") and hasattr(module, "kernel_size"):
-            convolutions.append(name)
 
-    into.convolutions = convolutions
     with ExitStack() as stack:
         for path, module in root.named_modules():
             if not isinstance(module, torch.jit.ScriptModule):  # Those take no hooks.

@@ -1,0 +1,1 @@
+"""Programs of `torch.export`. Importing this package imports no framework."""

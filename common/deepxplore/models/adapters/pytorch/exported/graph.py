@@ -1,0 +1,71 @@
+"""Runs an exported graph, and shows the outputs of the modules that it was traced from."""
+
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import torch
+from torch import fx
+
+from ..layers import Layers
+
+_PASSING_ON = re.compile(
+    r"aten\.(\w*dropout_?|view|_unsafe_view|reshape|(un)?flatten|(un)?squeeze|permute|transpose"
+    r"|contiguous|clone|alias|detach)\."
+)
+
+
+class Tap(NamedTuple):
+    path: str
+    kind: str
+    passes_on: bool
+    convolves: bool
+
+
+def find_taps(graph: fx.Graph) -> dict[fx.Node, Tap]:
+    """For each call of an innermost module, the node that holds its first output."""
+    calls: dict[tuple[Any, ...], list[fx.Node]] = defaultdict(list)
+    for node in graph.nodes:
+        if node.op == "call_function" and (stack := node.meta.get("nn_module_stack")):
+            calls[tuple(stack.items())].append(node)
+    outer = {stack[:depth] for stack in calls for depth in range(len(stack))}
+    taps = {}
+    for stack, nodes in calls.items():
+        tensors = [node for node in nodes if torch.is_tensor(node.meta.get("val"))]
+        if stack in outer or not tensors:
+            continue
+        path, kind = stack[-1][1][0], stack[-1][1][1].rpartition(".")[2]
+        inside, operators = set(nodes), [str(node.target) for node in tensors]
+        output = next((node for node in tensors if node.users.keys() - inside), tensors[-1])
+        taps[output] = Tap(
+            path or kind,
+            kind,
+            all(map(_PASSING_ON.match, operators)),
+            any(own.startswith("aten.conv") for own in operators),
+        )
+    return taps
+
+
+class Run(fx.Interpreter):
+    """One pass. Tensors that the graph makes go to `device`, wherever it was exported."""
+
+    def __init__(
+        self, module: fx.GraphModule, device: Any, taps: dict[fx.Node, Tap], layers: Layers
+    ) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+        self._device, self._taps, self._layers = device, taps, layers
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        def placed(value: Any) -> Any:
+            return self._device if isinstance(value, torch.device) else value
+
+        return target(*map(placed, args), **{key: placed(own) for key, own in kwargs.items()})
+
+    def run_node(self, n: fx.Node) -> Any:
+        result = super().run_node(n)
+        if tap := self._taps.get(n):
+            self._layers.add(
+                tap.path, tap.kind, result, passes_on=tap.passes_on, convolves=tap.convolves
+            )
+        return result

@@ -1,0 +1,1 @@
+"""Models of timm and Transformers. Importing this package imports no framework."""

@@ -1,0 +1,108 @@
+"""`timm:NAME` and `hf:NAME`, where NAME is on the model hub or is a folder."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .....core.errors import InputError, needs_extra, reading
+from .....core.files import file_hash
+from ...base import Adapter, Input, Loading
+from ..module import PyTorch
+from ..quiet import quietly
+from .files import CONFIG, Files
+from .published import Published
+
+_PREFIXES = ("timm:", "hf:")
+
+
+class Hub(PyTorch):
+    def __init__(self, source: str | Path, loading: Loading, copy: Path | None = None) -> None:
+        """`copy` is a folder that stands in for the source's own files."""
+        self._text = str(source) if isinstance(source, str) else f"hf:{source.resolve()}"
+        prefix, _, name = self._text.partition(":")
+        # `full_name` has made the paths of folders absolute.
+        folder = copy or (Path(name) if Path(name).is_absolute() else None)
+        timm_name = name if prefix == "timm" and not {"/", "\\"} & set(name) else None
+        files = Files(str(source), folder or name, loading.allow_code)
+        published = _load(files, timm_name)
+        module = published.module.eval().requires_grad_(False)
+        super().__init__(module, replace(loading, name=loading.name or Path(name).name))
+        self._call, self.preprocessing = published.call, published.preprocessing
+        self.output, self.class_names = published.output, published.class_names
+        self.inputs = {
+            "pixel_values": Input((published.channels, *(self.preprocessing.size or ())))
+        }
+        self._files = [path for _, path in sorted(files.used.items())]
+        self._hash = file_hash(*self._files)
+
+    @staticmethod
+    def recognises(source: Any) -> bool:
+        if isinstance(source, Path):  # An unpacked Keras file has a config.json too.
+            return (source / CONFIG).is_file() and not (source / "model.weights.h5").exists()
+        return isinstance(source, str) and source.startswith(_PREFIXES)
+
+    @staticmethod
+    def full_name(text: str) -> str | None:
+        if not text.startswith(_PREFIXES):
+            return None
+        prefix, _, name = text.partition(":")
+        folder = Path(name).expanduser()
+        is_local = name.startswith((".", "~")) or (folder / CONFIG).is_file()
+        return f"{prefix}:{folder.resolve()}" if name and is_local else text
+
+    def call(self, batch: Any) -> Any:
+        return self._call(self.module, batch)
+
+    def fingerprint(self) -> str:
+        return self._hash
+
+    def recipe(self) -> Callable[[], Adapter]:
+        """Workers get the very same files, and need no hub."""
+        contents = {path.name: path.read_bytes() for path in self._files}
+        return partial(_from_contents, self._text, self.loading, contents)
+
+
+def _load(files: Files, timm_name: str | None) -> Published:
+    if isinstance(files.place, Path) and not files.place.is_dir():
+        raise InputError(f"{files.place} is not a folder. Check the path.")
+    with (
+        reading(files.shown, "a model of timm or Transformers", "Check its files."),
+        needs_extra("hub"),
+        quietly(),
+        _without_progress_bars(),
+    ):
+        if timm_name is None and "architecture" not in (config := files.config()):
+            import torchvision  # noqa: F401  Transformers would miss it only later.
+
+            from . import from_transformers
+
+            return from_transformers.load(files, config)
+        from . import from_timm
+
+        if timm_name is not None and isinstance(files.place, str):
+            files.place = from_timm.repository(timm_name)
+        return from_timm.load(files, timm_name)
+
+
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    from huggingface_hub import utils
+
+    shown = not utils.are_progress_bars_disabled()
+    utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if shown:
+            utils.enable_progress_bars()
+
+
+def _from_contents(text: str, loading: Loading, contents: dict[str, bytes]) -> Adapter:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, content in contents.items():
+            Path(folder, name).write_bytes(content)
+        return Hub(text, loading, Path(folder))

@@ -1,0 +1,140 @@
+"""Builds a model with Transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import transformers
+from PIL import Image
+from transformers.utils import logging
+
+from .....core.errors import InputError
+from ....preprocessing import Preprocessing
+from .files import Files
+from .published import Published
+
+# By the end of an architecture's name: its loader, and its kind of output.
+_TASKS = {
+    "ForImageClassification": ("AutoModelForImageClassification", "logits"),
+    "ForImageClassificationWithTeacher": ("AutoModelForImageClassification", "logits"),
+    "ForSemanticSegmentation": ("AutoModelForSemanticSegmentation", "segmentation"),
+    "Model": ("AutoModel", "embedding"),
+}
+# Settings that make Transformers fetch kernels, or read other files than the safetensors.
+_REDIRECTIONS = ("transformers_weights", "quantization_config", "checkpoint_path", "backbone")
+
+
+def load(files: Files, config: dict[str, Any]) -> Published:
+    loader, output = _task(files, config)
+    folder = files.need("preprocessor_config.json", "processor_config.json")[0].parent
+    if setting := next(_redirections(config), None):
+        files.refuse(f"sets {setting} in its config.json, which can fetch or run code")
+    if (folder / "adapter_config.json").exists():
+        files.refuse("has an adapter_config.json, which loads further files")
+    if files.allow_code:
+        files.get("*.py")
+    safe = any(path.suffix == ".safetensors" for path in files.weights())
+    options = {"trust_remote_code": files.allow_code, "local_files_only": True}
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
+    with _without_progress_bars():
+        module, report = loader.from_pretrained(
+            folder,
+            use_safetensors=safe or not files.allow_code,
+            output_loading_info=True,
+            **options,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"{files.shown} lacks weights such as {missing[0]}, which would be random. Save the "
+            "whole model again."
+        )
+    problem = getattr(module.config, "problem_type", None)
+    if output == "logits":
+        kinds = {"regression": "regression", "multi_label_classification": "multilabel"}
+        output = kinds.get(problem or "", output)
+
+    def call(module: Any, batch: Any) -> Any:
+        outputs = module(pixel_values=batch, return_dict=True)
+        if output != "embedding":
+            return outputs.logits.sigmoid() if output == "multilabel" else outputs.logits
+        if outputs.get("pooler_output") is None:
+            raise InputError(
+                f"{files.shown} gives no pooled embedding. Wrap it in a module that returns what "
+                "you want compared, and give module:function."
+            )
+        return outputs.pooler_output.flatten(1)
+
+    names = [name for _, name in sorted(module.config.id2label.items())]
+    named = output != "embedding" and names[:1] != ["LABEL_0"]
+    channels = getattr(module.config, "num_channels", 3)
+    preprocessing = _preprocessing(processor, "L" if channels == 1 else "RGB")
+    return Published(module, call, channels, preprocessing, output, names if named else ())
+
+
+def _task(files: Files, config: dict[str, Any]) -> tuple[Any, str]:
+    """Known from config.json alone, so that no weights are fetched in vain."""
+    name = str((config.get("architectures") or ["model of no named architecture"])[0])
+    known = getattr(transformers, name, None)
+    if known is None and "auto_map" in config:
+        files.refuse("is built by Python code of its own")
+    takes_images = known is None or known.main_input_name == "pixel_values"
+    for ending, (loader, output) in _TASKS.items():
+        fits = takes_images or output != "embedding"
+        if name.endswith(ending) and fits and not config.get("is_encoder_decoder"):
+            return getattr(transformers, loader), output
+    raise InputError(
+        f"{files.shown} is a {name}. Give a model that classifies, segments or embeds images: "
+        "text, audio and detection models are not supported."
+    )
+
+
+def _redirections(config: dict[str, Any]) -> Iterator[str]:
+    for key, value in config.items():
+        if (key in _REDIRECTIONS and value) or ("implementation" in key and "/" in str(value)):
+            yield key
+        elif isinstance(value, dict) and key not in ("id2label", "label2id"):
+            yield from _redirections(value)
+
+
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+def _preprocessing(processor: Any, mode: str) -> Preprocessing:
+    def exact(image: Any) -> Any:
+        return processor(images=image.convert(mode), return_tensors="pt")["pixel_values"][0]
+
+    def does(step: str) -> bool:
+        return bool(getattr(processor, f"do_{step}", False))
+
+    height, width = exact(Image.new(mode, (224, 224))).shape[1:]
+    sides = dict(getattr(processor, "size", None) or {}) if does("resize") else {}
+    resize: Any = sides.get("shortest_edge") or (sides.get("height"), sides.get("width"))
+    if (share := getattr(processor, "crop_pct", None)) and isinstance(resize, int):
+        # ConvNeXt's processor, which ResNets use too, stretches large images and crops no part.
+        stretches = "ConvNext" in type(processor).__name__ and resize >= 384
+        resize = None if stretches else int(resize / share)
+    if None in np.ravel(resize) or np.less(resize, (height, width)).any():
+        resize = None
+    resample = getattr(processor, "resample", None)
+    if isinstance(resample, int):
+        resample = Image.Resampling(resample)
+    return Preprocessing(
+        1 / processor.rescale_factor if does("rescale") else 1.0,
+        processor.image_mean if does("normalize") else (0.0,),
+        processor.image_std if does("normalize") else (1.0,),
+        bgr=does("flip_channel_order"),
+        size=(height, width),
+        resize=resize,
+        interpolation=getattr(resample, "name", "bilinear").lower().removesuffix("_exact"),
+        crop_rounds_down=True,
+        exact=exact,
+    )
