@@ -22,6 +22,7 @@ BENCHMARKS = {
     "imagenet": "the same on ImageNet",
     "step": "one forward and backward pass, against this machine's matrix-product rate",
     "growth": "time and memory at ten times the columns, models, classes or output size",
+    "pytorch": "gradients of ResNet-18, beside a hand-written PyTorch loop",
     "criteria": "time and peak memory of the coverage criteria, beside dnn-tip",
     "maxplore": "One-MaXplore on all 3,136 neurons of LeNet-1's first convolution",
     "fuzz": "the fuzzer beside random, on a planted NaN and on a float16 copy",
