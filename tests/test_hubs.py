@@ -63,18 +63,19 @@ def save_timm(folder, **data_config):
 
 def test_findings_hold_in_the_publishers_own_code(cli):
     Path("photos").mkdir()
-    for name in ("chelsea", "coffee"):
-        Image.fromarray(getattr(data, name)()).save(f"photos/{name}.jpg")
+    Image.fromarray(data.chelsea()[:200, 150:350]).save("photos/photo.png")
     done = cli("run", f"timm:{RESNET}", f"hf:{VIT}", "--seeds", "photos/")
     assert done.status == 0, done.err
     run = dx.Run(next(Path().rglob("run.json")).parent)
-    assert len(run) > 0 and cli("replay", run.folder).status == 0
+    assert run.counts["found"] == 1 and cli("replay", run.folder).status == 0
     judges = own_timm(RESNET), own_transformers(VIT)
     for finding in run:
         found, seed = (Image.open(run.folder / own) for own in (finding.file, finding.seed_file))
         assert len({judge(found).argmax() for judge in judges}) == 2
         assert len({judge(seed).argmax() for judge in judges}) == 1
-    assert "Egyptian cat" in run.class_names[285]
+    assert (
+        "Egyptian cat" in json.loads((run.folder / "domain.json").read_text())["class_names"][285]
+    )
 
 
 PROCESSORS = {

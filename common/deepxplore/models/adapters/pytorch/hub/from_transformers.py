@@ -35,7 +35,7 @@ def load(files: Files, config: dict[str, Any]) -> Published:
     if files.allow_code:
         files.get("*.py")
     safe = any(path.suffix == ".safetensors" for path in files.weights())
-    options = {"trust_remote_code": files.allow_code, "local_files_only": True}
+    options: dict[str, Any] = {"trust_remote_code": files.allow_code, "local_files_only": True}
     processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
     with _without_progress_bars():
         module, report = loader.from_pretrained(
