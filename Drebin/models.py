@@ -20,9 +20,12 @@ class SparseDense(keras.layers.Dense):
     Its input gradient covers absent features too, since a search needs those. But it is computed
     only for the features with the largest weights: the rare rest keep their tiny initial weights,
     would never be the most useful, and would cost half a billion operations per input.
+    On other back ends than TensorFlow, it is a plain Dense layer.
     """
 
     def call(self, inputs: Any) -> Any:
+        if keras.config.backend() != "tensorflow":
+            return super().call(inputs)
         import tensorflow as tf
 
         kernel, width = tf.stop_gradient(self.kernel), self.kernel.shape[0]

@@ -1,7 +1,8 @@
 """Trains the three detectors on lists of features.
 
 The first layer is trained as a sum of embeddings with plain SGD, so a step touches only the rows
-of the features in its batch, and not all 109 million weights of the full set.
+of the features in its batch, and not all 109 million weights of the full set. Only
+TensorFlow has such sparse steps.
 """
 
 import math
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 import deepxplore as dx
 from deepxplore import toolkit
@@ -24,6 +24,10 @@ layers = keras.layers
 
 _BATCH = 64
 _STEPS = 4000
+_BACKEND = keras.config.backend()
+
+if _BACKEND == "tensorflow":
+    import tensorflow as tf
 
 
 class _FeatureSum(keras.layers.Layer):
@@ -37,13 +41,17 @@ class _FeatureSum(keras.layers.Layer):
 
     def call(self, indices: Any) -> Any:
         # Gathered from the variable itself: reading it as a tensor would copy it at every step.
-        rows = tf.gather(self.kernel.value, keras.ops.maximum(indices, 0))
+        gather = tf.gather if _BACKEND == "tensorflow" else keras.ops.take
+        rows = gather(self.kernel.value, keras.ops.maximum(indices, 0), axis=0)
         present = keras.ops.cast(indices >= 0, "float32")[..., None]
         return keras.ops.relu(keras.ops.sum(rows * present, axis=1) + self.bias)
 
 
 def _padded(apps: Sequence[dx.Array]) -> dx.Array:
-    indices = np.full((len(apps), max(1, *map(len, apps))), -1, np.int32)
+    longest = max(1, *map(len, apps))
+    if _BACKEND == "jax":  # It compiles each shape afresh.
+        longest = 2 ** math.ceil(math.log2(longest))
+    indices = np.full((len(apps), longest), -1, np.int32)
     for row, app in zip(indices, apps, strict=True):
         row[: len(app)] = app
     return indices
@@ -59,12 +67,14 @@ def _fit(
             for rows in np.array_split(rng.permutation(len(apps)), steps):
                 yield _padded([apps[row] for row in rows]), np.eye(2)[labels[rows]]
 
-    signature = (tf.TensorSpec((None, None), tf.int32), tf.TensorSpec((None, 2), tf.float32))
     # Without smoothing, the coverage term drowns the gradient of the saturated probabilities.
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.2)
     rate = keras.optimizers.schedules.CosineDecay(0.3, epochs * steps)
-    network.compile(keras.optimizers.SGD(rate), loss, jit_compile=False)
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    network.compile(keras.optimizers.SGD(rate), loss, jit_compile=_BACKEND == "jax")
+    dataset = batches()
+    if _BACKEND == "tensorflow":
+        signature = (tf.TensorSpec((None, None), tf.int32), tf.TensorSpec((None, 2), tf.float32))
+        dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
     network.fit(dataset, epochs=epochs, steps_per_epoch=steps, shuffle=False, verbose=2)
 
 
@@ -107,7 +117,8 @@ def train(data: Path, out: Path, seed: int, epochs: int | None) -> dict[str, Any
         )
         chunks = np.array_split(test, math.ceil(len(test) / 256))
         outputs = [sparse(_padded([corpus.apps[row] for row in rows])) for rows in chunks]
-        right = np.concatenate(outputs).argmax(axis=1) == corpus.labels[test]
+        scores = np.concatenate([*map(keras.ops.convert_to_numpy, outputs)])
+        right = scores.argmax(axis=1) == corpus.labels[test]
         network = detector(width, number)
         network.set_weights(sparse.get_weights())
         measured[network.name] = {

@@ -8,6 +8,8 @@ import numpy as np
 import deepxplore as dx
 from deepxplore.toolkit import keras
 
+from .layers import apply
+
 layers = keras.layers
 
 
@@ -29,9 +31,7 @@ def resnet(name: str, tensors: Mapping[str, dx.Array]) -> keras.Model:
             kernel_initializer="zeros",
             name=conv,
         )
-        values = layer(values)
-        layer.set_weights([kernel * gain, bias])
-        return values
+        return apply(layer, values, kernel * gain, bias)
 
     def block(values: Any, path: str, stride: int) -> Any:
         strides = (1, stride, 1) if f"{path}.conv3.weight" in tensors else (stride, 1)

@@ -8,6 +8,8 @@ import numpy as np
 import deepxplore as dx
 from deepxplore.toolkit import keras
 
+from .layers import apply
+
 layers, ops = keras.layers, keras.ops
 
 _WIDTH, _HEADS, _DEPTH, _PATCH, _GRID = 768, 12, 12, 16, 14
@@ -35,11 +37,6 @@ class _Tokens(keras.layers.Layer):
 
 
 def vit(name: str, tensors: Mapping[str, dx.Array]) -> keras.Model:
-    def apply(layer: Any, values: Any, *weights: dx.Array) -> Any:
-        values = layer(values)
-        layer.set_weights(weights)
-        return values
-
     def dense(values: Any, path: str, activation: str | None = None) -> Any:
         kernel = tensors[f"{path}.weight"].T
         layer = layers.Dense(

@@ -69,7 +69,9 @@ def with_tflite():
 
 
 def with_onnx():
-    torch.onnx.export(torch_module(), (first(IMAGES[0]),), "m.onnx", input_names=["x"], dynamo=False)
+    torch.onnx.export(
+        torch_module(), (first(IMAGES[0]),), "m.onnx", input_names=["x"], dynamo=False
+    )
     own = onnxruntime.InferenceSession("m.onnx")
     return "m.onnx", lambda pixels: own.run(None, {"x": first(pixels).numpy()})[0]
 

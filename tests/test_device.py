@@ -103,7 +103,8 @@ def test_every_pass_runs_on_the_chosen_device(monkeypatch):
 
 
 @no_gpu
-def test_asking_for_a_missing_gpu(cli, capsys):
+def test_asking_for_a_missing_gpu(cli, capsys, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "tensorflow")
     assert_refused(cli("run", "--dataset", "mnist", "--device", "gpu"), "no GPU", "'gpu' extra")
     assert gpu_run.main([]) == 2 and "no GPU" in capsys.readouterr().err
     with pytest.raises(dx.InputError, match="auto, cpu, gpu"):

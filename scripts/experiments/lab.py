@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
+from deepxplore.core.environment import keras_backends
 
 ALL = ("mnist", "pdf", "drebin", "driving", "imagenet")
 
@@ -68,11 +69,12 @@ class Lab:
                 continue
             print(f"{name} on {dataset} ...", flush=True)
             began, numbers = time.perf_counter(), experiment.measure(self, dataset)
+            backend = keras_backends()[0]
             parts[dataset] = {
                 **setting,
                 "date": date.today().isoformat(),
                 "seconds": round(time.perf_counter() - began, 1),
-                "versions": {n: version(n) for n in ("deepxplore", "tensorflow", "keras", "numpy")},
+                "versions": {n: version(n) for n in ("deepxplore", backend, "keras", "numpy")},
                 "machine": _machine(),
                 "numbers": numbers,
             }

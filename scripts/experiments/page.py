@@ -8,6 +8,7 @@ from . import EXPERIMENTS
 from .section import RULE, Section, table
 
 _FAILED = ("**partly", "**not reproduced")
+_BACKENDS = {"tensorflow": "TensorFlow", "torch": "PyTorch", "jax": "JAX"}
 _OPENING = """\
 # The papers' claims, beside our measurements
 
@@ -47,9 +48,10 @@ def render(folder: Path, *, draw: bool = False) -> str:
         ]
         for part in parts.values():
             machine, seconds = part["machine"], seconds + part["seconds"]
+            [backend] = _BACKENDS.keys() & part["versions"].keys()
             machines.add(
-                f"{machine['cores']} cores of {machine['processor']}, TensorFlow "
-                f"{part['versions']['tensorflow']}, {part['size']} sizes, "
+                f"{machine['cores']} cores of {machine['processor']}, {_BACKENDS[backend]} "
+                f"{part['versions'][backend]}, {part['size']} sizes, "
                 f"weights: {part['weights']}"
             )
     blocks = [_OPENING, table(["Claim", "Published", "Ours", "Verdict"], claims)]

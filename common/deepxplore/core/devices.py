@@ -43,3 +43,4 @@ def hide_gpus() -> None:
     """Keep even the weights off the GPU. It lasts, so it is only for processes of our own."""
     if "tensorflow" not in sys.modules:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+        os.environ["JAX_PLATFORMS"] = "cpu"  # Or its CUDA plug-in complains of finding no GPU.

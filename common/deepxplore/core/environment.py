@@ -1,15 +1,23 @@
-"""The process's environment: TensorFlow's switches and logs. The user's own settings win."""
+"""The process's environment: the frameworks' switches and logs. The user's own settings win."""
 
+import json
 import os
 import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from .errors import InputError
+
+KERAS_BACKENDS = ("tensorflow", "torch", "jax")
 
 
 def set_defaults() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves oneDNN off without AVX-512, yet it triples convolution speed on AVX2.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -31,6 +39,25 @@ def native_logs_muted() -> Iterator[None]:
         sys.stderr.flush()
         os.dup2(saved, 2)
         os.close(saved)
+
+
+def keras_backends() -> list[str]:
+    """The back end that KERAS_BACKEND names, or else the installed ones, keras.json's first."""
+    installed = [name for name in KERAS_BACKENDS if find_spec(name)]
+    asked = os.environ.get("KERAS_BACKEND")
+    if not installed:
+        raise InputError("Keras needs TensorFlow, PyTorch or JAX. Install one of them.")
+    if asked and asked not in installed:
+        raise InputError(
+            f"KERAS_BACKEND is {asked}, but DeepXplore can run Keras here only on "
+            f"{' or '.join(installed)}. Set it to one of those, or install the back end."
+        )
+    try:
+        folder = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
+        preferred = json.loads((folder / "keras.json").read_bytes()).get("backend")
+    except (OSError, ValueError):  # Keras, too, does without a missing or damaged file.
+        preferred = None
+    return [asked] if asked else sorted(installed, key=lambda name: name != preferred)
 
 
 def offline() -> bool:

@@ -2,6 +2,7 @@
 
 from .base import Adapter
 from .function import Function
+from .jax import JaxFunction
 from .keras.adapter import Keras
 from .onnx import Onnx
 from .pytorch.exported.adapter import Exported
@@ -10,5 +11,15 @@ from .pytorch.module import PyTorch
 from .saved_model import SavedModel
 from .tflite import TFLite
 
-ADAPTERS: list[type[Adapter]] = [Onnx, TFLite, SavedModel, Exported, Hub, PyTorch, Keras, Function]
-"""The first that recognises a source gets it."""
+ADAPTERS: list[type[Adapter]] = [
+    Onnx,
+    TFLite,
+    SavedModel,
+    Exported,
+    Hub,
+    Keras,
+    PyTorch,
+    JaxFunction,
+    Function,
+]
+"""The first that recognises a source gets it. A Keras model may be a PyTorch module as well."""

@@ -1,16 +1,20 @@
 """Any function from a NumPy batch to a row of outputs per input."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.devices import Device
 from ...core.hashing import stable_hash
+from .activations import split, with_layers
 from .base import Adapter, Loading, Pass, call_with, named_tensors
 
 
 class Function(Adapter):
     opaque = True
+    _asked_device: str | Device = "auto"
 
     def __init__(self, source: Any, loading: Loading) -> None:
         super().__init__(source, loading)
@@ -29,6 +33,15 @@ class Function(Adapter):
     def format_1_hash(self) -> str | None:
         return None
 
+    def place(self, device: str | Device) -> None:
+        super().place(device)
+        self._asked_device = device
+
+    def settled(self, example: Callable[[], Any]) -> Adapter:
+        from .jax import traced
+
+        return traced(self, example(), self._asked_device)
+
     def run(self, batch: Any) -> Pass:
         def copied(values: Array) -> Array:  # It may change them.
             return np.array(values, order="C")
@@ -38,7 +51,7 @@ class Function(Adapter):
             if isinstance(batch, dict)
             else copied(batch)
         )
-        result = call_with(self.source, given)
+        result, activations = split(call_with(self.source, given))
         if isinstance(result, list) and not hasattr(next(iter(result), None), "shape"):
             result = np.array(result)
         elif isinstance(result, list) and len(result) == len(
@@ -48,7 +61,8 @@ class Function(Adapter):
                 [_numbers(row) for row in result]
             )  # A row per input, not an output each.
         outputs = {name: _numbers(own) for name, own in named_tensors(result).items()}
-        return Pass(outputs)
+        layers = {name: _numbers(own) for name, own in activations.items()}
+        return with_layers(Pass(outputs), layers, batch, self.loading.exclude_layers)
 
 
 def _numbers(values: Any) -> Array:

@@ -15,13 +15,13 @@ from ..base import Adapter, Input, Loading, Pass
 
 class Keras(Adapter):
     def __init__(self, source: Any, loading: Loading) -> None:
-        from .backend import Engine
+        from .backend import runtime
         from .files import load
         from .layers import scales_before_first_weights, walk
 
         network, self.loss = load(source, loading) if isinstance(source, Path) else (source, "")
         super().__init__(network, replace(loading, name=loading.name or network.name))
-        self.network, self.engine = network, Engine()
+        self.network, self.engine = network, runtime.engine(network)
         loss = getattr(network, "loss", None)
         self.loss = self.loss or str(getattr(loss, "__name__", getattr(loss, "name", loss or "")))
         self.dtype, declared = np.float32, getattr(network, "inputs", None) or ()
@@ -65,9 +65,11 @@ class Keras(Adapter):
         return self
 
     def run(self, batch: Any) -> Pass:
+        from .backend import runtime
         from .taps import tapped_call
 
-        return tapped_call(self.network, self._packed(batch), self.loading.exclude_layers)
+        watch = runtime.Watch(self.network, self.engine)
+        return tapped_call(self.network, self._packed(batch), self.loading.exclude_layers, watch)
 
     def _packed(self, batch: Any) -> Any:
         """The inputs in the list or dict that the model was built with."""

@@ -14,7 +14,9 @@ def _children(layer: Any) -> list[Any]:
         return list(layer.layers)
     if type(layer).__module__.startswith("keras."):
         return []  # Keras's own wrappers and recurrent layers count as one layer.
-    held = [value for name, value in vars(layer).items() if not name.startswith("_")]
+    # On PyTorch, a layer is a module, and those keep their submodules apart.
+    attributes = [*vars(layer).items(), *getattr(layer, "named_children", tuple)()]
+    held = [value for name, value in attributes if not name.startswith("_")]
     return [item for item in keras.tree.flatten(held) if isinstance(item, keras.layers.Layer)]
 
 
