@@ -61,7 +61,8 @@ def test_data_set_folders_use_only_public_names():
     ):
         for line in path.read_text().splitlines():
             if line.strip().startswith(("from deepxplore.", "import deepxplore.")):
-                assert line == "from deepxplore.cli import gen_diff", path
+                is_toolkit = line.startswith("from deepxplore.toolkit import ")
+                assert is_toolkit or line == "from deepxplore.cli import gen_diff", path
 
 
 def test_fetch_checks_files_against_gits_own_hashes(cli, server, monkeypatch):
