@@ -1,0 +1,1 @@
+"""Converted copies of models, some sound and some with a planted fault, to measure `check` on."""
