@@ -85,10 +85,9 @@ def test_a_misbehaving_model_costs_only_its_seeds(trouble):
     seeds = ramps(12)
     seeds[5, 0, 0] = 0
     run = dx.explore([moody, brightness_judge(175)], seeds, preprocess="none")
-    lost = [(row["seed"], row["reason"]) for row in run.rows("not_found")]
-    assert lost == [(5, "a model failed")] * (trouble != "memory") and run.counts[
-        "found"
-    ] == 12 - len(lost)
+    failed = [(row["seed"], row["failed"]) for row in run.rows("already_disagreed")]
+    assert failed == [(5, [0])] * (trouble != "memory")
+    assert run.counts["found"] == 12 - len(failed)
 
 
 def test_twenty_kills_lose_and_double_nothing():
@@ -136,7 +135,7 @@ def test_a_time_limit_leaves_a_run_that_can_be_resumed(cli):
     words = ["run", *write_judges(), "--seeds", "x.npy", "--batch-size", 4, "--time-limit"]
     assert_refused(cli(*words, "soon"), "30m")
     result = cli(*words, "0.000001s", "--out", "run")
-    assert result.status == 0 and "incomplete (time limit reached)" in result.out
+    assert result.status == 1 and "incomplete (time limit reached)" in result.out
     assert dx.Run("run").counts["seeds"] < 200 and Path("run/report.html").exists()
     assert cli("resume", "run").status == 0
     assert listed_seeds(dx.Run("run")) == list(range(200))

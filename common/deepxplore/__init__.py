@@ -9,6 +9,7 @@ from .core.stopping import quiet_early_interrupts as _quiet_early_interrupts
 _quiet_early_interrupts()  # Before the slow imports.
 # ruff: noqa: E402
 
+from .api.check import Check, check
 from .api.dataset import Dataset, Defaults, load_dataset
 from .api.explore import explore
 from .api.measure import coverage, profile
@@ -63,6 +64,7 @@ __all__ = [
     "Additions",
     "Array",
     "Blackout",
+    "Check",
     "Constraint",
     "Cosine",
     "Coverage",
@@ -102,6 +104,7 @@ __all__ = [
     "Tolerance",
     "TopkMaXplore",
     "__version__",
+    "check",
     "coverage",
     "explore",
     "load_dataset",

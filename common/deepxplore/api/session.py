@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ..cluster.pool import Pool, open_pool
 from ..cluster.shards import ShardedSearch
 from ..core import reasons
 from ..core.errors import InputError
+from ..judging.batch import Outcome
 from ..report import ensure_report
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
@@ -30,9 +32,9 @@ from .setup import Setup, set_up
 def carry_out(plan: Plan, running: Running) -> Run:
     if not running.resume:
         layout.check_new_folder(running.folder)
-        run = _search(plan, running, set_up(plan, running))
+        run = search(plan, running, set_up(plan, running))
     elif not (run := Run(running.folder or "")).complete:
-        run = _search(plan, running, set_up(plan, running, run.record))
+        run = search(plan, running, set_up(plan, running, run.record))
     if running.report:
         ensure_report(run)
     return run
@@ -57,7 +59,10 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
     )
 
 
-def _search(plan: Plan, running: Running, setup: Setup) -> Run:
+def search(
+    plan: Plan, running: Running, setup: Setup, watch: Callable[[Outcome], None] | None = None
+) -> Run:
+    """`watch` sees each outcome once it is recorded."""
     problem, schedule, tracker = setup.problem, setup.schedule, setup.problem.new_tracker()
     if plan.coverage_goal and not any(own.covered.size for own in tracker.findings.values()):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
@@ -87,6 +92,7 @@ def _search(plan: Plan, running: Running, setup: Setup) -> Run:
             done, info = set(), {**running.origin, **msgspec.to_builtins(record)}
             writer.begin(info, domain, hashes, scores)
 
+        writer.watch = watch
         everything = range(len(schedule))
         tasks = [task for task in everything if task not in done] if done else everything
         rng = np.random.default_rng([plan.seed, 1, len(done)])

@@ -50,7 +50,11 @@ def _replay(arguments: Namespace) -> int:
     )
     expect_agreement = (arguments.expect or ("agree" if arguments.models else "")) == "agree"
     unexpected = result.confirmed if expect_agreement else result.agreed
-    passed = not unexpected and not result.problems
+    # With no findings, other models have been tried on nothing.
+    untried = not result.total and bool(
+        arguments.models or arguments.expect or not Run(arguments.run).complete
+    )
+    passed = not unexpected and not result.problems and not untried
     if arguments.json:
         print(json.dumps({"passed": passed, "total": result.total, **asdict(result)}))
         return int(not passed)
@@ -59,6 +63,8 @@ def _replay(arguments: Namespace) -> int:
         lines = [f"The models now agree on {agreed:,} of {result.total:,} findings."]
     else:
         lines = [f"{confirmed:,} of {result.total:,} findings confirmed."]
+    if untried:
+        lines = ["The run has no findings to replay, so this proves nothing."]
     if unexpected:
         verb = "still disagree" if expect_agreement else "agree"
         ids = ", ".join(map(str, unexpected[:20])) + (", ..." if len(unexpected) > 20 else "")

@@ -16,6 +16,7 @@ from ..core.stopping import as_command
 from ..core.text import printable
 from ..core.version import VERSION
 from . import (
+    check_command,
     coverage_commands,
     dataset_commands,
     folder_commands,
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in (
         run_command,
+        check_command,
         coverage_commands,
         folder_commands,
         resume_command,

@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
+from ..constraints import CONSTRAINTS
 from ..core.devices import DEVICES
+from ..core.parts import has_defaults
 from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
 from ..models.loading import LAYOUTS
@@ -116,6 +118,36 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
         metavar="N",
         help="the model to push away, counted from 0 (default: drawn per seed)",
     )
+    add_limits(add)
+    add(
+        "--shrink",
+        action=argparse.BooleanOptionalAction,
+        help="make each finding as small as possible (default: on, except for published methods)",
+    )
+    add(
+        "--coverage-goal",
+        type=parsing.fraction,
+        metavar="P",
+        help="stop once the findings cover every model to this fraction, such as 0.9",
+    )
+
+    add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
+    add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
+    text = "nonfinite looks for NaN or infinite outputs, and needs only one model"
+    add("--oracle", choices=("disagreement", "nonfinite"), help=text)
+
+    add = parser.add_argument_group("coverage").add_argument
+    add("--criterion", choices=CRITERIA, help="what to measure and guide by (default: nc)")
+    text = "from `deepxplore profile`: once for the first or pushed model, or once per model"
+    add("--profile", action="append", metavar="FILE", help=text)
+    add_criterion_settings(add, threshold=threshold)
+
+    add_folder_and_running_options(parser)
+    return search
+
+
+def add_limits(add: Any) -> None:
+    """The settings of constraints and oracles, and the random seed."""
     add(
         "-sp",
         "--position",
@@ -145,35 +177,34 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
         help="outputs further apart than this disagree: a difference of values, a cosine distance "
         "for embeddings (default: 0.05), or a share of the pixels for masks (default: 0.05)",
     )
-    add(
-        "--shrink",
-        action=argparse.BooleanOptionalAction,
-        help="make each finding as small as possible (default: on, except for published methods)",
-    )
-    add(
-        "--coverage-goal",
-        type=parsing.fraction,
-        metavar="P",
-        help="stop once the findings cover every model to this fraction, such as 0.9",
-    )
     add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
 
-    add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
-    add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
-    text = "nonfinite looks for NaN or infinite outputs, and needs only one model"
-    add("--oracle", choices=("disagreement", "nonfinite"), help=text)
 
-    add = parser.add_argument_group("coverage").add_argument
-    add("--criterion", choices=CRITERIA, help="what to measure and guide by (default: nc)")
-    text = "from `deepxplore profile`: once for the first or pushed model, or once per model"
-    add("--profile", action="append", metavar="FILE", help=text)
-    add_criterion_settings(add, threshold=threshold)
+def add_constraint_choice(add: Any, default: str) -> None:
+    add(
+        "--constraint",
+        type=parsing.constraint_name,
+        choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
+        help=f"what may change (default: {default})",
+    )
+    add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
+    add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
+    add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
 
+
+def add_own_model_options(group: Any) -> None:
+    add_model_options(group)
+    add_output_option(group)
+    text = "what may happen to each column of a table"
+    group.add_argument("--features", dest="rules", metavar="FILE", help=text)
+    add_ignore_columns(group)
+
+
+def add_folder_and_running_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
     add("--batch-size", type=parsing.count, metavar="N", help="seeds searched at once")
     add_running_options(add)
-    return search
 
 
 def add_device(add: Any) -> None:
@@ -191,4 +222,5 @@ def add_running_options(add: Any) -> None:
     text = "run the workers on this Ray cluster (default: one per GPU, or per node)"
     add("--ray-address", metavar="HOST:PORT", help=text)
     add("--json", action="store_true", help="print one JSON object instead of the table")
-    add("--fail-on-findings", action="store_true", help="exit with status 1 if anything is found")
+    text = "exit with status 1 if the models differ on a seed or a finding, or a seed is not judged"
+    add("--fail-on-findings", action="store_true", help=text)

@@ -4,8 +4,6 @@ from typing import Any
 
 from ..api.dataset import dataset_names
 from ..api.plan import Plan
-from ..constraints import CONSTRAINTS
-from ..core.parts import has_defaults
 from . import options, parsing, search
 
 _EXAMPLES = """examples:
@@ -22,27 +20,14 @@ def add_to(commands: Any) -> None:
     own = parser.add_argument_group("your own models")
     own.add_argument("models", nargs="*", metavar="MODEL", help=options.MODEL_HELP)
     own.add_argument("--seeds", metavar="PATH", help=options.INPUTS_HELP)
-    options.add_model_options(own)
-    options.add_output_option(own)
-    own.add_argument(
-        "--features", dest="rules", metavar="FILE", help="what may happen to each column of a table"
-    )
-    options.add_ignore_columns(own)
+    options.add_own_model_options(own)
 
     datasets = parser.add_argument_group("or a data set, with its models")
     datasets.add_argument("--dataset", metavar="NAME", help=", ".join(dataset_names()))
     options.add_dataset_options(datasets)
 
     add = options.add_search_options(parser, Plan.method, threshold=True).add_argument
-    add(
-        "--constraint",
-        type=parsing.constraint_name,
-        choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
-        help="what may change (default: lighting for images, features for tables)",
-    )
-    add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
-    add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
-    add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
+    options.add_constraint_choice(add, "lighting for images, features for tables")
     add("--lambda1", type=parsing.weight, metavar="W", help="the target model's weight")
     add("--lambda2", type=parsing.weight, metavar="W", help="the coverage term's weight")
     add("--step", type=parsing.positive, metavar="S", help="the published methods' step size")

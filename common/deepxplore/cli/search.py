@@ -66,4 +66,4 @@ def show(finish: Callable[[], Run], options: Namespace) -> int:
         print(json.dumps({"run": str(run.folder), **shared, **extra}))
     else:
         print(console_text(run))
-    return int(options.fail_on_findings and run.counts["found"] > 0)
+    return int(not run.counts["seeds"] or (options.fail_on_findings and not run.all_clear))

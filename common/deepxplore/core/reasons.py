@@ -5,6 +5,7 @@ SPENT = "iterations spent"
 WASHED_OUT = "washed out"
 OUT_OF_REACH = "out of reach"
 REJECTED = "did not pass the final check"
+NO_DIFFERENCE = "no difference"
 MODEL_FAILED = "a model failed"
 GOAL_REACHED = "coverage goal reached"
 TIME_LIMIT = "time limit reached"
@@ -19,6 +20,7 @@ ADVICE = {
     REJECTED: "the models agreed again on the exact values to save; check that they are "
     "deterministic",
     MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",
+    NO_DIFFERENCE: "the outputs were equal to float error",
     BELOW_MAXIMUM: "try more iterations, a larger step or a looser constraint",
     GOAL_REACHED: "the run stopped before these seeds were done",
 }

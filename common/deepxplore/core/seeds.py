@@ -77,6 +77,17 @@ class Seeds:
             return batch
         raise InputError(f"No input in {self.source} can be read. The first: {unreadable[0]}")
 
+    def readable(self) -> tuple["Seeds", list[str]]:
+        """Those that can be read, and a message for each of the others."""
+        positions, messages = [], []
+        for position in range(len(self)):
+            try:
+                self.read(position)
+                positions.append(position)
+            except UnreadableSeedError as error:
+                messages.append(str(error))
+        return self.select(positions), messages
+
     def spread(self, size: int) -> Array:
         """Readable seeds from all over the set, since it may be sorted by class or by value."""
         positions = np.unique(np.linspace(0, len(self) - 1, size).round().astype(int))

@@ -72,6 +72,7 @@ class Outcome:
 
     Attributes:
         facts: The fields of its line in the run folder.
+        proposal: The input that the gate judged, whether or not it passed.
     """
 
     task: int
@@ -79,3 +80,4 @@ class Outcome:
     facts: dict[str, Any]
     seed: Array | None = None
     finding: Array | None = None
+    proposal: Array | None = None

@@ -1,6 +1,7 @@
 """The gate. Methods only propose; this is the one place that decides what is a finding."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..constraints import Constraint
 from ..core import reasons
 from ..core.arrays import Array, any_in_row
 from ..core.space import distances
+from ..models.base import Model
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
 from .claims import Claim
 from .tracker import Tracker
@@ -58,10 +60,10 @@ class Gate:
     def screen(self, batch: Batch[Any]) -> tuple[Batch[Any], list[Outcome]]:
         """The seeds to search, and the outcomes of those that need no search."""
         failed = self.claim.failed(batch.seed_scores)
-        shown = self.claim.holds(batch, batch.seeds, batch.seed_scores, safely=True)
+        shown = self.claim.shown_by_seeds(batch)
         outcomes = [self.miss(batch, row, reasons.MODEL_FAILED) for row in np.flatnonzero(failed)]
         before = batch[shown]
-        for row, facts in enumerate(self._describe(before, before.seed_scores)):
+        for row, facts in enumerate(self._describe(before)):
             outcomes.append(
                 Outcome(int(before.tasks[row]), ALREADY_DISAGREED, facts, before.seeds[row])
             )
@@ -87,27 +89,48 @@ class Gate:
         for broken in self.invalid(batch.seeds, inputs).values():
             passed &= ~broken
         tracker.add_findings(values, passed)
-        outcomes = [self.miss(batch, row, reasons.REJECTED) for row in np.flatnonzero(~passed)]
+        missed = np.flatnonzero(~passed)
+        outcomes = [self.miss(batch, row, self.claim.missed, inputs[row]) for row in missed]
         described = self._describe(batch[passed], scores[:, passed])
         for row, facts in zip(np.flatnonzero(passed), described, strict=True):
             seed, finding = batch.seeds[row], inputs[row]
             facts.update(iterations=int(batch.iterations[row]), distance=distances(seed, finding))
-            outcomes.append(Outcome(int(batch.tasks[row]), FOUND, facts, seed, finding))
+            outcomes.append(Outcome(int(batch.tasks[row]), FOUND, facts, seed, finding, finding))
         return outcomes
 
-    def miss(self, batch: Batch[Any], row: int | np.intp, reason: str) -> Outcome:
+    def miss(
+        self, batch: Batch[Any], row: int | np.intp, reason: str, proposal: Array | None = None
+    ) -> Outcome:
         facts: dict[str, Any] = {"reason": reason, "iterations": int(batch.iterations[row])}
         if reason == reasons.MODEL_FAILED:
-            errors = [f"{m.name}: {m.last_error}" for m in self.models if m.last_error]
-            facts["detail"] = "; ".join(errors) or "NaN or infinite output"
-        return Outcome(int(batch.tasks[row]), NOT_FOUND, facts)
+            facts["detail"] = _cause(self.models)
+        facts.update(self.claim.miss_fields(batch, row))
+        return Outcome(int(batch.tasks[row]), NOT_FOUND, facts, proposal=proposal)
 
-    def _describe(self, batch: Batch[Any], scores: Array) -> list[dict[str, Any]]:
+    def _describe(self, batch: Batch[Any], scores: Array | None = None) -> list[dict[str, Any]]:
+        """The lines of findings with these scores, or without them of the seeds themselves."""
         if not len(batch):
             return []
         with np.errstate(all="ignore"):
-            fields = self.claim.fields(batch, scores)
+            fields = (
+                self.claim.seed_fields(batch)
+                if scores is None
+                else self.claim.fields(batch, scores)
+            )
         large = ANSWER_FIELDS if np.size(fields["outputs"][0][0]) > MOST_LISTED_VALUES else ()
         columns = (own if name in large else plain(own) for name, own in fields.items())
         rows = zip(*columns, strict=True)
-        return [{"kind": self.claim.kind, **dict(zip(fields, row, strict=True))} for row in rows]
+        lines = [{"kind": self.claim.kind, **dict(zip(fields, row, strict=True))} for row in rows]
+        failures = self.claim.failures(batch.seed_scores if scores is None else scores).T
+        for row in np.flatnonzero(failures.any(axis=1)):
+            failed = np.flatnonzero(failures[row]).tolist()
+            lines[row].update(failed=failed, detail=_cause([self.models[at] for at in failed]))
+            if fields["outputs"].ndim == 2:  # The top class of NaNs is no answer.
+                lines[row]["outputs"] = [
+                    "nan" if at in failed else own for at, own in enumerate(lines[row]["outputs"])
+                ]
+        return lines
+
+
+def _cause(models: Sequence[Model]) -> str:
+    return "; ".join(f"{own.name}: {own.last_error or 'NaN or infinite output'}" for own in models)

@@ -7,8 +7,18 @@ from .deepxplore import DeepXplore
 from .fuzz import Fuzz
 from .guided import Guided, Random
 from .maxplore import MultiTopkMaXplore, OneMaXplore, TopkMaXplore
+from .stress import Stress
 
 METHODS: dict[str, Any] = {
     method.name: method
-    for method in (Guided, DeepXplore, Random, OneMaXplore, TopkMaXplore, MultiTopkMaXplore, Fuzz)
+    for method in (
+        Guided,
+        DeepXplore,
+        Random,
+        OneMaXplore,
+        TopkMaXplore,
+        MultiTopkMaXplore,
+        Fuzz,
+        Stress,
+    )
 }

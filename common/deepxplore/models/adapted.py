@@ -18,6 +18,7 @@ from ..core.errors import InputError
 from ..core.shapes import image_shape
 from ..core.space import Space
 from .adapters.base import Adapter
+from .adapters.inspection import Inspector
 from .base import Model
 from .batching import in_batches
 from .feeding import possible_feeds
@@ -71,6 +72,9 @@ class AdaptedModel(Model):
         first, loading = (preprocessing or {}).get("channels_first"), self.adapter.loading
         if first is not None and loading.channels_first is None:
             self.adapter.loading, self._shape = replace(loading, channels_first=first), None
+
+    def inspector(self) -> Inspector | None:
+        return self.adapter.inspector()
 
     def place(self, device: str | Device) -> None:
         self.adapter.place(device)

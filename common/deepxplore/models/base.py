@@ -3,9 +3,10 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..core.errors import InputError
 from ..core.shapes import Shape
 from ..core.space import Space
 from .adapters.engines.base import Engine
+from .adapters.inspection import Inspector
 from .batching import in_batches
 from .examination import sample_outputs
 from .feeding import Feed, plain_feed
@@ -185,6 +187,27 @@ class Model(ABC):
         self.prepare(inputs[:8])
         size = 1 if alone and not self.batch_independent else None
         return in_batches(self, scores, [inputs], [(self.width,)], size)[0]
+
+    def values(self, inputs: Array) -> Array:
+        """Like `scores` with `alone`, but the outputs as the model gives them."""
+
+        def values(batch: Array) -> list[Array]:
+            outputs = self._outputs(batch)
+            return [np.concatenate([own.scores(np, outputs[own.name]) for own in heads], axis=1)]
+
+        self.prepare(inputs[:8])
+        heads = [replace(own, kind="regression", probabilities=False) for own in self.heads]
+        shapes = [(sum(own.width for own in heads),)]
+        return in_batches(self, values, [inputs], shapes, None if self.batch_independent else 1)[0]
+
+    def inspector(self) -> Inspector | None:
+        """A way to its inner tensors, if there is one."""
+        return None
+
+    def with_preprocessing(self, preprocess: Any) -> Self:
+        twin = copy.copy(self)
+        twin.preprocess, twin._kept_heads, twin._shape = preprocess, self.heads, None
+        return twin
 
     def measure(
         self, inputs: Array, granularity: str = "channel", scaled: bool = False

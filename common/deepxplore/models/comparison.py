@@ -85,6 +85,9 @@ def _settle_guesses(models: Sequence[Model], sample: Array, known: str | None) -
     one_column = all(model.heads[0].shape in ((1,), (1, 1)) for model in models)
     if known is None and one_column and by_task.keys() == {"regression", "classes"}:
         known = _one_column(by_task["regression"], by_task["classes"], sample)
+    alive = [model for model in models if _varies(model, sample)] if len(by_task) > 1 else models
+    if known is None and 0 < len(alive) < len(models):  # A dead copy tells nothing of the task.
+        known, guessed = alive[0].output, [model for model in guessed if model not in alive]
     if known is None and (given or sources):
         known = (given or sources)[0].output
         guessed = [model for model in guessed if given or not model.layers()]
@@ -93,6 +96,11 @@ def _settle_guesses(models: Sequence[Model], sample: Array, known: str | None) -
         if known and (task := replace(head, kind=known).task) != head.task:
             kind = "logits" if task == "classes" and not head.probabilities else known
             model.overrule_output(kind, sample)
+
+
+def _varies(model: Model, sample: Array) -> bool:
+    values = model.values(sample)
+    return len(np.unique(values[np.isfinite(values)])) > 1
 
 
 def _one_column(unbounded: Model, bounded: Model, sample: Array) -> str | None:

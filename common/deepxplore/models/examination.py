@@ -12,6 +12,12 @@ _FLOAT_ERROR = 1e-4
 _ROUNDING_ERROR = 0.05
 
 
+class UnrepeatableError(InputError):
+    """A model does not repeat its answers. `in_copy` is set where a check blames the copy."""
+
+    in_copy = False
+
+
 def sample_outputs(
     name: str, forward: Callable[[Array], Mapping[str, Array]], sample: Array
 ) -> tuple[Array, dict[str, Array]]:
@@ -60,7 +66,7 @@ def examine(name: str, scores: Callable[[Array], Array], sample: Array) -> tuple
     alone = np.concatenate([scores(row) for row in sample[:3, None]])
     again = np.concatenate([scores(row) for row in sample[2::-1, None]])[::-1]
     if max(_difference(alone, again), _difference(together, scores(sample))) > _FLOAT_ERROR:
-        raise InputError(
+        raise UnrepeatableError(
             f"Model {name} answers differently when it gets the same input again, so no finding "
             "would hold. Switch off its dropout or other randomness, and reset any state that it "
             "keeps between calls."

@@ -118,6 +118,17 @@ class Oracle(ABC):
         """Disagreements that rounding alone could explain."""
         return np.zeros(scores.shape[1], bool)
 
+    def ties(self, scores: Array) -> Array:
+        """[models, inputs]: where a model gives no one answer."""
+        return np.zeros(scores.shape[:2], bool)
+
+    def differs_by_a_tie(self, scores: Array) -> Array:
+        """Where one model ties while another is far from it, as with a dead quantised copy.
+
+        The margin leaves ties out, so that a search does not end on one. On a seed they count.
+        """
+        return self.ties(scores).any(axis=0) & ~self.near_tie(scores)
+
     def dissenter(self, scores: Array, seed_scores: Array) -> Array:
         """The model furthest from the others; of equals, the one that moved most from the seed."""
         apart = sum(self._apart(scores, other[None]) for other in scores)

@@ -46,6 +46,16 @@ class Labels(_Classifier):
         labels = self.answers(scores)
         return np.where((labels != labels[0]).any(axis=0), lead, -lead) - float_error(scores)
 
+    def ties(self, scores: Array) -> Array:
+        return (scores == scores.max(axis=-1, keepdims=True)).sum(axis=-1) > 1
+
+    def differs_by_a_tie(self, scores: Array) -> Array:
+        """Also where a model ties all of many classes, or only classes that another rules out."""
+        tops, ties = scores == scores.max(axis=-1, keepdims=True), self.ties(scores)
+        blank = tops.all(axis=-1).any(axis=0) & ~ties.all(axis=0) & (scores.shape[-1] > 2)
+        apart = ties.any(axis=0) & ~tops.all(axis=0).any(axis=-1)
+        return super().differs_by_a_tie(scores) | blank | apart
+
     def answers(self, scores: Array) -> Array:
         return scores.argmax(axis=-1)
 
@@ -81,6 +91,9 @@ class MultiLabel(_Classifier):
         lead = np.abs(scores).min(axis=0)
         split = (scores.max(axis=0) > 0) & (scores.min(axis=0) < 0)
         return np.where(split, lead, -lead).max(axis=-1) - float_error(scores)
+
+    def ties(self, scores: Array) -> Array:
+        return np.asarray((scores == 0).all(axis=-1))
 
     def answers(self, scores: Array) -> Array:
         return (scores > 0).astype(int)

@@ -112,6 +112,9 @@ class PerOutput(Oracle):
         ties = np.stack([own.near_tie(scores[..., at]) for own, at in self._each()])
         return np.asarray((ties | (self._margins(scores) <= 0)).all(axis=0))
 
+    def differs_by_a_tie(self, scores: Array) -> Array:
+        return np.any([own.differs_by_a_tie(scores[..., at]) for own, at in self._each()], axis=0)
+
     def dissenter(self, scores: Array, seed_scores: Array) -> Array:
         each = [own.dissenter(scores[..., at], seed_scores[..., at]) for own, at in self._each()]
         return self._of_deciding(scores, each)

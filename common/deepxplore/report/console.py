@@ -5,7 +5,9 @@ from itertools import islice
 
 from ..core.text import printable, some_of
 from ..runs import layout
+from ..runs.check import CheckRecord
 from ..runs.run import Run
+from .check import check_lines
 from .summary import answer_texts, changes_text, in_dispute, percent, summarise
 
 
@@ -28,7 +30,13 @@ def skipped_lines(model: str, skipped: dict[str, str]) -> list[str]:
     ]
 
 
+def check_text(check: CheckRecord, run: Run | None) -> str:
+    return printable("\n".join(check_lines(check) + (_paths(run) if run else [])))
+
+
 def console_text(run: Run) -> str:
+    if run.check:
+        return check_text(run.check, run)
     summary, counts = summarise(run), run.counts
     lines = [f"{summary.headline} {summary.change}".strip(), ""]
     lines += table(
@@ -69,11 +77,15 @@ def console_text(run: Run) -> str:
     remarks = [note for note in summary.notes if note != run.record.data.notice]
     remarks += [f"Warning: {warning}" for warning in summary.warnings]
     lines += ["", *remarks] if remarks else []
-    lines += ["", f"Run folder:    {run.folder}"]
+    return printable("\n".join(lines + _paths(run)))
+
+
+def _paths(run: Run) -> list[str]:
+    lines = ["", f"Run folder:    {run.folder}"]
     for label, name in (("Report:", layout.REPORT), ("Contact sheet:", layout.CONTACT_SHEET)):
         if (run.folder / name).exists():
             lines.append(f"{label:14} {run.folder / name}")
-    return printable("\n".join(lines))
+    return lines
 
 
 def _examples(run: Run) -> list[str]:

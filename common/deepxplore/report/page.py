@@ -22,8 +22,9 @@ from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.inputs import png
 from ..runs.run import Finding, Run
+from . import check
 from .masks import draw_masks
-from .pictures import MODEL_COLOURS, triptych
+from .pictures import MODEL_COLOURS, as_picture, triptych
 from .summary import (
     answer_text,
     answer_texts,
@@ -45,12 +46,17 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
     _add_details(run, rows, picture_bytes)
     uncovered = run.folder / layout.UNCOVERED
     resources = files(__package__)
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
     environment.filters.update(percent=percent, ranges=_ranges, part_text=_part_text)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(resources.joinpath("page.html").read_text("utf-8")).render(
+    return environment.get_template("page.html").render(
         run=run,
         summary=summarise(run),
+        check=_check(run),
         listed=len(rows),
         uncovered=layout.read_json(uncovered) if uncovered.exists() else {},
         already=[
@@ -71,12 +77,32 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
     )
 
 
+def _check(run: Run) -> dict[str, Any] | None:
+    if (own := run.check) is None:
+        return None
+
+    def picture(file: str) -> str | None:
+        return _data_url(as_picture(run.space, run.load(file))) if run.space.is_picture else None
+
+    return {
+        "headline": check.headline(own),
+        "why": check.why_it_failed(own),
+        "facts": check.facts(own),
+        "chart": check.chart(own),
+        "evidence": [(shown, picture(shown.file)) for shown in own.evidence],
+    }
+
+
 def _row(run: Run, finding: Finding) -> list[Any]:
     """A finding as a list, in the order that page.js unpacks: half the size of an object."""
     parts = in_dispute(run, finding, finding.answers("outputs"))
     before = answer_texts(in_dispute(run, finding, finding.answers("seed_outputs")))
     after = answer_texts(parts)
-    group = finding.extra.get("layer", " and ".join(differing_outputs(finding)))
+    group = (
+        finding.extra.get("layer")
+        or finding.extra.get("probe")
+        or " and ".join(differing_outputs(finding))
+    )
     if finding.dissenter is not None and finding.confidences:
         others = Counter(a for a in after if a != after[finding.dissenter])
         group = f"{next(iter(others.most_common(1)), '?')[0]} → {after[finding.dissenter]}"

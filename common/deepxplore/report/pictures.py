@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.space import Space
 from ..runs.run import Finding, Run
 
 MODEL_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -18,6 +19,11 @@ def change_picture(seed: Array, finding: Array) -> Array:
     return np.rint(255 + strength * (colour - 255)).astype(np.uint8)
 
 
+def as_picture(space: Space, values: Array) -> Array:
+    shares = (np.atleast_3d(values) - space.low) / ((space.high - space.low) or 1)
+    return np.rint(np.clip(shares, 0, 1) * 255).astype(np.uint8)
+
+
 def triptych(run: Run, finding: Finding) -> list[Array]:
     """The seed, the finding and the change. Of several pictures, the first that changed."""
     seed, found = run.load(finding.seed_file), run.load(finding.file)
@@ -25,9 +31,4 @@ def triptych(run: Run, finding: Finding) -> list[Array]:
     if names := [name for name, part in space.parts.items() if part.is_picture]:
         name = max(names, key=lambda name: bool(space.part(name, seed != found).any()))
         seed, found, space = space.part(name, seed), space.part(name, found), space.parts[name]
-    low, span = space.low, (space.high - space.low) or 1
-    pictures = [
-        np.rint(np.clip((np.atleast_3d(values) - low) / span, 0, 1) * 255).astype(np.uint8)
-        for values in (seed, found)
-    ]
-    return [*pictures, change_picture(seed, found)]
+    return [as_picture(space, seed), as_picture(space, found), change_picture(seed, found)]

@@ -96,7 +96,9 @@ def percent(counts: dict[str, Any]) -> str:
 
 def _headline(run: Run) -> str:
     counts, settings = run.counts, run.record.settings
-    found, searched = counts[FOUND], counts[FOUND] + counts[NOT_FOUND]
+    found, searched = counts[FOUND], counts[FOUND] + counts[NOT_FOUND] - run.unjudged
+    if not counts["seeds"]:
+        return "No seed has been searched, so this run shows nothing."
     seeds = "generated seed" if run.record.data.generated else "seed"
     share = f" ({found / searched:.0%})" if found else ""
     origin = f"{plural(searched, seeds)} on which the models agreed"
@@ -104,7 +106,15 @@ def _headline(run: Run) -> str:
         origin = plural(searched, seeds)
     if settings.visits_per_seed > 1:
         origin = f"{searched:,} searches on {plural(settings.seeds, seeds)}"
-    return f"{run.claim.headline(found)} from {origin}{share}."
+    headline = f"{run.claim.headline(found)} from {origin}{share}."
+    if not (before := counts[ALREADY_DISAGREED]):
+        return headline
+    differ = (
+        "models already differ"
+        if run.oracle.needs_finite_scores
+        else "outputs are already not finite"
+    )
+    return f"{headline} The {differ} on {plural(before, 'more seed' if searched else 'seed')}."
 
 
 def _warnings(run: Run) -> list[str]:
@@ -118,14 +128,30 @@ def _warnings(run: Run) -> list[str]:
             "first. `deepxplore resume` finishes it."
         )
     own_models = len(run.model_names) > 1 and not run.record.dataset
-    if own_models and counts[ALREADY_DISAGREED] > counts["seeds"] / 2:
+    if (
+        own_models
+        and run.oracle.needs_finite_scores
+        and counts[ALREADY_DISAGREED] > counts["seeds"] / 2
+    ):
         warnings.append(
             f"The models already disagree on most seeds ({counts[ALREADY_DISAGREED]:,} of "
             f"{counts['seeds']:,}). That usually means wrong preprocessing or class order."
         )
-    identities = {(model.hash, model.preprocess) for model in run.record.models}
-    certain = not any(model.opaque for model in run.record.models)
-    if certain and len(identities) == 1 and len(run.model_names) > 1 and not counts[FOUND]:
+    lines = (row for status in (ALREADY_DISAGREED, FOUND) for row in run.rows(status))
+    failing = [(at, row["detail"]) for row in lines for at in row.get("failed", ())]
+    for at, count in Counter(at for at, _ in failing).items():
+        warnings.append(
+            f"Model {run.model_names[at]} fails on {plural(count, 'input')} on which another works "
+            f"({dict(failing)[at]})."
+        )
+    if run.unjudged:
+        warnings.append(
+            f"{plural(run.unjudged, 'seed')} could not be judged, since the models fail there."
+        )
+    identities = {(own.hash, own.preprocess, str(own.preprocessing)) for own in run.record.models}
+    certain = not any(own.opaque or own.preprocess == "custom" for own in run.record.models)
+    differ = counts[FOUND] or counts[ALREADY_DISAGREED] or run.unjudged
+    if certain and len(identities) == 1 and len(run.model_names) > 1 and not differ:
         warnings.append("The models are identical, so there is no disagreement to find.")
     if unreadable := [str(row["seed"]) for row in run.rows(UNREADABLE)]:
         warnings.append(

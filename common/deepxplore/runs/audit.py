@@ -51,6 +51,10 @@ def _is_its_seed(run: Run, finding: Finding, seed: Array) -> bool:
 def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Array) -> str | None:
     """The first listed field that these scores, of a batch of one, do not give."""
     listed = finding.extra | vars(finding)
+    failing = np.flatnonzero(claim.failures(scores)).tolist()
+    if failing or "failed" in listed:
+        same = failing == listed.get("failed")
+        return None if same else f"Other models fail on {finding.file} than those listed."
     both = np.stack([scores, batch.seed_scores])
     error = _SCORE_ERROR * float(np.abs(both[np.isfinite(both)]).max(initial=0))
 

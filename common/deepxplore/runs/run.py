@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
+from ..core import reasons
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
 from ..core.space import Space
-from ..judging.batch import FOUND
+from ..judging.batch import FOUND, NOT_FOUND, UNREADABLE
 from ..judging.claims import CLAIMS, Claim
 from ..judging.gate import ANSWER_FIELDS, plain
 from ..methods import METHODS, Method
@@ -22,6 +23,7 @@ from ..oracles import ORACLES, Oracle
 from ..oracles.base import Unknown
 from . import inputs, layout
 from .answers import StoredAnswers
+from .check import CheckRecord, read_check
 from .records import Domain, RunRecord
 from .writer import public_counts
 
@@ -122,6 +124,22 @@ class Run:
         """`seeds`, which is the sum of `already_disagreed`, `found` and `not_found`."""
         counts = Counter({status: sum(1 for _ in self.rows(status)) for status in layout.JOURNALS})
         return public_counts(counts)
+
+    @cached_property
+    def unjudged(self) -> int:
+        """How many of the seeds without a finding ended because the models failed."""
+        return sum(row["reason"] == reasons.MODEL_FAILED for row in self.rows(NOT_FOUND))
+
+    @property
+    def all_clear(self) -> bool:
+        """Whether every seed was read and searched to the end, and no difference was seen."""
+        clean = 0 < self.counts[NOT_FOUND] == self.counts["seeds"] and UNREADABLE not in self.counts
+        return clean and self.complete and not self.unjudged
+
+    @cached_property
+    def check(self) -> CheckRecord | None:
+        """The verdict, if the run was part of a check."""
+        return read_check(self.folder)
 
     @property
     def coverage(self) -> dict[str, Any]:

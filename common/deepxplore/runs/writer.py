@@ -8,7 +8,7 @@ import io
 import json
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count, filterfalse
 from pathlib import Path
@@ -63,6 +63,7 @@ class Writer:
     def __init__(self, folder: Path, space: Space, schedule: Schedule, files: ExitStack) -> None:
         self.folder = folder
         self.counts: Counter[str] = Counter()
+        self.watch: Callable[[Outcome], None] | None = None
         self._space = space
         self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
@@ -143,6 +144,8 @@ class Writer:
             while line:  # A nearly full disk takes part of a line, and then raises.
                 line = line[self._journals[status].write(line) :]
             self.counts[status] += 1
+            if self.watch:
+                self.watch(outcome)
 
     def _save_answers(self, outcome: Outcome, number: int) -> dict[str, Any]:
         """What stands in the line for the facts that are arrays."""

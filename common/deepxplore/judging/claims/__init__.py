@@ -1,7 +1,10 @@
 """A claim is what a finding must show."""
 
 from .base import Claim
+from .difference import Difference
 from .disagreement import Disagreement
 from .new_range import NewRange
 
-CLAIMS: dict[str, type[Claim]] = {claim.kind: claim for claim in (Disagreement, NewRange)}
+CLAIMS: dict[str, type[Claim]] = {
+    claim.kind: claim for claim in (Disagreement, Difference, NewRange)
+}

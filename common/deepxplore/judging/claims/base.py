@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...core.arrays import Array, any_in_row
+from ...core import reasons
+from ...core.arrays import Array
 from ...models.base import Model
 from ...oracles import Oracle
 from ..batch import Batch
@@ -14,6 +15,8 @@ from ..batch import Batch
 
 class Claim(ABC):
     kind: ClassVar[str]
+    missed: ClassVar[str] = reasons.REJECTED
+    """The reason to give for a proposal that does not show it."""
 
     def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
         self.models = models
@@ -32,6 +35,18 @@ class Claim(ABC):
     def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
         """Whether each input shows it; `safely`, with a margin for another processor."""
 
+    def shown_by_seeds(self, batch: Batch[Any]) -> Array:
+        """The seeds that need no search, since they show it as they are."""
+        return self.holds(batch, batch.seeds, batch.seed_scores, safely=True)
+
+    def seed_fields(self, batch: Batch[Any]) -> dict[str, Array]:
+        """`fields`, for such seeds."""
+        return self.fields(batch, batch.seed_scores)
+
+    def miss_fields(self, batch: Batch[Any], row: int | np.intp) -> dict[str, Any]:
+        """More fields for the line of a seed without a finding."""
+        return {}
+
     def fields(self, batch: Batch[Any], scores: Array) -> dict[str, Array]:
         """What the findings' lines record, each field with a row per finding."""
         fields = {
@@ -47,12 +62,16 @@ class Claim(ABC):
         """For a replay: `Batch.goal`, from the fields that `fields` recorded."""
         return None
 
+    def failures(self, scores: Array) -> Array:
+        """[models, inputs]: where a model raised, or gave nothing that the oracle can use."""
+        return np.asarray(~np.isfinite(scores).all(axis=2)) & self.oracle.needs_finite_scores
+
     def failed(self, scores: Array) -> Array:
-        """Inputs on which some model gave nothing usable."""
-        return any_in_row(~np.isfinite(scores).swapaxes(0, 1)) & self.oracle.needs_finite_scores
+        """The inputs about which failures leave nothing to say."""
+        return np.asarray(self.failures(scores).any(axis=0))
 
     def margin(self, scores: Array) -> Array:
         """The oracle's margin, and minus infinity where a model failed."""
         with np.errstate(all="ignore"):
             margin = np.asarray(self.oracle.margin(scores), np.float64)
-        return np.where(self.failed(scores), -np.inf, margin)
+        return np.where(self.failures(scores).any(axis=0), -np.inf, margin)

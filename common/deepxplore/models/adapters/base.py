@@ -20,6 +20,7 @@ from ...core.files import file_hash
 from ...core.shapes import Shape
 from ..preprocessing import Preprocessing
 from .engines.base import Engine
+from .inspection import Inspector
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,10 @@ class Adapter(ABC):
     def format_1_hash(self) -> str | None:
         """What the first release recorded for this model, or None if that cannot be made again."""
         return self.fingerprint()
+
+    def inspector(self) -> Inspector | None:
+        """For `check`: a way to the model's inner tensors, if there is one."""
+        return None
 
     def place(self, device: str | Device) -> None:
         self.engine.place(device)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..base import Adapter, Input, Loading, Pass
+from ..inspection import Inspector
 
 
 class Keras(Adapter):
@@ -70,6 +71,11 @@ class Keras(Adapter):
 
         watch = runtime.Watch(self.network, self.engine)
         return tapped_call(self.network, self._packed(batch), self.loading.exclude_layers, watch)
+
+    def inspector(self) -> Inspector:
+        from .inspection import KerasInspector
+
+        return KerasInspector(self.network, self._packed)
 
     def _packed(self, batch: Any) -> Any:
         """The inputs in the list or dict that the model was built with."""

@@ -52,13 +52,13 @@ def _reason_to_skip(watch: Watch, output: Any, rows: int | None) -> str | None:
 
 
 @contextmanager
-def _listening(layer: Any, listen: Callable[[Any, Any], None]) -> Iterator[None]:
+def listening(layer: Any, listen: Callable[[Any, Any], Any]) -> Iterator[None]:
+    """`listen` gets the arguments and the result of each call, and may return another result."""
     original, own = layer.call, vars(layer).get("call")
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         result = original(*arguments, **keywords)
-        listen(arguments, result)
-        return result
+        return result if (other := listen(arguments, result)) is None else other
 
     vars(layer)["call"] = call
     try:
@@ -94,7 +94,7 @@ def tapped_call(network: Any, batch: Any, exclude: Collection[str], watch: Watch
         calls: list[_Call] = []
         with ExitStack() as stack:
             for path, layer in layers.items():
-                stack.enter_context(_listening(layer, partial(record, calls, path)))
+                stack.enter_context(listening(layer, partial(record, calls, path)))
             outputs = _by_name(network, network(inputs, training=False))
         names.extend(outputs)
         return [*outputs.values()], calls

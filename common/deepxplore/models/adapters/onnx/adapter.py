@@ -1,5 +1,6 @@
 """The adapter for ONNX files."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ....core.files import file_hash
 from ..base import Loading, Pass, has_suffix, named_tensors
 from ..converted import Converted, Named, compared
 from ..engines.base import Engine
+from ..inspection import Inspector
 
 
 class Onnx(Converted):
@@ -81,6 +83,18 @@ class Onnx(Converted):
             compared(others | {classifier.name: scores}),
             lambda output: (classifier.activation(scores) if output is scores else None, None),
         )
+
+    def inspector(self) -> Inspector:
+        import onnx
+
+        from .inspection import OnnxInspector
+        from .session import open_session
+
+        def feed(named: Any) -> Named:
+            return self.feed(named.get(None, named))
+
+        start = partial(open_session, as_written=True)
+        return OnnxInspector(onnx.load(self.source, "protobuf"), start, feed, self.rows or 1)
 
     def feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from ....core.devices import Device
 from ....core.errors import InputError
 from ..base import Adapter, Loading, Pass, call_with
+from ..inspection import Inspector
 
 
 class PyTorch(Adapter):
@@ -99,6 +100,21 @@ class PyTorch(Adapter):
         with hooks if with_layers else nullcontext(), LastActivations() as activations:
             result.outputs, result.last_activation = self.call(batches), activations.of
         return result
+
+    def inspector(self) -> Inspector | None:
+        from .inspection import Enter, TorchInspector
+
+        def call(batch: Any, enter: Enter) -> Any:
+            with ExitStack() as hooks:
+                for path, own in self.module.named_modules():
+                    name = path or type(own).__name__
+                    hooks.enter_context(own.register_forward_pre_hook(lambda *_, n=name: enter(n)))
+                return self._pass(batch, False, contiguous=True).outputs
+
+        hidden = ("quantiz", "torch.jit")
+        if any(word in type(own).__module__ for own in self.module.modules() for word in hidden):
+            return None
+        return TorchInspector(call, self.engine, [self._type])
 
     def call(self, batch: Any) -> Any:
         return _without_extras(call_with(self.module, batch, self.module.forward))

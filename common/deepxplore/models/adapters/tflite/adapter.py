@@ -8,6 +8,7 @@ import numpy as np
 from ....core.errors import needs_extra, reading
 from ..base import Loading, Pass, has_suffix
 from ..converted import Converted, Named, compared
+from ..inspection import Inspector
 from .quantisation import dequantised, is_quantised, misfit, quantised
 
 
@@ -36,6 +37,12 @@ class TFLite(Converted):
         outputs = self.in_own_batches(self.session.invoke, self.feed(batch))
         details = self.session.outputs
         return Pass(compared({n: dequantised(own, details[n]) for n, own in outputs.items()}))
+
+    def inspector(self) -> Inspector:
+        from .inspection import TFLiteInspector
+
+        inputs = {name: own["index"] for name, own in self.session.inputs.items()}
+        return TFLiteInspector.of(self.source.read_bytes(), inputs)
 
     def feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""

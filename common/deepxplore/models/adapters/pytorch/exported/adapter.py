@@ -14,6 +14,7 @@ import numpy as np
 from .....core.devices import Device
 from .....core.errors import InputError, needs_extra, reading
 from ...base import Adapter, Input, Loading, Pass, has_suffix
+from ...inspection import Inspector
 from ..quiet import quietly
 from . import signature
 
@@ -137,6 +138,17 @@ class Exported(Adapter):
             layers={path: joined([p.layers[path] for p in passes]) for path in passes[0].layers},
         )
 
+    def inspector(self) -> Inspector:
+        from ..inspection import Enter, TorchInspector
+
+        def call(batch: Any, enter: Enter) -> Any:
+            batch = batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
+            return self._pass(batch, rows, {}, enter).outputs
+
+        rows = max(int(self._rows.least), 1)
+        types = (getattr(own, "dtype", None) for own in self._fixed.values())
+        return TorchInspector(call, self.engine, types, rows)
+
     def _check_sides(self, batch: dict[str, Any]) -> None:
         lengths: dict[str, int] = {}
         for name, sides in self._sides.items():
@@ -145,7 +157,9 @@ class Exported(Adapter):
                 if unequal or not side.least <= length <= side.most:
                     raise ValueError(f"it was not exported for {tuple(batch[name].shape[1:])}")
 
-    def _pass(self, batch: dict[str, Any], rows: int, taps: dict[Any, Any]) -> Pass:
+    def _pass(
+        self, batch: dict[str, Any], rows: int, taps: dict[Any, Any], enter: Any = None
+    ) -> Pass:
         from ...engines.torch import LastActivations
         from ..layers import Layers
         from .graph import Run
@@ -153,7 +167,7 @@ class Exported(Adapter):
         fed = {at: batch[name].to(dtype).contiguous() for at, (name, dtype) in self._fed.items()}
         arguments, result = self._fixed | fed, Pass(None)
         layers = Layers(rows, self.loading.exclude_layers, result)
-        run = Run(self._program.graph_module, self.engine.torch_device, taps, layers)
+        run = Run(self._program.graph_module, self.engine.torch_device, taps, layers, enter)
         with LastActivations() as activations:
             values = run.run(*(arguments[at] for at in sorted(arguments)))
         specs = zip(self._program.graph_signature.output_specs, values, strict=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -50,11 +51,17 @@ class Run(fx.Interpreter):
     """One pass. Tensors that the graph makes go to `device`, wherever it was exported."""
 
     def __init__(
-        self, module: fx.GraphModule, device: Any, taps: dict[fx.Node, Tap], layers: Layers
+        self,
+        module: fx.GraphModule,
+        device: Any,
+        taps: dict[fx.Node, Tap],
+        layers: Layers,
+        enter: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__(module)
         self.extra_traceback = False
         self._device, self._taps, self._layers = device, taps, layers
+        self._enter = enter
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         def placed(value: Any) -> Any:
@@ -63,6 +70,8 @@ class Run(fx.Interpreter):
         return target(*map(placed, args), **{key: placed(own) for key, own in kwargs.items()})
 
     def run_node(self, n: fx.Node) -> Any:
+        if self._enter and (stack := n.meta.get("nn_module_stack")):
+            self._enter(list(stack.values())[-1][0])
         result = super().run_node(n)
         if tap := self._taps.get(n):
             self._layers.add(

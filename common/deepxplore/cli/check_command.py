@@ -1,0 +1,44 @@
+"""`deepxplore check`."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from typing import Any
+
+from ..api.check import carry_out_check
+from . import options, parsing, search
+
+_EXAMPLES = """examples:
+  deepxplore check model.keras model.tflite --seeds photos/ --preprocess unit
+  deepxplore check timm:resnet18.a1_in1k resnet18.onnx --seeds photos/
+
+The exit status is 0 for same and rounding, and 1 for broken and unproven."""
+
+
+def add_to(commands: Any) -> None:
+    text = "tell whether a converted model is sound, and if not, where it is broken"
+    parser = commands.add_parser("check", help=text, description=text, epilog=_EXAMPLES)
+    parser.set_defaults(handler=_check)
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help=options.MODEL_HELP)
+    add("copy", metavar="COPY", help="the converted model, in any of those forms")
+    add("--seeds", required=True, metavar="PATH", help=options.INPUTS_HELP)
+    text = "also fail a sound copy that agrees on a smaller share of the seeds, such as 0.99"
+    add("--min-agreement", type=parsing.real, metavar="P", help=text)
+    options.add_own_model_options(parser)
+    add = parser.add_argument_group("search").add_argument
+    options.add_constraint_choice(add, "linf at 32 levels for images, features for tables")
+    options.add_limits(add)
+    options.add_folder_and_running_options(parser)
+
+
+def _check(arguments: Namespace) -> int:
+    from ..report.console import check_text
+
+    arguments.models = [arguments.source, arguments.copy]
+    plan, running = search.plan_of(arguments), search.running_of(arguments)
+    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        result = carry_out_check(plan, running, arguments.min_agreement)
+    print(json.dumps(result.to_dict()) if arguments.json else check_text(result.record, result.run))
+    return int(not result.passed)

@@ -1,0 +1,1 @@
+"""Whether a converted copy is sound: its outputs, its layers, the usual suspects, the verdict."""

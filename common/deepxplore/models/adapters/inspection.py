@@ -1,0 +1,109 @@
+"""The interface through which `check` looks inside a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array, Generator
+
+INPUT = "the input"
+"""The name under which an inspector shows a model's only input."""
+PRECISIONS = ("float32", "float16", "bfloat16", "int8")
+"""From the finest to the coarsest. Other integer types count as int8."""
+
+
+class Grid(NamedTuple):
+    """The values that a quantised tensor can take."""
+
+    step: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, scale: Any, zero: Any, dtype: Any) -> "Grid":
+        low, high = ((end - np.float64(zero)) * scale for end in _ends(dtype))
+        return cls(float(np.max(scale)), float(np.min(low)), float(np.max(high)))
+
+
+def _ends(dtype: Any) -> tuple[int, int]:
+    from ml_dtypes import iinfo  # It also knows the 4-bit types.
+
+    return int(iinfo(dtype).min), int(iinfo(dtype).max)
+
+
+class Inspector(ABC):
+    """Runs a model with its inner tensors in view, as real numbers with a row per input.
+
+    Attributes:
+        precision: The coarsest of `PRECISIONS` that the model uses anywhere.
+        grids: Those of its quantised tensors.
+        outputs: The tensors that are its outputs. Known after a run.
+    """
+
+    can_jitter = False
+
+    def __init__(self) -> None:
+        self.precision = "float32"
+        self.grids: dict[str, Grid] = {}
+        self.outputs: list[str] = []
+
+    @abstractmethod
+    def run(
+        self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
+    ) -> dict[str, Array]:
+        """The `wanted` tensors, or all, in the order in which they are computed.
+
+        What follows a `forced` tensor reads the forced value, but the model's own is returned.
+        """
+
+    def layer_of(self, tensor: str) -> str:
+        """The name by which the model's owner knows the layer that gave this tensor."""
+        return tensor
+
+    def jittered(self, rng: Generator) -> "Inspector":
+        """The same model with its weights passed through `jitter`, if it `can_jitter`."""
+        raise NotImplementedError
+
+
+def jitter(weights: Array, rng: Generator) -> Array:
+    """Weights moved at random to neighbouring values of their type.
+
+    The moves have twice the variance of the error that rounding to this type left in them.
+    """
+    moves = rng.integers(12, size=weights.shape, dtype=np.int8)
+    moves = (moves == 0).astype(np.int8) - (moves == 1)
+    if weights.dtype.kind == "f":
+        neighbours = np.nextafter(
+            weights, (moves * np.finfo(weights.dtype).max).astype(weights.dtype)
+        )
+        return np.where((moves != 0) & (weights != 0) & np.isfinite(weights), neighbours, weights)
+    return np.clip(weights.astype(np.int32) + moves, *_ends(weights.dtype)).astype(weights.dtype)
+
+
+def row_by_row(run: Any, batch: Any, forced: Mapping[str, Array], size: int) -> dict[str, Array]:
+    """For runtimes: each input runs alone, or repeated to fill a fixed batch of `size`.
+
+    A tensor of such a run belongs to that input, wherever its batch axis has gone.
+    """
+
+    def filled(values: Array, row: int) -> Array:
+        return np.repeat(values[row : row + 1], size, axis=0)
+
+    inputs = batch if isinstance(batch, dict) else {None: batch}
+    rows = []
+    for row in range(len(next(iter(inputs.values())))):
+        tensors = run(
+            {name: filled(own, row) for name, own in inputs.items()},
+            {name: filled(own, row) for name, own in forced.items()},
+        )
+        rows.append(
+            {
+                n: t[0] if t.shape[:1] == (size,) else t
+                for n, t in tensors.items()
+                if size == 1 or t.shape[:1] == (size,)
+            }
+        )
+    alike = (name for name in rows[0] if len({row[name].shape for row in rows}) == 1)
+    return {name: np.stack([row[name] for row in rows]) for name in alike}
