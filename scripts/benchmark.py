@@ -18,6 +18,7 @@ BENCHMARKS = {
     "methods": "yield and size of change of each method, on the first 1,000 test digits",
     "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
+    "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
     "datasets": "guided beside the paper's method on Driving, PDF and Drebin",
     "imagenet": "the same on ImageNet",
     "step": "one forward and backward pass, against this machine's matrix-product rate",
@@ -39,13 +40,15 @@ def main() -> int:
         "names", nargs="*", metavar="NAME", help="what to run (default: loop peers)"
     )
     parser.add_argument("--weights", help="MNIST weights, such as the authors'")
+    parser.add_argument("--zoo", type=Path, help="for check: built by `python -m samples.zoo`")
     parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
-    setup = Setup(arguments.weights, 1 if arguments.quick else arguments.repeats, arguments.quick)
+    repeats = 1 if arguments.quick else arguments.repeats
+    setup = Setup(arguments.weights, repeats, arguments.quick, arguments.zoo)
     results = {}
     try:
         for name in arguments.names or ["loop", "peers"]:

@@ -23,6 +23,7 @@ class Setup:
     weights: str | None
     repeats: int
     quick: bool
+    zoo: Path | None = None
 
     @cached_property
     def models(self) -> list[dx.Model]:
