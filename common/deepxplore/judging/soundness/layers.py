@@ -117,6 +117,7 @@ class Dissection:
             if not new:
                 break
         self._order = list(ours)
+        self._copy_shapes = {name: own.shape for name, own in theirs.items()}
         ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
         self._ends = ends if self._same_kind else []
         matches = [own for own in matches if own.source not in {end.source for end in self._ends}]
@@ -132,6 +133,9 @@ class Dissection:
             errors = self._meter.measure(sample, self.matches)
         for _ in range(_MOST_SECOND_LOOKS):
             at = int(np.argmax(suspects := _excess(errors) > MOST_EXCESS))
+            if suspects[at] and at and (mended := self._rematch(sample, at - 1)):
+                self.matches, errors = mended
+                continue
             if not suspects[at] or self.matches[at] in self._ends or at == len(suspects) - 1:
                 return
             others = [*self.matches[:at], *self.matches[at + 1 :]]
@@ -142,6 +146,23 @@ class Dissection:
             if not misleads and not leaves_no_trace:
                 return
             self.matches, errors = others, without
+
+    def _rematch(self, sample: Sequence[Any], at: int) -> tuple[list[Match], LayerErrors] | None:
+        """Rounding can hide a small step, such as adding a bias, so that a layer is matched one
+        step early or late. The next layer then seems wrong, and does not with the right match.
+        """
+        if self._copy.precision == "float32":
+            return None
+        shapes, match = self._copy_shapes, self.matches[at]
+        names, taken = list(shapes), {own.copy for own in self.matches}
+        place = names.index(match.copy)
+        for name in names[max(place - 1, 0) : place + 2][::-1]:
+            if name not in taken and shapes[name] == shapes[match.copy]:
+                matches = [*self.matches[:at], match._replace(copy=name), *self.matches[at + 1 :]]
+                errors = self._meter.measure(sample, matches)
+                if (_excess(errors)[: at + 2] <= MOST_EXCESS).all():
+                    return matches, errors
+        return None
 
     def measure(self, inputs: Array) -> LayerErrors:
         starts = range(0, len(inputs), self.rows_at_once)

@@ -17,7 +17,7 @@ BROKEN: Word = "broken"
 UNPROVEN: Word = "unproven"
 # Errors gather through a whole network less evenly than in one layer.
 _MOST_EXCESS_AT_THE_OUTPUT = 6
-# No copy that is fit for use has outputs this far off, as a share of their size.
+# Outputs this far off, as a share of their size, need the layers to clear them.
 _RUINOUS_ERROR = 0.6
 
 
@@ -77,7 +77,8 @@ def _what_is_broken(evidence: Evidence) -> str | None:
         return f"{error}, {evidence.output_excess:,.0f} times what {evidence.precision} explains."
     usable = int((~seeds.failed[:, 0]).sum())
     mostly_other = usable and interval(int(seeds.equal.sum()), usable)[1] < 0.5
-    if largest > FLOAT_ERROR and (seeds.relative_error > _RUINOUS_ERROR or mostly_other):
+    ruined = seeds.relative_error > _RUINOUS_ERROR and not evidence.dissected
+    if largest > FLOAT_ERROR and (ruined or mostly_other):
         return f"{error}, and {usable - int(seeds.equal.sum()):,} of {usable:,} answers change."
     return None
 

@@ -3,6 +3,7 @@
 The graph runs as it is written, without the runtime's fusions.
 """
 
+import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
@@ -188,4 +189,28 @@ class OnnxInspector(Inspector):
             if rounded and not is_setting and np.prod(tensor.dims) > 4:
                 moved = jitter(numpy_helper.to_array(tensor), rng)
                 tensor.CopyFrom(numpy_helper.from_array(moved, tensor.name))
+        nodes = [new for node in model.graph.node for new in _dithered(node, rng)]
+        model.graph.ClearField("node")
+        model.graph.node.extend(nodes)
         return twin
+
+
+def _dithered(node: Any, rng: Generator) -> list[Any]:
+    """Makes a dynamic quantiser round at random, and copies any other node.
+
+    Outliers can make its step so coarse that jittered weights change nothing in how it rounds.
+    """
+    own = copy.deepcopy(node)
+    if own.op_type != "DynamicQuantizeLinear":
+        return [own]
+    values, make = own.input[0], helper.make_node
+    step, noise, moves, moved, *unused = (f"dither {n} of {own.output[0]}" for n in range(6))
+    own.input[0] = moved
+    seed = float(rng.integers(2**20))
+    return [
+        make("DynamicQuantizeLinear", [values], [unused[0], step, unused[1]]),
+        make("RandomUniformLike", [values], [noise], low=-0.5, high=0.5, seed=seed),
+        make("Mul", [noise, step], [moves]),
+        make("Add", [values, moves], [moved]),
+        own,
+    ]
