@@ -309,7 +309,7 @@ def words():
 
 def test_the_command_line_resumes_replays_and_shows_masks(cli, words, show):  # noqa: F811
     search = ["--tolerance", "mask=0.22,box=9", "--constraint", "occlusion", "--batch-size", 2]
-    assert cli(*words, *search, "--time-limit", "0.000001").status == 0
+    assert cli(*words, *search, "--time-limit", "0.000001").status == 1
     assert not dx.Run("run").complete
     assert "differs in findings" in cli("resume", "run", "--allow-code").out
     assert cli("replay", "run", "--allow-code").status == 0
