@@ -71,6 +71,10 @@ def test_twenty_thousand_findings_draw_one_screenful(show, run, cli):
     rows = list(run.rows("found"))
     lines = (json.dumps({**rows[n % len(rows)], "id": n}) + "\n" for n in range(20_000))
     (folder / "findings.jsonl").write_text("".join(lines))
+    record = json.loads((folder / "run.json").read_text())
+    record["counts"]["seeds"] += 20_000 - len(rows)
+    record["counts"]["found"] = 20_000
+    (folder / "run.json").write_text(json.dumps(record))
     assert cli("report", folder).status == 0 and (folder / "report.html").stat().st_size < 8 * 2**20
     page = show(folder / "report.html")
     page.select_option("#sort", "largest")
