@@ -52,3 +52,8 @@ def softmax(scores: Array) -> Array:
 
 def sigmoid(scores: Array) -> Array:
     return 0.5 * (1 + np.tanh(scores / 2))
+
+
+def linked(scores: Array, link: str) -> Array:
+    links = {"softmax": softmax, "sigmoid": sigmoid}
+    return links[link](scores) if link in links else scores

@@ -101,8 +101,7 @@ class _Prober(Stepper[_Search]):
         scores = self.gate.scores(batch.inputs)
         with np.errstate(all="ignore"):
             size = self.oracle.gap(scores) + difference(scores, self.oracle.link) / 1000
-        failures = self.claim.failures(scores)
-        failed = failures.any(axis=0) & ~failures.all(axis=0)
+        failed = self.claim.failed_alone(scores)
         size = np.where(failed, np.inf, np.nan_to_num(size, nan=-1))
         is_push = np.isin(probes, [*self._groups])
         # A later push has gone further, even where the outputs do not show it.

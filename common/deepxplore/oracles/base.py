@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..core.arrays import Array, sigmoid, softmax
+from ..core.arrays import Array, linked
 from .directions import Directions, up_the_margin
 
 # Float32 sums differ by about this share between batch sizes and processors.
@@ -112,7 +112,7 @@ class Oracle(ABC):
 
     def gap(self, scores: Array) -> Array:
         """Per input, the widest difference between two models on one output."""
-        return np.ptp(self._linked(scores), axis=0).max(axis=-1)
+        return np.ptp(linked(scores, self.link), axis=0).max(axis=-1)
 
     def near_tie(self, scores: Array) -> Array:
         """Disagreements that rounding alone could explain."""
@@ -159,10 +159,6 @@ class Oracle(ABC):
     def difference_text(self, answers: Sequence[Any]) -> str:
         """How the models' answers differ, where reading them side by side does not show it."""
         return ""
-
-    def _linked(self, scores: Array) -> Array:
-        links = {"softmax": softmax, "sigmoid": sigmoid}
-        return links[self.link](scores) if self.link in links else scores
 
     def _apart(self, first: Array, second: Array) -> Array:
         return np.abs(first - second).sum(axis=-1)

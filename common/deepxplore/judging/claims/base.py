@@ -70,6 +70,10 @@ class Claim(ABC):
         """The inputs about which failures leave nothing to say."""
         return np.asarray(self.failures(scores).any(axis=0))
 
+    def failed_alone(self, scores: Array) -> Array:
+        """Where a model fails on an input that another handles, if that counts as a difference."""
+        return self.failures(scores).any(axis=0) & ~self.failed(scores)
+
     def margin(self, scores: Array) -> Array:
         """The oracle's margin, and minus infinity where a model failed."""
         with np.errstate(all="ignore"):

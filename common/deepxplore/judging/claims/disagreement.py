@@ -28,10 +28,6 @@ class Disagreement(Claim):
     def failed(self, scores: Array) -> Array:
         return np.asarray(self.failures(scores).all(axis=0))
 
-    def failed_alone(self, scores: Array) -> Array:
-        """Where a model fails on an input that another handles, which is a difference too."""
-        return self.failures(scores).any(axis=0) & ~self.failed(scores)
-
     def shown_by_seeds(self, batch: Batch[Any]) -> Array:
         with np.errstate(all="ignore"):
             return super().shown_by_seeds(batch) | self.oracle.differs_by_a_tie(batch.seed_scores)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Array, any_in_row, flat, sigmoid, softmax
+from ...core.arrays import Array, any_in_row, flat, linked
 from ...models.base import Model
 from ...oracles import Oracle
 from ..batch import Rows, join
@@ -37,10 +37,6 @@ class Compared(Rows):
     @property
     def relative_error(self) -> float:
         return float(np.sqrt(self.error.sum() / max(self.signal.sum(), 1e-60)))
-
-
-def linked(scores: Array, link: str) -> Array:
-    return {"softmax": softmax, "sigmoid": sigmoid}.get(link, np.asarray)(scores)
 
 
 def compare(models: Sequence[Model], oracle: Oracle, batches: Iterable[Array]) -> Compared:

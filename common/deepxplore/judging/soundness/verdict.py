@@ -42,6 +42,10 @@ class Evidence:
     gives_another_kind: bool
     unfinished: str
 
+    @property
+    def largest_difference(self) -> float:
+        return float(max(self.seeds.difference.max(), self.probes.difference.max(initial=0)))
+
 
 class Verdict(NamedTuple):
     word: Word
@@ -54,7 +58,7 @@ def _only_the_copy_fails(compared: Compared) -> int:
 
 def _what_is_broken(evidence: Evidence) -> str | None:
     seeds, fault, reduced = evidence.seeds, evidence.fault, evidence.precision != "float32"
-    largest = max(seeds.difference.max(), evidence.probes.difference.max(initial=0))
+    largest = evidence.largest_difference
     error = f"Its outputs are off by {seeds.relative_error:.2%} of their size on the seeds"
     if fault:
         when = "No seed shows it, but on the saved inputs" if fault.dormant else "At this layer"
@@ -91,7 +95,7 @@ def weigh(evidence: Evidence) -> Verdict:
         return Verdict(UNPROVEN, f"The source fails or gives NaN on {plural(failed, 'seed')}.")
     if evidence.unfinished:
         return Verdict(UNPROVEN, evidence.unfinished)
-    largest = max(seeds.difference.max(), evidence.probes.difference.max(initial=0))
+    largest = evidence.largest_difference
     if (evidence.precision in (None, "float32") and largest <= FLOAT_ERROR) or not largest:
         return Verdict(SAME)
     if evidence.dissected or evidence.output_excess is not None or largest <= FLOAT_ERROR:
