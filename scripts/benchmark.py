@@ -19,6 +19,9 @@ BENCHMARKS = {
     "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
     "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
+    "camera": "the search of conditions on ResNet-18, beside an exhaustive grid and random",
+    "validity": "contrast and clipping of findings on photographs, and the outside-the-data mark",
+    "regression": "--fail-on-regression, on LeNets trained without one condition",
     "datasets": "guided beside the paper's method on Driving, PDF and Drebin",
     "imagenet": "the same on ImageNet",
     "step": "one forward and backward pass, against this machine's matrix-product rate",
@@ -41,6 +44,7 @@ def main() -> int:
     )
     parser.add_argument("--weights", help="MNIST weights, such as the authors'")
     parser.add_argument("--zoo", type=Path, help="for check: built by `python -m samples.zoo`")
+    parser.add_argument("--photos", type=Path, help="a folder or zip of ImageNet photographs")
     parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
@@ -48,7 +52,7 @@ def main() -> int:
     for name in set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
     repeats = 1 if arguments.quick else arguments.repeats
-    setup = Setup(arguments.weights, repeats, arguments.quick, arguments.zoo)
+    setup = Setup(arguments.weights, repeats, arguments.quick, arguments.zoo, arguments.photos)
     results = {}
     try:
         for name in arguments.names or ["loop", "peers"]:

@@ -1,25 +1,45 @@
-"""Draws the pictures in docs/images from real findings on the embedded digits."""
+"""Draws the pictures in docs/images from real findings. It needs the hub extra."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+from skimage import data
 
 import deepxplore as dx
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
 
-def main() -> None:
+def draw_findings() -> None:
+    """scikit-image ships these photographs, under CC0 or in the public domain."""
+    photographs = (data.chelsea(), data.coffee(), data.rocket())
+    seeds = np.stack([ImageOps.fit(Image.fromarray(own), (235, 235)) for own in photographs])
+    figure = Figure((12, 2.55), layout="constrained")
+    with tempfile.TemporaryDirectory() as scratch:
+        run = dx.explore(["timm:resnet18.a1_in1k"], seeds, constraint="camera", out=scratch)
+        units = {own["parameter"]: own["unit"] for own in run.domain["grid"]}
+        findings = sorted(run, key=lambda own: own.seed)
+        for axes, finding in zip(figure.subplots(1, 6).reshape(3, 2), findings, strict=True):
+            amounts = (finding.transform or {}).items()
+            change = "\n".join(f"{name}: {amount:.2g} {units[name]}" for name, amount in amounts)
+            panels = (
+                (finding.seed_file, finding.seed_outputs, "original", "black"),
+                (finding.file, finding.outputs, change, "#b81d24"),
+            )
+            for axis, (file, [answer], caption, colour) in zip(axes, panels, strict=True):
+                axis.imshow(run.load(file).astype(np.uint8))
+                axis.set_title(run.domain["class_names"][answer].split(",")[0], color=colour)
+                axis.set(xlabel=caption, xticks=[], yticks=[])
+    figure.savefig(IMAGES / "findings.jpg", dpi=100, pil_kwargs={"quality": 92})
+
+
+def draw_constraints() -> None:
     mnist = dx.load_dataset("mnist")
     models, digits = mnist.models(), mnist.embedded_seeds(None)
     with tempfile.TemporaryDirectory() as scratch:
-        run = dx.explore(
-            models, digits, constraint="occlusion", max_seeds=3, out=Path(scratch, "sheet")
-        )
-        shutil.copy(run.folder / "contact_sheet.png", IMAGES / "findings.png")
-
         seed = digits.select([2001])
         pictures = {"seed": seed.load([0])[0]}
         for constraint in (dx.Lighting(), dx.Occlusion(), dx.Blackout(), dx.Linf(epsilon=64)):
@@ -36,4 +56,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    draw_findings()
+    draw_constraints()

@@ -20,6 +20,7 @@ from .api.seeds import load_seeds
 from .constraints import (
     Additions,
     Blackout,
+    Camera,
     Constraint,
     Features,
     Lighting,
@@ -27,6 +28,7 @@ from .constraints import (
     Occlusion,
     PerInput,
     Rule,
+    Transform,
 )
 from .core.arrays import Array
 from .core.environment import set_defaults as _set_defaults
@@ -64,6 +66,7 @@ __all__ = [
     "Additions",
     "Array",
     "Blackout",
+    "Camera",
     "Check",
     "Constraint",
     "Cosine",
@@ -103,6 +106,7 @@ __all__ = [
     "Steering",
     "Tolerance",
     "TopkMaXplore",
+    "Transform",
     "__version__",
     "check",
     "coverage",

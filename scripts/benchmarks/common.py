@@ -24,6 +24,7 @@ class Setup:
     repeats: int
     quick: bool
     zoo: Path | None = None
+    photos: Path | None = None
 
     @cached_property
     def models(self) -> list[dx.Model]:
@@ -39,6 +40,15 @@ class Setup:
                 range(0, 5000, 5000 // self.size(1000))
             )  # They are sorted by label.
         return seeds.select(range(self.size(1000)))
+
+    def photographs(self, model: dx.Model, count: int) -> dx.Seeds:
+        """Spread over the folder, and read as this model's owner would."""
+        if self.photos is None:
+            raise dx.InputError("This benchmark needs photographs. Give a folder with --photos.")
+        seeds = dx.load_seeds(
+            self.photos, models=[model], input_size=None if model.seed_shape else (224, 224)
+        )
+        return seeds.select(range(0, len(seeds), max(1, len(seeds) // count))[:count])
 
     def size(self, full: int) -> int:
         return max(2, full // 50) if self.quick else full

@@ -46,8 +46,12 @@ def explore(
     class_names: str | Path | Sequence[str] | None = None,
     resize: str | None = None,
     fixed: str | Sequence[str] = (),
+    labels: Any = None,
+    fail_on_regression: bool = False,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
+
+    With one model, a finding is an allowed change that alters its answer.
 
     Args:
         models: Anything that `load_model` takes.
@@ -55,6 +59,9 @@ def explore(
         constraint: What may change. By default lighting for images, features for tables. Of
             several inputs it applies to those that it fits, and the others stay fixed;
             `dx.PerInput` gives each its own.
+        labels: The true answers: "folders", a column's name, a file, one per seed, or a dict by
+            seed name. The first model is then the old one.
+        fail_on_regression: Raise AssertionError unless `run.no_regression`.
         fixed: The names of inputs, or of a table's columns, that must not change.
         method: "guided", "deepxplore", ..., or settings such as `dx.DeepXplore(lambda2=1)`.
         oracle: What counts as a disagreement. By default it follows from the models' outputs.
@@ -104,7 +111,15 @@ def explore(
         batch_size=batch_size,
         seed=seed,
         fixed=fixed,
+        labels=labels,
     )
     hardware = Hardware(device, workers, ray_address)
     running = Running(out, resume, report, progress, allow_code, origin or {}, time_limit, hardware)
-    return carry_out(plan, running)
+    if fail_on_regression:
+        plan.check_comparable()
+    run = carry_out(plan, running)
+    if fail_on_regression and not run.no_regression:
+        from ..report.console import console_text
+
+        raise AssertionError(console_text(run))
+    return run

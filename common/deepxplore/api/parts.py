@@ -89,7 +89,14 @@ def bound_constraint(
 ) -> tuple[Constraint, list[str]]:
     """The constraint for these seeds, and notes. Examined models tell which inputs are integers."""
     integers = dict.fromkeys(name for model in models for name in model.integer_inputs)
-    return assign(given, partial(default_constraint, plan, method), space, plan.fixed, integers)
+    default = partial(default_constraint, plan, method)
+    constraint, notes = assign(given, default, space, plan.fixed, integers)
+    if constraint.knobs() and not method.turns_knobs:
+        raise InputError(
+            f"The {method.name} method cannot search a transform such as {constraint.name}. Use "
+            "`deepxplore run` or gen_diff.py with --method guided."
+        )
+    return constraint, notes
 
 
 def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:

@@ -55,6 +55,7 @@ class Plan:
     batch_size: int | None = None
     seed: int = 0
     fixed: Collection[str] = ()
+    labels: Any = None
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
@@ -94,6 +95,17 @@ class Plan:
         for name in () if self.dataset else ("data", "weights", "model_set"):
             if getattr(self, name):
                 raise InputError(f"{flag(name)} goes with --dataset. Leave it out.")
+
+    @property
+    def label_column(self) -> str | None:
+        """`labels`, if it may name a column of a table."""
+        return self.labels if isinstance(self.labels, str) else None
+
+    def check_comparable(self) -> None:
+        if self.labels is None or (not self.dataset and len(self.models) < 2):
+            raise InputError(
+                "--fail-on-regression needs --labels, and the old model followed by the new one."
+            )
 
     def to_json(self) -> dict[str, Any] | None:
         """`Plan(**result)` is this plan again. None if it holds objects that are no data."""

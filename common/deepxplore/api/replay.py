@@ -125,7 +125,8 @@ def replay(
     same &= same_part(run.record.settings.oracle, plain_data(describe(oracle, ORACLES)))
     if total and not same:
         notes.append("The listed answers were not compared: they are of other models or oracles.")
-    gate, findings = Gate(run.claim(loaded, oracle), constraint), chain(first, findings)
+    gate = Gate(run.claim(loaded, oracle), constraint, run.domain.get("washing_rule", 1))
+    findings = chain(first, findings)
     while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
         _check(run, chunk, gate, same, result)
     return result
@@ -164,11 +165,13 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
     findings, *arrays = zip(*chunk, strict=True)
     seeds, inputs = map(np.stack, arrays)
     scores = gate.scores(inputs, alone=True)
-    invalid, failed = gate.invalid(seeds, inputs), gate.claim.failed(scores)
     seed_scores = gate.scores(seeds, alone=True)
     batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, seed_scores)
     with reading(run.folder, "a run folder", layout.DAMAGED):
         batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
+        if gate.knobs:
+            batch.amounts = np.stack([gate.knobs.listed(own.transform) for own in findings])
+    invalid, failed = gate.invalid(batch, inputs), gate.claim.failed(scores)
     holds = gate.claim.holds(batch, inputs, scores, safely=False)
     for row, finding in enumerate(findings):
         problem = file_problem(run, finding, seeds[row], inputs[row])

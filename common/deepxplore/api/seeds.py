@@ -11,6 +11,7 @@ from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..models.base import Model
 from ..readers.resizing import Resizing
+from ..readers.rows import Wanted
 from ..readers.sources import check_path, read_seeds, read_several
 from ..runs.run import Run
 
@@ -22,6 +23,7 @@ def load_seeds(
     ignore_columns: Collection[str] = (),
     input_size: tuple[int, int] | None = None,
     resize: str | None = None,
+    label_column: str | None = None,
 ) -> Seeds:
     """Open a set of inputs. Large ones are read only as they are needed.
 
@@ -37,8 +39,9 @@ def load_seeds(
         resize: How image files are resized: a Pillow filter such as "nearest" or "bicubic", or
             "tensorflow" for what `tf.image.resize` does. By default as the model whose size is
             used asks, or else "bilinear".
+        label_column: A table's column that holds the labels, and so is no input.
     """
-    seeds = _open(source, models, ignore_columns, input_size, resize)
+    seeds = _open(source, models, Wanted(ignore_columns, label_column), input_size, resize)
     if resize and (not seeds.resized or seeds.resize_method != resize):
         raise InputError(f"--resize is for reading image files, not {seeds.source}. Leave it out.")
     return seeds
@@ -47,7 +50,7 @@ def load_seeds(
 def _open(
     source: Any,
     models: Sequence[Model],
-    ignore_columns: Collection[str],
+    wanted: Wanted,
     size: tuple[int, int] | None,
     resize: str | None,
 ) -> Seeds:
@@ -57,13 +60,13 @@ def _open(
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    if several := _several_inputs(source, models, ignore_columns, size, _resizing(None, resize)):
+    if several := _several_inputs(source, models, wanted, size, _resizing(None, resize)):
         return several
     model = _with_largest_images(models)
     shape = model.seed_shape if model else None
     if size:
         shape, model = (*size, image_shape(shape)[2]), None
-    return read_seeds(source, shape, ignore_columns, _resizing(model, resize))
+    return read_seeds(source, shape, wanted, _resizing(model, resize))
 
 
 def _with_largest_images(models: Sequence[Model]) -> Model | None:
@@ -86,7 +89,7 @@ def _resizing(model: Model | None, method: str | None) -> Resizing:
 def _several_inputs(
     source: Any,
     models: Sequence[Model],
-    ignore: Collection[str],
+    wanted: Wanted,
     size: tuple[int, int] | None,
     resizing: Resizing,
 ) -> Seeds | None:
@@ -97,9 +100,9 @@ def _several_inputs(
         is_table = hasattr(entry, "columns") or (shape is not None and len(shape) < 2)
         if size and not is_table:
             shape = (*size, image_shape(shape)[2])
-        return read_seeds(entry, shape, (), resizing)
+        return read_seeds(entry, shape, Wanted(), resizing)
 
-    return read_several(source, declared, ignore, read)
+    return read_several(source, declared, wanted, read)
 
 
 def check_source(source: Any) -> None:

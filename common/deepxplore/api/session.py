@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +15,10 @@ from ..cluster.pool import Pool, open_pool
 from ..cluster.shards import ShardedSearch
 from ..core import reasons
 from ..core.errors import InputError
+from ..core.seeds import digest
 from ..judging.batch import Outcome
+from ..judging.outliers import Outliers
+from ..judging.truth import labeller
 from ..report import ensure_report
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
@@ -55,8 +58,23 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
         if plan.dataset
         else UNSET,
         request=request if stored else UNSET,
+        settings=replace(
+            record.settings, labels=UNSET if setup.labels is None else digest(setup.labels)
+        ),
         machine=record.machine | ({"device": pool.device, "workers": pool.size} if pool else {}),
     )
+
+
+def _remarks(setup: Setup) -> list[Callable[[Sequence[Outcome]], None]]:
+    """What is added to outcomes after the search, which must not depend on it."""
+    problem, schedule, remarks = setup.problem, setup.schedule, []
+    if (labels := setup.labels) is not None:
+        remarks.append(labeller(problem.oracle, lambda task: labels[schedule.position(task)]))
+    if problem.method.claim.marks_outliers and (
+        outliers := Outliers.calibrated(problem.models, schedule.seeds, len(schedule.order))
+    ):
+        remarks.append(outliers.mark)
+    return remarks
 
 
 def search(
@@ -66,7 +84,7 @@ def search(
     problem, schedule, tracker = setup.problem, setup.schedule, setup.problem.new_tracker()
     if plan.coverage_goal and not any(own.covered.size for own in tracker.findings.values()):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
-    scores = probe(problem, schedule)
+    scores, remarks = probe(problem, schedule), _remarks(setup)
     calls_before = sum(model.calls for model in problem.models)
     with ExitStack() as stack:
         pool = None
@@ -92,7 +110,7 @@ def search(
             done, info = set(), {**running.origin, **msgspec.to_builtins(record)}
             writer.begin(info, domain, hashes, scores)
 
-        writer.watch = watch
+        writer.watch, writer.remarks = watch, remarks
         everything = range(len(schedule))
         tasks = [task for task in everything if task not in done] if done else everything
         rng = np.random.default_rng([plan.seed, 1, len(done)])

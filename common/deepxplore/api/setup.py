@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core import stopping
+from ..core.arrays import Array
 from ..core.errors import InputError, log
 from ..core.seeds import Seeds
 from ..core.shapes import image_shape
@@ -17,6 +18,7 @@ from ..models.comparison import prepare_models
 from ..models.loading import load_models, place_models
 from ..models.outputs import OUTPUTS
 from ..oracles import Oracle
+from ..readers.classes import NUMBERING
 from ..readers.names import read_class_names
 from ..runs.records import RunRecord
 from ..search.problem import Problem
@@ -24,6 +26,7 @@ from ..search.schedule import Schedule
 from . import parts
 from .criteria import choose_criteria, criterion_kind
 from .dataset import load_dataset
+from .labels import true_answers
 from .oracles import complete_oracle
 from .plan import Plan, Running
 from .recorded import keep_guesses, kept_oracle
@@ -40,6 +43,7 @@ class Setup:
     notes: list[str]
     loading_seconds: float
     loaded_at: float
+    labels: Array | None = None
 
 
 def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Setup:
@@ -72,7 +76,8 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
     models = [given[index] for index in used]
     place_models(models, running.hardware.own_device)
     oracle = oracle or method.default_oracle(len(models))
-    if len(models) < (needed := method.claim.min_models(oracle or Oracle)):
+    claim = method.claim.suited(len(models), oracle or Oracle)
+    if len(models) < (needed := claim.min_models(oracle or Oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(models)}.")
     seeds = load_seeds(
         seeds,
@@ -80,6 +85,7 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
         ignore_columns=plan.ignore_columns,
         input_size=plan.input_size,
         resize=plan.resize,
+        label_column=plan.label_column,
     )
     if not seeds.space.parts:  # A misfit is refused before the models are examined.
         parts.bound_constraint(plan, method, constraint, seeds.space)
@@ -111,11 +117,17 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
         shrink=next(bool(choice) for choice in shrinks if choice is not None),
         requested_batch_size=plan.batch_size,
     )
+    names = _class_names(plan, models, seeds)
+    labels = None
+    if plan.labels is not None:
+        known = plan.class_names is not None or any(model.class_names for model in models)
+        labels, remarks = true_answers(plan, seeds, models, oracle, names if known else ())
+        notes += remarks
+        seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
     count = plan.max_seeds or method.default_seeds or len(seeds)
     count = count if plan.revisit else min(count, len(seeds))
     schedule = Schedule.draw(seeds, count, method.visits_per_seed(models), plan.seed)
-    names = _class_names(plan, models, seeds)
-    return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at)
+    return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at, labels)
 
 
 @contextmanager

@@ -131,6 +131,11 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
         help="stop once the findings cover every model to this fraction, such as 0.9",
     )
 
+    text = (
+        "the true answers: folders, a file, a column's name, or dataset; the first model is then "
+        "the old one"
+    )
+    add("--labels", metavar="folders|FILE|COLUMN", help=text)
     add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
     add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
     text = "nonfinite looks for NaN or infinite outputs, and needs only one model"
@@ -177,6 +182,12 @@ def add_limits(add: Any) -> None:
         help="outputs further apart than this disagree: a difference of values, a cosine distance "
         "for embeddings (default: 0.05), or a share of the pixels for masks (default: 0.05)",
     )
+    add(
+        "--limits",
+        type=parsing.limits,
+        metavar="NAME=LIMIT,...",
+        help="for camera and its conditions, such as blur=3,jpeg=30,rotation=-5:10",
+    )
     add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
 
 
@@ -185,7 +196,8 @@ def add_constraint_choice(add: Any, default: str) -> None:
         "--constraint",
         type=parsing.constraint_name,
         choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
-        help=f"what may change (default: {default})",
+        metavar="NAME",
+        help=f"what may change: %(choices)s (default: {default})",
     )
     add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
     add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
@@ -224,3 +236,7 @@ def add_running_options(add: Any) -> None:
     add("--json", action="store_true", help="print one JSON object instead of the table")
     text = "exit with status 1 if the models differ on a seed or a finding, or a seed is not judged"
     add("--fail-on-findings", action="store_true", help=text)
+    text = (
+        "with --labels: exit with status 1 if a later model is significantly worse than the first"
+    )
+    add("--fail-on-regression", action="store_true", help=text)

@@ -4,6 +4,7 @@ from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from ..api.dataset import Dataset
+from ..constraints import CONDITIONS
 from . import options, parsing
 
 _NUMBERS = {
@@ -14,14 +15,16 @@ _NUMBERS = {
     "iterations": ("iterations", parsing.count),
     "threshold": ("threshold", parsing.threshold),
 }
-_CONSTRAINTS = ("lighting", "occlusion", "blackout")
+_CONSTRAINTS = ("lighting", "occlusion", "blackout", *CONDITIONS)
 
 
 def _description(dataset: Dataset) -> str:
     defaults = dataset.defaults
     constraint = """lighting (or light): the whole image gets brighter or darker
               occl (or occlusion): one rectangle changes
-              blackout: small patches turn black"""
+              blackout: small patches turn black
+              with --method guided: camera, or one of exposure, contrast, blur, noise,
+              jpeg, rotation, shift, scale, fog and rain"""
     step = f"how far each iteration moves, on the 0 to 255 scale; try {defaults.step or 0:g}"
     example = f"lighting {defaults.lambda1:g} {defaults.lambda2:g} {defaults.step or 0:g}"
     if dataset.image_shape is None:
@@ -62,7 +65,8 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
         parsed.constraint = parsing.constraint_name(values.pop(0))
         if parsed.constraint not in _CONSTRAINTS:
             parser.error(
-                f"the constraint must be lighting, occl or blackout, not {parsed.constraint!r}"
+                f"the constraint must be lighting, occl or blackout, or with --method guided one "
+                f"of {', '.join(CONDITIONS)}, not {parsed.constraint!r}"
             )
     elif len(values) == 5 and dataset.defaults.step is None:
         names.remove("step")

@@ -71,6 +71,13 @@ def by_name(number: Callable[[str], Any]) -> Callable[[str], Any]:
     return parse
 
 
+def limits(text: str) -> dict[str, Any]:
+    """NAME=LIMIT or NAME=LOW:HIGH, separated by commas."""
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"must be like blur=3,rotation=-5:10, not {text!r}")
+    return by_name(lambda ends: [real(end) for end in ends.split(":")])(text)
+
+
 def constraint_name(text: str) -> str:
     return {"light": "lighting", "occl": "occlusion"}.get(text, text)
 

@@ -9,11 +9,12 @@ from . import options, parsing, search
 _EXAMPLES = """examples:
   deepxplore run old.keras new.keras --seeds photos/ --preprocess unit --constraint lighting
   deepxplore run old.keras new.keras --seeds rows.csv --features features.csv
+  deepxplore run old.onnx new.onnx --seeds photos/ --labels folders --constraint camera
   deepxplore run --dataset NAME --constraint occlusion --max-seeds 200"""
 
 
 def add_to(commands: Any) -> None:
-    text = "search for inputs on which models disagree"
+    text = "search for inputs on which models disagree, or one model changes its answer"
     parser = commands.add_parser("run", help=text, description=text, epilog=_EXAMPLES)
     parser.set_defaults(handler=search.search)
 

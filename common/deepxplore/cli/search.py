@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection
 from contextlib import redirect_stdout
 from typing import Any
 
+import msgspec
+
 from ..api.parts import offered
 from ..api.plan import Plan, Running
 from ..api.run import Run
@@ -47,7 +49,10 @@ def running_of(options: Namespace) -> Running:
 
 
 def search(options: Namespace) -> int:
-    return show(lambda: carry_out(plan_of(options), running_of(options)), options)
+    plan = plan_of(options)
+    if options.fail_on_regression:
+        plan.check_comparable()
+    return show(lambda: carry_out(plan, running_of(options)), options)
 
 
 def show(finish: Callable[[], Run], options: Namespace) -> int:
@@ -62,8 +67,18 @@ def show(finish: Callable[[], Run], options: Namespace) -> int:
         shared = {
             key: run.info[key] for key in ("complete", "counts", "seconds", "coverage", "data")
         }
-        extra = {"dissenters": summary.dissenters, "warnings": summary.warnings}
+        extra = {
+            "dissenters": summary.dissenters,
+            "outside_data": summary.outside_data,
+            "warnings": summary.warnings,
+        }
+        if answer := run.robustness:
+            extra |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
         print(json.dumps({"run": str(run.folder), **shared, **extra}))
     else:
         print(console_text(run))
-    return int(not run.counts["seeds"] or (options.fail_on_findings and not run.all_clear))
+    return int(
+        not run.counts["seeds"]
+        or (options.fail_on_findings and not run.all_clear)
+        or (options.fail_on_regression and not run.no_regression)
+    )

@@ -5,6 +5,7 @@ from typing import Any
 from .additions import Additions
 from .base import Constraint
 from .blackout import Blackout
+from .conditions import SINGLE_CONDITIONS, Camera, Transform
 from .features import Features
 from .lighting import Lighting
 from .linf import Linf
@@ -12,7 +13,8 @@ from .occlusion import Occlusion
 from .per_input import PerInput
 from .rules import Rule
 
+CONDITIONS = {condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)}
 CONSTRAINTS: dict[str, Any] = {
     constraint.name: constraint
     for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions, PerInput)
-}
+} | CONDITIONS

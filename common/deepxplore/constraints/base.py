@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
 from ..core.errors import InputError, check_number
 from ..core.space import Space
+from .parameters import Knobs
 
 _MOST_PIECES = 48
 
@@ -31,12 +32,10 @@ class Line(NamedTuple):
     Attributes:
         length: How many steps the parameter can take on either side of a seed.
         at: Given seeds and a signed number of steps for each, the inputs there.
-        outline: Given seeds, as few of their values as decide where they wash out.
     """
 
     length: float
     at: Callable[[Array, Array], Array]
-    outline: Callable[[Array], Array]
 
 
 @dataclass(eq=False)
@@ -126,6 +125,10 @@ class Constraint(ABC):
 
     def line(self) -> Line | None:
         """The allowed inputs, if one parameter gives them all. They are then scanned."""
+        return None
+
+    def knobs(self) -> Knobs | None:
+        """The parameters of a transform. Its inputs are searched, and checked, through those."""
         return None
 
     def step(

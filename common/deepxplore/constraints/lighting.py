@@ -35,15 +35,8 @@ class Lighting(Constraint):
         return self.clip(seeds, seeds + per_row(offsets.astype(seeds.dtype), seeds))
 
     def line(self) -> Line:
-        def darkest_and_brightest(seeds: Array) -> Array:
-            return np.column_stack([flat(seeds).min(axis=1), flat(seeds).max(axis=1)])
-
         unit = float(self.space.grid or self.largest_offset / 255)
-        return Line(
-            self.largest_offset / unit,
-            lambda seeds, steps: self.shifted(seeds, steps * unit),
-            darkest_and_brightest,
-        )
+        return Line(self.largest_offset / unit, lambda seeds, at: self.shifted(seeds, at * unit))
 
     def project(self, seeds: Array, inputs: Array) -> Array:
         return self.shifted(seeds, self.offsets(seeds, inputs))

@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.parts import HOLDS_PARTS
 from ..core.space import Space
 from .base import Constraint, Line, Move, Passes
+from .parameters import Knobs
 
 
 @dataclass(eq=False)
@@ -124,7 +125,27 @@ class PerInput(Constraint):
         def at(seeds: Array, steps: Array) -> Array:
             return self._with(seeds, {name: line.at(self.space.part(name, seeds), steps)})
 
-        return Line(line.length, at, lambda seeds: seeds)
+        return Line(line.length, at)
+
+    def knobs(self) -> Knobs | None:
+        """Several pictures get the same amounts, as from cameras side by side."""
+        each = {name: knobs for name, own in self._free.items() if (knobs := own.knobs())}
+        if not each:
+            return None
+        first = next(iter(each.values()))
+        if len(each) < len(self._free) or any(
+            k.parameters != first.parameters for k in each.values()
+        ):
+            raise InputError(
+                f"Input {next(iter(each))!r} has a transform, so the other inputs need the same "
+                "one with the same limits, or must be held fixed."
+            )
+
+        def apply(seeds: Array, amounts: Array) -> Array:
+            changed = {n: own.apply(self.space.part(n, seeds), amounts) for n, own in each.items()}
+            return self.finish(seeds, self._with(seeds, changed))
+
+        return replace(first, apply=apply)
 
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator

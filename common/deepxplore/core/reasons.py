@@ -11,6 +11,7 @@ GOAL_REACHED = "coverage goal reached"
 TIME_LIMIT = "time limit reached"
 INTERRUPTED = "interrupted"
 BELOW_MAXIMUM = "stayed below the maximum"
+WITHSTOOD = "withstood every condition tried"
 
 ADVICE = {
     FLAT: "the objective does not respond; check the preprocessing, or try another --method",
@@ -20,6 +21,7 @@ ADVICE = {
     REJECTED: "the models agreed again on the exact values to save; check that they are "
     "deterministic",
     MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",
+    WITHSTOOD: "wider --limits would go further",
     NO_DIFFERENCE: "the outputs were equal to float error",
     BELOW_MAXIMUM: "try more iterations, a larger step or a looser constraint",
     GOAL_REACHED: "the run stopped before these seeds were done",

@@ -29,6 +29,7 @@ class Seeds:
         identify: Hashes the seed at a position, where that is quicker than reading it.
         resized: Whether they are image files, which are brought to one size as they are read.
         labels: The true answers, where the source has them. The search never reads them.
+        label_column: The column of a table that they came from, if one was asked for.
     """
 
     space: Space
@@ -43,6 +44,7 @@ class Seeds:
     identify: Callable[[int], str] | None = field(default=None, repr=False)
     resized: bool = False
     resize_method: str = "bilinear"
+    label_column: str = ""
 
     def __post_init__(self) -> None:
         if not len(self.names):
@@ -76,6 +78,11 @@ class Seeds:
         for batch in self.batches(size, unreadable):
             return batch
         raise InputError(f"No input in {self.source} can be read. The first: {unreadable[0]}")
+
+    def is_readable(self, position: int) -> bool:
+        with suppress(UnreadableSeedError):
+            return self.read(position) is not None
+        return False
 
     def readable(self) -> tuple["Seeds", list[str]]:
         """Those that can be read, and a message for each of the others."""

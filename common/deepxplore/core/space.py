@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Array, flat
 
 Kind = Literal["image", "table", "sparse", "array", "parts"]
+WASHING_RULE = 2
 _NUMBERS = ("low", "high", "grid", "scale")
 
 
@@ -134,14 +135,22 @@ class Space:
         grid = np.where(self.grid > 0, self.grid, 1)
         return np.where(self.grid > 0, seeds + np.rint((inputs - seeds) / grid) * grid, inputs)
 
-    def washed_out(self, seeds: Array, inputs: Array) -> Array:
-        """Pictures that keep under a quarter of their seed's range of brightness."""
-        if not self.is_picture:
+    def washed_out(self, seeds: Array, inputs: Array, rule: int = WASHING_RULE) -> Array:
+        """Pictures that keep under a quarter of their seed's contrast, or of which most pixels are
+        newly clipped. Under rule 1, only the range from darkest to brightest counts.
+        """
+        if not self.is_picture or not len(seeds):
             spoilt = np.zeros(len(seeds), bool)
             for name, own in self.parts.items():
-                spoilt |= own.washed_out(seeds[:, self.spans[name]], inputs[:, self.spans[name]])
+                spoilt |= own.washed_out(self.part(name, seeds), self.part(name, inputs), rule)
             return spoilt
-        return np.ptp(flat(inputs), axis=1) < np.ptp(flat(seeds), axis=1) / 4
+        spoilt = np.ptp(flat(inputs), axis=1) < np.ptp(flat(seeds), axis=1) / 4
+        if rule == 1:
+            return spoilt
+        before, after = (own.reshape(len(own), *self.shape[:2], -1) for own in (seeds, inputs))
+        clipped = ((after <= self.low) | (after >= self.high)) & (after != before)
+        spoilt |= flat(reduce(np.logical_or, np.moveaxis(clipped, 3, 0))).mean(axis=1) > 0.5
+        return spoilt | (_contrasts(after) < _contrasts(before) / 4).any(axis=0)
 
     def to_config(self) -> dict[str, Any]:
         config: dict[str, Any] = {"kind": self.kind, "shape": self.shape}
@@ -169,6 +178,14 @@ class Space:
         if given := config.get("given"):
             given = (np.dtype(given[0]).name, tuple(map(int, given[1])))
         return cls(config["kind"], shape, low, high, grid, scale, names, given=given)
+
+
+def _contrasts(pictures: Array) -> Array:
+    """The standard deviation and the mean deviation within channels. Few pixels sway the second."""
+    channels = np.moveaxis(pictures, 3, 1).reshape(len(pictures), pictures.shape[3], -1)
+    deviations = flat(np.abs(channels - channels.mean(axis=2, keepdims=True)))
+    squares = np.einsum("bi,bi->b", deviations, deviations) / deviations.shape[1]
+    return np.stack([np.sqrt(squares), deviations.mean(axis=1)])
 
 
 def _side_by_side(parts: Mapping[str, Space], attribute: str) -> Array:

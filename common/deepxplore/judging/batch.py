@@ -20,7 +20,7 @@ State = TypeVar("State")
 class Rows:
     """Subclass this with fields that have a row per seed: arrays, other `Rows`, or None."""
 
-    def __getitem__(self, rows: Array) -> Self:
+    def __getitem__(self, rows: Array | int) -> Self:
         return type(self)(*(own if own is None else own[rows] for own in vars(self).values()))
 
 
@@ -43,6 +43,8 @@ class Batch(Rows, Generic[State]):
         scores_by_seed: The seeds' scores, [inputs, models, outputs].
         goal: What the claim must know of each seed, if anything.
         state: What the method keeps of each seed. Nothing else reads it.
+        amounts, grid: Under a transform, the parameters that gave `inputs`, and what the fixed
+            grid showed.
     """
 
     tasks: Array
@@ -52,6 +54,8 @@ class Batch(Rows, Generic[State]):
     scores_by_seed: Array
     goal: Any = None
     state: State = None  # type: ignore[assignment]
+    amounts: Any = None
+    grid: Any = None
 
     @classmethod
     def start(cls, tasks: Array, seeds: Array, scores: Array) -> Self:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..constraints import Constraint
 from ..core import reasons
-from ..core.arrays import Array, any_in_row
-from ..core.space import distances
+from ..core.arrays import Array, any_in_row, flat
+from ..core.space import WASHING_RULE, distances
 from ..models.base import Model
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
 from .claims import Claim
@@ -34,28 +34,54 @@ def plain(value: Any) -> Any:
 class Gate:
     """Rounds a proposal, runs the models on it again, and applies the claim and validity rules."""
 
-    def __init__(self, claim: Claim, constraint: Constraint) -> None:
+    def __init__(self, claim: Claim, constraint: Constraint, rule: int = WASHING_RULE) -> None:
+        """`rule` is the version of the rule on washed-out pictures."""
         self.claim = claim
         self.models = claim.models
         self.constraint = constraint
+        self.knobs = constraint.knobs()
+        self._rule = rule
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
         return np.stack([model.scores(inputs, alone=alone) for model in self.models])
 
-    def washed_out(self, seeds: Array, inputs: Array) -> Array:
-        return self.constraint.space.washed_out(seeds, inputs)
+    def settled_scores(self, batch: Batch[Any], inputs: Array) -> Array:
+        """Scores in a batch, except that what seems a finding is run again alone."""
+        scores = self.scores(inputs)
+        if not all(model.batch_independent for model in self.models):
+            rows = self.claim.holds(batch, inputs, scores, safely=True)
+            scores[:, rows] = self.scores(inputs[rows], alone=True)
+        return scores
 
-    def invalid(self, seeds: Array, inputs: Array) -> dict[str, Array]:
+    def washed_out(self, seeds: Array, inputs: Array) -> Array:
+        return self.constraint.space.washed_out(seeds, inputs, self._rule)
+
+    def invalid(self, batch: Batch[Any], inputs: Array) -> dict[str, Array]:
         """For each validity rule: what to say of an input that breaks it, and which inputs do."""
         return {
-            "breaks the constraint": ~self.constraint.allows(seeds, inputs),
-            "is washed out": self.washed_out(seeds, inputs),
+            "breaks the constraint": ~self.constraint.allows(batch.seeds, inputs),
+            "is not what its transform gives": ~self._follows(batch, inputs),
+            "is washed out": self.washed_out(batch.seeds, inputs),
         }
+
+    def _follows(self, batch: Batch[Any], inputs: Array) -> Array:
+        """Another version of a library may differ by a level, or by a tenth of a large change."""
+        if not self.knobs:
+            return np.ones(len(batch), bool)
+        follows, space = self.knobs.within_limits(batch.amounts), self.constraint.space
+        seeds, inputs = batch.seeds[follows], inputs[follows]
+        again = self.knobs.apply(seeds, batch.amounts[follows])
+        error, change = (
+            np.square(flat((inputs - own) / space.scale)).mean(axis=1) for own in (again, seeds)
+        )
+        follows[follows] = error <= np.maximum(change / 100, 0 if space.has_columns else 1)
+        return follows
 
     def accepts(self, batch: Batch[Any], inputs: Array, scores: Array) -> Array:
         """The verdict on inputs that the constraint has rounded, given their scores."""
         holds = self.claim.holds(batch, inputs, scores, safely=True)
-        return holds & ~self.washed_out(batch.seeds, inputs)
+        holds[holds] = ~self.washed_out(batch.seeds[holds], inputs[holds])
+        return holds
 
     def screen(self, batch: Batch[Any]) -> tuple[Batch[Any], list[Outcome]]:
         """The seeds to search, and the outcomes of those that need no search."""
@@ -70,6 +96,9 @@ class Gate:
         return batch[~failed & ~shown], outcomes
 
     def shrink(self, batch: Batch[Any]) -> None:
+        if self.knobs:  # Only its amounts could change, and those are the method's to choose.
+            return
+
         def passes(rows: Array, proposals: Array) -> Array:
             if not len(rows):
                 return np.zeros(0, bool)
@@ -86,7 +115,7 @@ class Gate:
         scores, values = tracker.measure(self.models, inputs)
         passed = self.claim.holds(batch, inputs, scores, safely=True)
         passed &= any_in_row(inputs != batch.seeds)
-        for broken in self.invalid(batch.seeds, inputs).values():
+        for broken in self.invalid(batch, inputs).values():
             passed &= ~broken
         tracker.add_findings(values, passed)
         missed = np.flatnonzero(~passed)
@@ -95,6 +124,8 @@ class Gate:
         for row, facts in zip(np.flatnonzero(passed), described, strict=True):
             seed, finding = batch.seeds[row], inputs[row]
             facts.update(iterations=int(batch.iterations[row]), distance=distances(seed, finding))
+            if self.knobs:
+                facts["transform"] = self.knobs.named(batch.amounts[row])
             outcomes.append(Outcome(int(batch.tasks[row]), FOUND, facts, seed, finding, finding))
         return outcomes
 
@@ -105,6 +136,8 @@ class Gate:
         if reason == reasons.MODEL_FAILED:
             facts["detail"] = _cause(self.models)
         facts.update(self.claim.miss_fields(batch, row))
+        if (answers := self.claim.single_answers(batch.seed_scores[:, row, None])) is not None:
+            facts["seed_outputs"] = plain(answers[:, 0])
         return Outcome(int(batch.tasks[row]), NOT_FOUND, facts, proposal=proposal)
 
     def _describe(self, batch: Batch[Any], scores: Array | None = None) -> list[dict[str, Any]]:
@@ -126,9 +159,9 @@ class Gate:
             failed = np.flatnonzero(failures[row]).tolist()
             lines[row].update(failed=failed, detail=_cause([self.models[at] for at in failed]))
             if fields["outputs"].ndim == 2:  # The top class of NaNs is no answer.
-                lines[row]["outputs"] = [
-                    "nan" if at in failed else own for at, own in enumerate(lines[row]["outputs"])
-                ]
+                for name in ANSWER_FIELDS if scores is None else ["outputs"]:
+                    answers = enumerate(lines[row][name])
+                    lines[row][name] = ["nan" if at in failed else own for at, own in answers]
         return lines
 
 

@@ -51,11 +51,8 @@ class Stepper(ABC, Generic[State]):
         """
 
     def look(self, batch: Batch[State]) -> tuple[Array, Array]:
-        """Scores and verdicts of `batch.inputs`. What seems a finding is run again alone."""
-        scores = self.gate.scores(batch.inputs)
-        if not all(model.batch_independent for model in self.models):
-            rows = self.claim.holds(batch, batch.inputs, scores, safely=True)
-            scores[:, rows] = self.gate.scores(batch.inputs[rows], alone=True)
+        """Scores and verdicts of `batch.inputs`."""
+        scores = self.gate.settled_scores(batch, batch.inputs)
         return scores, self.verdicts(batch, batch.inputs, scores)
 
     def verdicts(self, batch: Batch[State], inputs: Array, scores: Array) -> Array:
@@ -79,6 +76,8 @@ class Method(ABC):
     shrinks: ClassVar[bool] = True
     """Whether findings are shrunk by default. The published methods keep theirs as they are."""
     claim: ClassVar[type[Claim]] = Disagreement
+    turns_knobs: ClassVar[bool] = False
+    """Whether it can search a transform's parameters."""
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
     default_criterion: ClassVar[type[Criterion]] = NeuronCoverage
@@ -115,7 +114,7 @@ class Method(ABC):
         return 1
 
     def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
-        return Gate(self.claim(models, oracle), constraint)
+        return Gate(self.claim.suited(len(models), oracle)(models, oracle), constraint)
 
     @abstractmethod
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]: ...

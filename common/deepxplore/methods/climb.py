@@ -38,7 +38,7 @@ class Climb(Stepper[Best]):
         mutated = constraint.mutate(seeds, best.inputs, self.rng)
         batch.inputs = constraint.finish(seeds, np.where(opening, drawn, mutated))
         scores, verdicts = self.look(batch)
-        margin = self.claim.margin(scores)
+        margin = self.claim.margin(scores, batch.seed_scores)
         margin[self.gate.washed_out(seeds, batch.inputs)] = -np.inf
 
         kept = (verdicts == GO_ON) & (margin >= best.margin) & np.isfinite(margin)

@@ -10,6 +10,7 @@ from ..judging.tracker import Tracker
 from .base import Method, Stepper
 from .climb import Climb
 from .scan import Scan
+from .sweep import DrawAmounts, Sweep
 from .walk import Walk
 
 
@@ -17,19 +18,23 @@ from .walk import Walk
 class Guided(Method):
     """Heads for the nearest disagreement. It has no step size or weights to tune.
 
-    It scans lighting directly, follows gradients where a model gives them, and otherwise climbs
-    on the outputs alone.
+    It scans lighting and sweeps a transform's parameters directly, follows gradients where a model
+    gives them, and otherwise climbs on the outputs alone.
     """
 
     iterations: int = field(default=100, kw_only=True)
     name = "guided"
+    turns_knobs = True
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
+        if gate.knobs:
+            return Sweep(gate.knobs, self.iterations, gate, tracker, rng)
         if line := gate.constraint.line():
             return Scan(line, gate, tracker, rng)
         # One model's gradient leads to its boundary, but says nothing about a difference of values.
         oracle, steering = gate.claim.oracle, sum(model.differentiable for model in gate.models)
-        if oracle.needs_finite_scores and steering >= (1 if oracle.decides_at_boundaries else 2):
+        needed = 1 if oracle.decides_at_boundaries else min(2, len(gate.models))
+        if oracle.needs_finite_scores and steering >= needed:
             return Walk(gate, tracker, rng)
         return Climb(gate, tracker, rng)
 
@@ -40,8 +45,11 @@ class Random(Method):
 
     iterations: int = field(default=100, kw_only=True)
     name = "random"
+    turns_knobs = True
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
+        if gate.knobs:
+            return DrawAmounts(gate.knobs, gate, tracker, rng)
         return _Draw(gate, tracker, rng)
 
 

@@ -45,9 +45,9 @@ class Scan(Stepper[Sides]):
         self._full_stride = int(np.ceil(line.length / _STRIDES))
 
     def admit(self, batch: Batch[Sides]) -> None:
-        shape, outline = (len(batch), 2), self._line.outline(batch.seeds)
+        shape = (len(batch), 2)
         batch.state = Sides(
-            end=np.column_stack([self._last_valid(outline, sign) for sign in _SIGNS]),
+            end=np.column_stack([self._last_valid(batch.seeds, sign) for sign in _SIGNS]),
             cleared=np.zeros(shape, int),
             stride=np.full(shape, self._full_stride),
             scores=np.repeat(batch.scores_by_seed[:, None], 2, axis=1),
@@ -73,7 +73,10 @@ class Scan(Stepper[Sides]):
         before, span = sides.scores[rows, side].swapaxes(0, 1), probe - start
         with np.errstate(invalid="ignore"):
             margins = np.stack(
-                [self.claim.margin(before + t * (scores - before)) for t in _BETWEEN]
+                [
+                    self.claim.margin(before + t * (scores - before), batch.seed_scores)
+                    for t in _BETWEEN
+                ]
             )
         look_back = ((margins.max(axis=0) > 0) | self._all_switched(before, scores)) & (span > 1)
         likeliest = np.rint(_BETWEEN[margins.argmax(axis=0)] * span)

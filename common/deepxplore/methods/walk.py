@@ -85,7 +85,7 @@ class Walk(Stepper[Walker]):
         count = len(batch)
         batch.state = Walker(
             scores=batch.scores_by_seed.copy(),
-            tried=~self._steerable(self.oracle.directions(batch.seed_scores)),
+            tried=~self._steerable(self.claim.directions(batch.seed_scores, batch.seed_scores)),
             direction=np.zeros(count, int),
             weights=np.zeros(batch.scores_by_seed.shape, np.float32),
             target=np.zeros(count),
@@ -109,18 +109,19 @@ class Walk(Stepper[Walker]):
 
         shortfall = walker.shortfall
         crossed = np.flatnonzero(going & (shortfall <= 0))
-        moving = self._turn(walker, crossed, gradient, shortfall) & going
+        moving = self._turn(batch, crossed, gradient, shortfall) & going
         stuck = self._move(batch, np.flatnonzero(moving), inputs, gradient, shortfall)
         stuck |= going & self.gate.washed_out(batch.seeds, inputs)
         if not self.oracle.decides_at_boundaries and len(rows := np.flatnonzero(going & ~stuck)):
             # A difference between two models is a moving target, so it is measured again.
-            walker.follow(rows, self._directions(walker, rows), walker.direction[rows])
+            walker.follow(rows, self._directions(batch, rows), walker.direction[rows])
         ended = self._start_again(batch, np.flatnonzero(stuck))
         verdicts[ended] = np.where(walker.had_gradient[ended], reasons.OUT_OF_REACH, reasons.FLAT)
         return verdicts
 
-    def _directions(self, walker: Walker, rows: Array) -> Directions:
-        return self.oracle.directions(walker.scores[rows].swapaxes(0, 1))
+    def _directions(self, batch: Batch[Walker], rows: Array) -> Directions:
+        scores = batch.state.scores[rows].swapaxes(0, 1)
+        return self.claim.directions(scores, batch.seed_scores[:, rows])
 
     def _steerable(self, directions: Directions) -> Array:
         return np.asarray(directions.models[:, :, self._has_gradient].any(axis=2))
@@ -145,12 +146,12 @@ class Walk(Stepper[Walker]):
                 walker.scores[rows, index] = model.scores(inputs[rows], alone=True)
         return gradient
 
-    def _turn(self, walker: Walker, rows: Array, gradient: Array, shortfall: Array) -> Array:
+    def _turn(self, batch: Batch[Walker], rows: Array, gradient: Array, shortfall: Array) -> Array:
         """Head for the nearest boundary after a crossing. Returns whose gradient still serves."""
-        serves = np.ones(len(gradient), bool)
+        walker, serves = batch.state, np.ones(len(gradient), bool)
         if not len(rows):
             return serves
-        directions, before = self._directions(walker, rows), walker.weights[rows]
+        directions, before = self._directions(batch, rows), walker.weights[rows]
         choice = np.where(self._steerable(directions), directions.shortfall, np.inf).argmin(axis=1)
         walker.follow(rows, directions, choice)
         walker.crossings[rows] += 1
@@ -212,7 +213,7 @@ class Walk(Stepper[Walker]):
             return rows
         walker = batch.state
         batch.inputs[rows], walker.scores[rows] = batch.seeds[rows], batch.scores_by_seed[rows]
-        directions = self._directions(walker, rows)
+        directions = self._directions(batch, rows)
         usual = np.array([np.median(own) if len(own) >= 32 else np.inf for own in self._promises])
         # Shortfalls are compared in units of what each model usually gives, once all are known.
         unit = np.maximum(usual, 1e-30) if np.isfinite(usual[self._has_gradient]).all() else 1

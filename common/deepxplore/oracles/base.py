@@ -67,6 +67,7 @@ class Oracle(ABC):
     needs_finite_scores: ClassVar[bool] = True
     decides_at_boundaries: bool = False
     """Whether a disagreement begins where one model's answer flips, whatever the others give."""
+    takes_labels: ClassVar[bool] = False
     drawn_as: ClassVar[str | None] = None
     """How a report draws the answers, if it does: "arrows" or "masks"."""
 
@@ -90,6 +91,10 @@ class Oracle(ABC):
     def answers(self, scores: Array) -> Array:
         """Each model's answer: [models, inputs], or [models, inputs, outputs]."""
         return scores[..., 0] if scores.shape[-1] == 1 else scores
+
+    def is_right(self, answers: Array, labels: Array) -> Array:
+        """If it `takes_labels`: whether answers that are single numbers match theirs."""
+        return answers == labels
 
     def confirms(self, scores: Array, listed: Sequence[Any]) -> bool:
         """For a replay: whether the scores of one input give the answers that a finding lists."""

@@ -37,6 +37,7 @@ class Labels(_Classifier):
     name = "labels"
     task = "classes"
     link = "softmax"
+    takes_labels = True
 
     def margin(self, scores: Array) -> Array:
         if scores.shape[-1] < 2:

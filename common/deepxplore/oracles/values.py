@@ -19,6 +19,7 @@ class Tolerance(Oracle):
     tolerance: float
     name = "tolerance"
     task = "regression"
+    takes_labels = True
 
     def __post_init__(self) -> None:
         check_number("tolerance", self.tolerance, strict=True)
@@ -29,6 +30,9 @@ class Tolerance(Oracle):
 
     def margin(self, scores: Array) -> Array:
         return self.gap(scores) - self.tolerance - float_error(scores)
+
+    def is_right(self, answers: Array, labels: Array) -> Array:
+        return np.abs(answers - labels) <= self.tolerance
 
     def directions(self, scores: Array) -> Directions:
         if type(self).margin is not Tolerance.margin:  # A subclass with a rule of its own.

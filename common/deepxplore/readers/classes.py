@@ -11,6 +11,8 @@ from ..core.seeds import Seeds
 from ..core.text import some_of
 from .files import Entry, list_folders
 
+NUMBERING = "Class folders are numbered alphabetically, as in Keras and torchvision"
+
 
 def with_classes(seeds: Seeds, root: Path, files: Sequence[Entry]) -> Seeds:
     """The classes are the topmost folders that divide the images, empty neighbours included."""
@@ -24,7 +26,7 @@ def with_classes(seeds: Seeds, root: Path, files: Sequence[Entry]) -> Seeds:
         return replace(seeds, notes=(*seeds.notes, note))
     names = sorted({*folders, *list_folders(root, wrapper)})
     order = some_of([f"{number} is {name!r}" for number, name in enumerate(names)], 5)
-    note = f"Class folders are numbered alphabetically, as in Keras and torchvision: {order}."
+    note = f"{NUMBERING}: {order}."
     says_nothing = names == [str(number) for number in range(len(names))]
     return replace(
         seeds,

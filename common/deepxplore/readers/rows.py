@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,16 @@ from .tables import Table, fold
 
 _LABEL = re.compile(r"labels?|class|target|y|outcome")
 _ID = re.compile(r"(.+_)?id|index|row|name|file_?name|file|path|unnamed:_\d+")
+
+
+class Wanted(NamedTuple):
+    """What the user said of a table's columns."""
+
+    ignore: Collection[str] = ()
+    labels: str | None = None
+
+    def label_in(self, header: Sequence[str]) -> list[str]:
+        return [name for name in header if self.labels and fold(name) == fold(self.labels)]
 
 
 def _input_columns(
@@ -59,17 +69,25 @@ def _row_seeds(values: Array, names: list[str], header: Sequence[str], source: s
 
 
 def table_seeds(
-    file: Entry, width: int | None, ignore: Collection[str], declared: Declared | None = None
+    file: Entry, width: int | None, wanted: Wanted, declared: Declared | None = None
 ) -> Seeds:
     table = Table(file)
     first = table.cells.head(200)
     text = {name for name, cells in first.items() if len(cells) and not any(map(is_number, cells))}
-    names = _input_columns(table.header, text, width, ignore, table.source, declared)
-    return _row_seeds(table.numbers(names), names, table.header, table.source)
+    label = wanted.label_in(table.header)
+    names = _input_columns(
+        table.header, text, width, [*wanted.ignore, *label], table.source, declared
+    )
+    seeds = _row_seeds(table.numbers(names), names, table.header, table.source)
+    return (
+        replace(seeds, labels=np.array(table.texts(*label)), label_column=label[0])
+        if label
+        else seeds
+    )
 
 
 def frame_seeds(
-    frame: Any, width: int | None, ignore: Collection[str], declared: Declared | None = None
+    frame: Any, width: int | None, wanted: Wanted, declared: Declared | None = None
 ) -> Seeds:
     import pandas
 
@@ -78,11 +96,17 @@ def frame_seeds(
         raise InputError("The DataFrame is empty, or has two columns of one name. Correct it.")
     numeric = frame.apply(pandas.to_numeric, errors="coerce").astype(np.float64)
     header, text = list(frame.columns), set(numeric.columns[numeric.isna().all()])
-    names = _input_columns(header, text, width, ignore, "the DataFrame", declared)
+    label = wanted.label_in(header)
+    names = _input_columns(header, text, width, [*wanted.ignore, *label], "the DataFrame", declared)
     values = numeric[names].to_numpy(copy=True)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise InputError(
             f"The DataFrame: row {frame.index[row]}, column {names[column]!r} holds "
             f"{frame[names[column]].iloc[row]}, which is not a number. Fill it in, or drop the row."
         )
-    return _row_seeds(values, names, header, "the DataFrame")
+    seeds = _row_seeds(values, names, header, "the DataFrame")
+    return (
+        replace(seeds, labels=frame[label[0]].to_numpy(str), label_column=label[0])
+        if label
+        else seeds
+    )

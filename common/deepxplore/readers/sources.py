@@ -1,6 +1,6 @@
 """Turns whatever a user has into `Seeds`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from .images import image_files, image_seeds
 from .named import Declared, ReadPart, dict_seeds, file_seeds, has_several
 from .pipelines import pipeline_seeds
 from .resizing import Resizing
-from .rows import frame_seeds, table_seeds
+from .rows import Wanted, frame_seeds, table_seeds
 from .tables import check_width
 
 _KEYED = (".npz", ".h5", ".hdf5", ".hdf")
@@ -27,16 +27,14 @@ _TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
 _FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
 
 
-def read_several(
-    source: Any, declared: Declared, ignore: Collection[str], read: ReadPart
-) -> Seeds | None:
+def read_several(source: Any, declared: Declared, wanted: Wanted, read: ReadPart) -> Seeds | None:
     """Seeds whose inputs go by name. None if the source and the models know of only one."""
     if isinstance(source, Mapping):
         return dict_seeds(source, declared, read)
     several = has_several(declared)
     if not isinstance(source, str | Path):
         is_frame = hasattr(source, "iloc") and hasattr(source, "columns")
-        return frame_seeds(source, None, ignore, declared) if several and is_frame else None
+        return frame_seeds(source, None, wanted, declared) if several and is_frame else None
     path, key = split_key(source)
     if must_exist(path).suffix.lower() in _KEYED:
         listed = key and "," in key and key not in array_names(path)
@@ -45,17 +43,15 @@ def read_several(
     if len(files) != 1 or not files[0].name.endswith(_TABLES):
         return None
     with reading(files[0], "inputs", _FORMS):
-        return table_seeds(files[0], None, ignore, declared)
+        return table_seeds(files[0], None, wanted, declared)
 
 
-def read_seeds(
-    source: Any, expected: Shape | None, ignore_columns: Collection[str], resizing: Resizing
-) -> Seeds:
+def read_seeds(source: Any, expected: Shape | None, wanted: Wanted, resizing: Resizing) -> Seeds:
     """Seeds from a path or from memory, for models that take inputs of the `expected` shape."""
     if isinstance(source, str | Path):
-        return _from_path(*split_key(source), expected, ignore_columns, resizing)
+        return _from_path(*split_key(source), expected, wanted, resizing)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return frame_seeds(source, _width(expected), ignore_columns)
+        return frame_seeds(source, _width(expected), wanted)
     if hasattr(source, "element_spec"):
         return pipeline_seeds(source, expected)
     if not isinstance(getattr(source, "dtype", None), np.dtype):
@@ -76,12 +72,12 @@ def check_path(source: str | Path) -> None:
         with reading(files[0], "inputs", _FORMS):
             if files[0].name.endswith(_TABLES):
                 check_width(files[0])
-            elif _is_idx(files[0]):
+            elif is_idx(files[0]):
                 with files[0].open() as stream:
                     read_header(files[0], stream)
 
 
-def _is_idx(file: Entry) -> bool:
+def is_idx(file: Entry) -> bool:
     if file.name.endswith((".npy", *_KEYED)):
         return False
     with file.open() as stream:
@@ -101,7 +97,7 @@ def _width(expected: Shape | None) -> int | None:
 
 
 def _from_path(
-    path: Path, key: str | None, expected: Shape | None, ignore: Collection[str], resizing: Resizing
+    path: Path, key: str | None, expected: Shape | None, wanted: Wanted, resizing: Resizing
 ) -> Seeds:
     suffix = must_exist(path).suffix.lower()
     if suffix == ".npy":
@@ -119,7 +115,7 @@ def _from_path(
         raise InputError(f"{path} holds no images. {_FORMS}")
     with reading(files[0], "inputs", _FORMS):
         if files[0].name.endswith(_TABLES):
-            return table_seeds(files[0], _width(expected), ignore)
-        if _is_idx(files[0]):
+            return table_seeds(files[0], _width(expected), wanted)
+        if is_idx(files[0]):
             return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")

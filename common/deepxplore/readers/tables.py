@@ -54,10 +54,16 @@ class Table:
     Args:
         expected: Names that the header holds, at least one of them. They tell it from a title.
         header: The column names of a file that has no header line.
+        headerless: Take every line as a row.
     """
 
     def __init__(
-        self, file: Entry, expected: Collection[str] = (), header: Sequence[str] = ()
+        self,
+        file: Entry,
+        expected: Collection[str] = (),
+        header: Sequence[str] = (),
+        *,
+        headerless: bool = False,
     ) -> None:
         self.source = str(file)
         check_width(file)
@@ -65,6 +71,8 @@ class Table:
         # Commas come last, since a decimal comma also splits every row.
         self._delimiter = next(filter(self._splits_most_rows, "\t;|"), ",")
         rows = self._read()
+        if headerless:
+            header = [str(at) for at in range(max(len(_trimmed(row)) for row in rows.to_numpy()))]
         above, self.header = (0, list(header)) if header else self._find_header(rows, expected)
         self.cells = self._body(rows.loc[above + 1 :])
         """A pandas DataFrame of the cells' text, indexed by line."""

@@ -7,6 +7,7 @@ from ..core.text import printable, some_of
 from ..runs import layout
 from ..runs.check import CheckRecord
 from ..runs.run import Run
+from . import robustness
 from .check import check_lines
 from .summary import answer_texts, changes_text, in_dispute, percent, summarise
 
@@ -38,7 +39,7 @@ def console_text(run: Run) -> str:
     if run.check:
         return check_text(run.check, run)
     summary, counts = summarise(run), run.counts
-    lines = [f"{summary.headline} {summary.change}".strip(), ""]
+    lines = [*_answer(run), f"{summary.headline} {summary.change}".strip(), ""]
     lines += table(
         [
             ["seeds", "already disagreed", "found", "not found", "search time"],
@@ -78,6 +79,19 @@ def console_text(run: Run) -> str:
     remarks += [f"Warning: {warning}" for warning in summary.warnings]
     lines += ["", *remarks] if remarks else []
     return printable("\n".join(lines + _paths(run)))
+
+
+def _answer(run: Run) -> list[str]:
+    if not (answer := run.robustness):
+        return []
+    lines = [robustness.verdict(run, answer), *robustness.facts(run, answer), ""]
+    if rows := robustness.curve_rows(run, answer):
+        lines += [
+            *table(rows),
+            "  Untouched, and at a third, two thirds and all of that limit.",
+            "",
+        ]
+    return lines
 
 
 def _paths(run: Run) -> list[str]:

@@ -1,9 +1,9 @@
 """One picture of the first findings: seed, finding and change, with each model's answer."""
 
+import heapq
 import io
 import math
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from ..runs.run import Finding, Run
 from .masks import draw_masks
 from .pictures import MODEL_COLOURS, triptych
+from .robustness import transform_text
 from .summary import changes_text, difference_text, in_dispute
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
@@ -20,7 +21,8 @@ _FONT, _INK = ImageFont.load_default(13), "#222222"
 
 def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes | None:
     """A PNG, or None if there are no pictures to show."""
-    findings = list(islice(run, 12)) if findings is None else findings
+    if findings is None:
+        findings = heapq.nsmallest(12, run, key=lambda finding: finding.outside_data)
     if not findings or not run.space.shows_pictures:
         return None
     cards = [_card(run, finding) for finding in findings]
@@ -41,6 +43,9 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
 def _card(run: Run, finding: Finding) -> Image.Image:
     """Strips, one below the other: the inputs, and then each output that is in dispute."""
     strips = _panels(_inputs(run, finding))
+    if finding.transform:
+        text = transform_text(run, finding.transform)
+        strips.append(_line([(_fit(text, width=_CARD_WIDTH), _INK)]))
     before = in_dispute(run, finding, finding.answers("seed_outputs"))
     for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
         if text := difference_text(name, part):

@@ -1,8 +1,8 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = data.rows.map(
-  ([id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, detail]) =>
-    ({ id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, detail }));
+  ([id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, more, detail]) =>
+    ({ id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, ...more, detail }));
 const PAGE = 48;
 const $ = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
@@ -99,9 +99,10 @@ function card(finding) {
     return tableRow("td", [label, finding.before[at], finding.after[at] + confidence], at === finding.dissenter ? "dissent" : "");
   });
   const [changed, total, largest] = finding.distance;
-  const facts = data.sizeBy ? `${count(changed)} values changed, by at most ${count(largest)} each and ${count(total)} in all` : `${count(changed)} changed`;
+  const facts = finding.transform ? finding.transform : data.sizeBy ? `${count(changed)} values changed, by at most ${count(largest)} each and ${count(total)} in all` : `${count(changed)} changed`;
   return element("article", { className: "card" },
     element("p", {}, element("b", {}, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
+    ...(finding.outcome ? [element("p", {}, `${finding.outcome.replace("_", " ")}; the label is ${finding.label}`)] : []),
     evidence(finding),
     ...(finding.difference ? [element("p", { className: "difference" }, finding.difference)] : []),
     ...(finding.detail?.masks ?? []).map(masks),
@@ -109,10 +110,16 @@ function card(finding) {
     element("p", { className: "muted" }, `${facts} · gap ${finding.gap} · ${finding.files[1]}`));
 }
 
+function heading(finding) {
+  if (finding.outside) return "Outside the data, by a heuristic";
+  if (!hasNearTies || $("sort").value !== "gap") return "";
+  return finding.nearTie ? "Near ties" : "Confident differences";
+}
+
 function showMore() {
   for (const finding of matching.slice(shown, shown + PAGE)) {
-    if (hasNearTies && $("sort").value === "gap" && matching[shown - 1]?.nearTie !== finding.nearTie) {
-      $("gallery").append(element("h3", {}, finding.nearTie ? "Near ties" : "Confident differences"));
+    if (heading(finding) && heading(finding) !== (shown && heading(matching[shown - 1]))) {
+      $("gallery").append(element("h3", {}, heading(finding)));
     }
     $("gallery").append(card(finding));
     shown += 1;
@@ -123,12 +130,12 @@ function showMore() {
 }
 
 function refresh() {
-  const [dissenter, group, kind] = ["dissenter", "group", "kind"].map((id) => $(id).value);
+  const [dissenter, group, outcome, kind] = ["dissenter", "group", "outcome", "kind"].map((id) => $(id).value);
   const text = $("search").value.toLowerCase();
   matching = findings.filter((f) =>
     (!dissenter || String(f.dissenter) === dissenter) && (!group || f.group === group) &&
-    (!kind || String(f.nearTie) === kind) && f.seed.toLowerCase().includes(text));
-  matching.sort(orders[$("sort").value]);
+    (!outcome || f.outcome === outcome) && (!kind || String(f.nearTie) === kind) && f.seed.toLowerCase().includes(text));
+  matching.sort((a, b) => a.outside - b.outside || orders[$("sort").value](a, b));
   shown = 0;
   $("gallery").replaceChildren();
   showMore();
@@ -143,6 +150,7 @@ const dissenting = findings.filter((f) => f.dissenter !== null);
 const grouped = findings.filter((f) => f.group);
 fill("dissenter", tally(dissenting, (f) => f.dissenter).map(([at, n]) => [`${data.models[at]} (${count(n)})`, at]));
 fill("group", tally(grouped, (f) => f.group).map(([group, n]) => [`${group} (${count(n)})`, group]));
+fill("outcome", tally(findings.filter((f) => f.outcome), (f) => f.outcome).map(([own, n]) => [`${own.replace("_", " ")} (${count(n)})`, own]));
 $("kind").parentElement.hidden = !hasNearTies;
 for (const [key, n] of tally(grouped, (f) => JSON.stringify([f.dissenter, f.group])).slice(0, 12)) {
   const [dissenter, group] = JSON.parse(key);
@@ -154,6 +162,6 @@ for (const [key, n] of tally(grouped, (f) => JSON.stringify([f.dissenter, f.grou
   const who = dissenter === null ? "" : `${data.models[dissenter]}: `;
   $("groups").append(element("button", { type: "button", onclick }, `${who}${group} (${count(n)})`));
 }
-for (const id of ["dissenter", "group", "kind", "sort", "search"]) $(id).oninput = refresh;
+for (const id of ["dissenter", "group", "outcome", "kind", "sort", "search"]) $(id).oninput = refresh;
 $("more").onclick = showMore;
 refresh();

@@ -22,7 +22,7 @@ from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.inputs import png
 from ..runs.run import Finding, Run
-from . import check
+from . import check, robustness
 from .masks import draw_masks
 from .pictures import MODEL_COLOURS, as_picture, triptych
 from .summary import (
@@ -57,6 +57,8 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
         run=run,
         summary=summarise(run),
         check=_check(run),
+        answer=_answer(run),
+        colours=MODEL_COLOURS,
         listed=len(rows),
         uncovered=layout.read_json(uncovered) if uncovered.exists() else {},
         already=[
@@ -75,6 +77,17 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
         style=resources.joinpath("page.css").read_text("utf-8"),
         script=resources.joinpath("page.js").read_text("utf-8"),
     )
+
+
+def _answer(run: Run) -> dict[str, Any] | None:
+    if (own := run.robustness) is None:
+        return None
+    return {
+        "verdict": robustness.verdict(run, own),
+        "facts": robustness.facts(run, own),
+        "measure": robustness.measure(own),
+        "charts": robustness.charts(own),
+    }
 
 
 def _check(run: Run) -> dict[str, Any] | None:
@@ -103,9 +116,11 @@ def _row(run: Run, finding: Finding) -> list[Any]:
         or finding.extra.get("probe")
         or " and ".join(differing_outputs(finding))
     )
-    if finding.dissenter is not None and finding.confidences:
-        others = Counter(a for a in after if a != after[finding.dissenter])
-        group = f"{next(iter(others.most_common(1)), '?')[0]} → {after[finding.dissenter]}"
+    if finding.transform:
+        group = " and ".join(finding.transform)
+    elif finding.dissenter is not None and finding.confidences:
+        changed = [new for old, new in zip(before, after, strict=True) if new != old]
+        group = f"{before[0]} → {Counter(changed or after).most_common(1)[0][0]}"
     return [
         finding.id,
         str(finding.seed),
@@ -119,6 +134,12 @@ def _row(run: Run, finding: Finding) -> list[Any]:
         int(finding.near_tie),
         [finding.seed_file, finding.file],
         "; ".join(difference_text(name, part) for name, part in parts.items()),
+        {
+            "transform": robustness.transform_text(run, finding.transform or {}),
+            "outcome": finding.outcome,
+            "label": answer_text(run, finding.extra["label"]) if finding.outcome else None,
+            "outside": int(finding.outside_data),
+        },
     ]
 
 
@@ -126,7 +147,9 @@ def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
     """Embed pictures or changed features, first for what each view of the page shows first."""
     count = _MOST_PICTURES if run.space.shows_pictures else len(rows)
     views = [
-        heapq.nlargest(count, range(len(rows)), key=lambda at: rows[at][8]),
+        heapq.nlargest(
+            count, range(len(rows)), key=lambda at: (-rows[at][12]["outside"], rows[at][8])
+        ),
         heapq.nsmallest(count, range(len(rows)), key=lambda at: rows[at][7][1]),
         list({(row[2], row[3]): at for at, row in enumerate(rows)}.values())[:count],
     ]
@@ -177,7 +200,9 @@ def _part_text(record: dict[str, Any]) -> str:
             isinstance(v, dict) and "name" in v for v in value.values()
         ):
             words += [f"{name} ({_part_text(own)})" for name, own in value.items()]
-        elif key not in ("name", "layout") and value is not None:
+        elif isinstance(value, dict):
+            words += [f"{name} {own}" for name, own in value.items()]
+        elif key not in ("name", "layout") and value not in (None, []):
             words.append(f"{key} {value}")
     return ", ".join(words)
 

@@ -26,6 +26,7 @@ class Summary:
     outputs: dict[str, int]
     """Of several outputs, how many findings differ on each."""
     near_ties: int
+    outside_data: int
     change: str
     failures: list[tuple[int, str, str]]
     """How many seeds, why, and what to try."""
@@ -164,16 +165,22 @@ def _warnings(run: Run) -> list[str]:
 def summarise(run: Run) -> Summary:
     dissenters = dict.fromkeys(run.model_names, 0)
     outputs = Counter(dict.fromkeys(run.oracle.by_output() or (), 0))
-    changed, largest, near_ties = [], [], 0
+    changed, largest, near_ties, outside = [], [], 0, 0
+    conditions: Counter[str] = Counter()
     for finding in run:
         outputs.update(differing_outputs(finding))
         if finding.dissenter is not None:
             dissenters[run.model_names[finding.dissenter]] += 1
         near_ties += finding.near_tie
+        outside += finding.outside_data
+        conditions.update([" and ".join(finding.transform)] if finding.transform else [])
         changed.append(finding.distance["l0"])
         largest.append(finding.distance["linf"])
     change = ""
-    if changed:
+    if conditions:
+        commonest = [f"{name} ({count:,})" for name, count in conditions.most_common(4)]
+        change = f"The commonest changes: {', '.join(commonest)}."
+    elif changed:
         noun = "values" if run.space.is_picture or run.space.parts else "features"
         change = f"The median finding changes {median_low(changed):,} of {run.space.size:,} {noun}"
         comparable = not run.space.has_columns and run.space.kind != "sparse"
@@ -183,6 +190,11 @@ def summarise(run: Run) -> Summary:
     measured = {entry["model"] for entry in run.coverage["models"]}
     criteria = zip(run.model_names, run.record.settings.criteria, strict=True)
     hidden = [name for name, criterion in criteria if criterion and name not in measured]
+    if outside:
+        notes.append(
+            f"Outside the data, and ranked last: {outside:,} of the findings. By a heuristic, they "
+            "are further from the seeds than nearly every seed is from the others."
+        )
     if run.complete and hidden:
         notes.append(f"No coverage for {', '.join(hidden)}: they show no layers.")
     if run.complete and run.record.stopped:
@@ -194,6 +206,7 @@ def summarise(run: Run) -> Summary:
         dissenters,
         outputs,
         near_ties,
+        outside,
         change,
         [(count, why, reasons.ADVICE.get(why, "")) for why, count in failures.most_common()],
     )

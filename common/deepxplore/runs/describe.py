@@ -10,8 +10,10 @@ import msgspec
 
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
+from ..core.space import WASHING_RULE
 from ..core.version import VERSION
 from ..criteria import CRITERIA
+from ..judging.grid import describe_grid
 from ..methods import METHODS
 from ..models.base import Model
 from ..oracles import ORACLES
@@ -47,7 +49,8 @@ def describe_domain(problem: Problem, class_names: list[str]) -> dict[str, Any]:
         "space": problem.constraint.space.to_config(),
         "constraint": plain_data(describe(problem.constraint, CONSTRAINTS)),
         "class_names": class_names,
-    }
+        "washing_rule": WASHING_RULE,
+    } | ({"grid": describe_grid(knobs)} if (knobs := problem.constraint.knobs()) else {})
 
 
 def describe_run(

@@ -27,6 +27,8 @@ class Settings(Struct, frozen=True):
     resize: str | UnsetType = UNSET
     """How image files were resized, unless by Pillow's bilinear filter."""
     custom_criteria: list[dict[str, Any]] = []
+    labels: str | UnsetType = UNSET
+    """A hash of the labels."""
 
     def __post_init__(self) -> None:
         for part in (self.method, self.constraint, self.oracle):
@@ -131,6 +133,8 @@ class Domain(TypedDict):
     space: _Space
     constraint: Part
     class_names: list[Any]
+    washing_rule: NotRequired[Literal[1, 2]]
+    grid: NotRequired[list[dict[str, Any]]]
 
 
 class _Line(TypedDict):
@@ -163,6 +167,7 @@ class _Finding(_Split):
     distance: _Distance
     near_tie: NotRequired[bool]
     confidences: NotRequired[list[float | str]]
+    transform: NotRequired[dict[str, float]]
 
 
 LINES = {FOUND: _Finding, ALREADY_DISAGREED: _Split, NOT_FOUND: _Miss, UNREADABLE: _Miss}

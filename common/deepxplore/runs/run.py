@@ -18,6 +18,7 @@ from ..core.space import Space
 from ..judging.batch import FOUND, NOT_FOUND, UNREADABLE
 from ..judging.claims import CLAIMS, Claim
 from ..judging.gate import ANSWER_FIELDS, plain
+from ..judging.robustness import Robustness
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle
 from ..oracles.base import Unknown
@@ -25,6 +26,7 @@ from . import inputs, layout
 from .answers import StoredAnswers
 from .check import CheckRecord, read_check
 from .records import Domain, RunRecord
+from .robustness import read_robustness
 from .writer import public_counts
 
 if TYPE_CHECKING:
@@ -57,6 +59,21 @@ class Finding:
     confidences: list[float] | None = None
     kind: str = "disagreement"
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def transform(self) -> dict[str, float] | None:
+        """Under a transform, its parameters' values."""
+        return self.extra.get("transform")
+
+    @property
+    def outcome(self) -> str | None:
+        """With labels: "regression", "fix" or "both_wrong"."""
+        return self.extra.get("outcome")
+
+    @property
+    def outside_data(self) -> bool:
+        """Whether it seems unlike the seeds, by a heuristic."""
+        return bool(self.extra.get("outside_data"))
 
     if not TYPE_CHECKING:  # Else any misspelt attribute would pass.
 
@@ -137,6 +154,20 @@ class Run:
         return clean and self.complete and not self.unjudged
 
     @cached_property
+    def robustness(self) -> Robustness | None:
+        """With labels or conditions: how well each model does, and where one is worse."""
+        lines = (row for status in layout.JOURNALS for row in self.rows(status))
+        with reading(self.folder, "a run folder", layout.DAMAGED):
+            return read_robustness(lines, self.oracle, self.domain.get("grid", ()))
+
+    @property
+    def no_regression(self) -> bool:
+        """Whether the run ended, on enough labelled seeds, with no model worse than the first."""
+        own = self.robustness
+        tested = own is not None and bool(own.comparisons) and own.seeds >= own.seeds_needed
+        return tested and self.complete and not (own and own.regressions)
+
+    @cached_property
     def check(self) -> CheckRecord | None:
         """The verdict, if the run was part of a check."""
         return read_check(self.folder)
@@ -149,7 +180,8 @@ class Run:
     def claim(self) -> type[Claim]:
         """What its findings show."""
         method = METHODS.get(self.record.settings.method["name"], Method)
-        return next((CLAIMS.get(finding.kind, method.claim) for finding in self), method.claim)
+        usual = method.claim.suited(len(self.model_names), self.oracle)
+        return next((CLAIMS.get(finding.kind, usual) for finding in self), usual)
 
     @cached_property
     def oracle(self) -> Oracle:
@@ -228,4 +260,8 @@ class Run:
             for finding in self
         ]
         outputs = [f"output:{name}" for name in self.model_names]
-        return pandas.DataFrame(rows, columns=[*simple, "dissenter", *norms, *outputs])
+        frame = pandas.DataFrame(rows, columns=[*simple, "dissenter", *norms, *outputs])
+        for name in ("transform", "label", "outcome", "outside_data"):
+            if any(name in finding.extra for finding in self.findings):
+                frame[name] = [finding.extra.get(name) for finding in self.findings]
+        return frame

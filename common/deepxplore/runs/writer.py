@@ -8,7 +8,7 @@ import io
 import json
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count, filterfalse
 from pathlib import Path
@@ -64,6 +64,8 @@ class Writer:
         self.folder = folder
         self.counts: Counter[str] = Counter()
         self.watch: Callable[[Outcome], None] | None = None
+        self.remarks: list[Callable[[Sequence[Outcome]], None]] = []
+        """These add to the facts of outcomes before they are written."""
         self._space = space
         self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
@@ -129,7 +131,9 @@ class Writer:
                 if len(path.stem) >= 6 and path.stem.isdecimal() and int(path.stem) not in ids:
                     path.unlink()
 
-    def record(self, outcomes: Iterable[Outcome]) -> None:
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        for remark in self.remarks:
+            remark(outcomes)
         for outcome in outcomes:
             status, number = outcome.status, next(self._free_ids[outcome.status])
             row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.task)}

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ..core import reasons, stopping
@@ -22,7 +22,7 @@ class Searching(Protocol):
 class Recording(Protocol):
     counts: Counter[str]
 
-    def record(self, outcomes: Iterable[Outcome]) -> None: ...
+    def record(self, outcomes: Sequence[Outcome]) -> None: ...
 
 
 def drive(

@@ -9,6 +9,7 @@ from ..core import reasons
 from ..core.arrays import Array, Generator
 from ..core.seeds import UnreadableSeedError
 from ..judging.batch import UNREADABLE, Batch, Outcome, join
+from ..judging.grid import survey
 from ..judging.tracker import Tracker
 from ..methods.base import GO_ON, PROPOSE
 from .problem import Problem
@@ -47,6 +48,7 @@ class Search:
         self._taken = 0
         self._active: Batch[Any] | None = None
         self._proposed: list[Batch[Any]] = []
+        self._surveyed: dict[int, dict[str, Any]] = {}
 
     @property
     def backlog(self) -> int:
@@ -63,7 +65,7 @@ class Search:
             waiting = sum(map(len, self._proposed))
             if waiting >= (half if self._problem.shrink else half // 4) or not self._active:
                 outcomes += self._judge()
-            yield outcomes
+            yield self._with_grids(outcomes)
 
     def stop(self, reason: str | None) -> list[Outcome]:
         """Judge what was proposed. With a reason, also close the seeds under way."""
@@ -71,10 +73,18 @@ class Search:
         if self._active and reason:
             rows = range(len(self._active))
             outcomes += [self._gate.miss(self._active, row, reason) for row in rows]
+        return self._with_grids(outcomes)
+
+    def _with_grids(self, outcomes: list[Outcome]) -> list[Outcome]:
+        for outcome in outcomes:
+            if grid := self._surveyed.pop(outcome.task, None):
+                outcome.facts["grid"] = grid
         return outcomes
 
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
+        if knobs := self._gate.knobs:  # A turn stays short, although each seed brings its grid.
+            room = min(room, -(-self._problem.batch_size // len(knobs.sides)))
         seeds, outcomes = read_seeds(self._tasks[self._taken : self._taken + room], self._read)
         self._taken += len(seeds) + len(outcomes)
         if not seeds:
@@ -82,7 +92,11 @@ class Search:
         tasks, inputs = list(seeds), np.stack(list(seeds.values()))
         scores, values = self._tracker.measure(self._problem.models, inputs)
         self._tracker.add_seeds(values)
-        batch, screened = self._gate.screen(Batch.start(np.array(tasks), inputs, scores))
+        batch: Batch[Any] = Batch.start(np.array(tasks), inputs, scores)
+        if knobs:
+            grids = survey(self._gate, knobs, batch, self._problem.batch_size)
+            self._surveyed.update(zip(tasks, grids, strict=True))
+        batch, screened = self._gate.screen(batch)
         if batch:
             self._stepper.admit(batch)
             self._active = join([self._active, batch]) if self._active else batch

@@ -1,10 +1,11 @@
 """A claim is what a finding must show."""
 
 from .base import Claim
+from .change import Change
 from .difference import Difference
 from .disagreement import Disagreement
 from .new_range import NewRange
 
 CLAIMS: dict[str, type[Claim]] = {
-    claim.kind: claim for claim in (Disagreement, Difference, NewRange)
+    claim.kind: claim for claim in (Disagreement, Change, Difference, NewRange)
 }

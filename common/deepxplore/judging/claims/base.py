@@ -10,6 +10,7 @@ from ...core import reasons
 from ...core.arrays import Array
 from ...models.base import Model
 from ...oracles import Oracle
+from ...oracles.directions import Directions
 from ..batch import Batch
 
 
@@ -17,10 +18,16 @@ class Claim(ABC):
     kind: ClassVar[str]
     missed: ClassVar[str] = reasons.REJECTED
     """The reason to give for a proposal that does not show it."""
+    marks_outliers: ClassVar[bool] = True
 
     def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
         self.models = models
         self.oracle = oracle
+
+    @classmethod
+    def suited(cls, models: int, oracle: Oracle | type[Oracle]) -> type["Claim"]:
+        """What stands for this claim with so many models."""
+        return cls
 
     @staticmethod
     def min_models(oracle: Oracle | type[Oracle]) -> int:
@@ -74,8 +81,23 @@ class Claim(ABC):
         """Where a model fails on an input that another handles, if that counts as a difference."""
         return self.failures(scores).any(axis=0) & ~self.failed(scores)
 
-    def margin(self, scores: Array) -> Array:
+    def single_answers(self, scores: Array) -> Array | None:
+        """[models, inputs] if each answer is one number, with "nan" where a model failed."""
+        if not self.oracle.takes_labels or (answers := self.oracle.answers(scores)).ndim != 2:
+            return None
+        failures = self.failures(scores)
+        return np.where(failures, "nan", answers.astype(object)) if failures.any() else answers
+
+    def compared(self, scores: Array, seed_scores: Array) -> Array:
+        """The scores that the oracle holds against each other."""
+        return scores
+
+    def directions(self, scores: Array, seed_scores: Array) -> Directions:
+        return self.oracle.directions(scores)
+
+    def margin(self, scores: Array, seed_scores: Array) -> Array:
         """The oracle's margin, and minus infinity where a model failed."""
+        scores = self.compared(scores, seed_scores)
         with np.errstate(all="ignore"):
             margin = np.asarray(self.oracle.margin(scores), np.float64)
         return np.where(self.failures(scores).any(axis=0), -np.inf, margin)

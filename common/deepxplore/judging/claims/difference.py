@@ -36,6 +36,7 @@ def difference(scores: Array, link: str) -> Array:
 class Difference(Disagreement):
     kind = "difference"
     missed = reasons.NO_DIFFERENCE
+    marks_outliers = False
 
     @staticmethod
     def headline(found: int) -> str:

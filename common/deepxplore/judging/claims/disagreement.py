@@ -9,10 +9,15 @@ from ...core.text import plural
 from ...oracles import Oracle
 from ..batch import Batch
 from .base import Claim
+from .change import Change
 
 
 class Disagreement(Claim):
     kind = "disagreement"
+
+    @classmethod
+    def suited(cls, models: int, oracle: Oracle | type[Oracle]) -> type[Claim]:
+        return Change if models == 1 < oracle.min_models and cls is Disagreement else cls
 
     @staticmethod
     def min_models(oracle: Oracle | type[Oracle]) -> int:
@@ -23,7 +28,8 @@ class Disagreement(Claim):
         return plural(found, "finding") if found else "No findings"
 
     def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
-        return (self.margin(scores) > self.oracle.safety * safely) | self.failed_alone(scores)
+        margin = self.margin(scores, batch.seed_scores)
+        return (margin > self.oracle.safety * safely) | self.failed_alone(scores)
 
     def failed(self, scores: Array) -> Array:
         return np.asarray(self.failures(scores).all(axis=0))
@@ -45,7 +51,7 @@ class Disagreement(Claim):
         dissenter = self.oracle.dissenter(scores, batch.seed_scores)
         fields = super().fields(batch, scores) | {
             "dissenter": np.where(fails, failures.argmax(axis=0), dissenter),
-            "margin": np.where(fails, 0, self.margin(scores)),
+            "margin": np.where(fails, 0, self.margin(scores, batch.seed_scores)),
             "gap": np.where(fails, 0, self.oracle.gap(scores)),
             "near_tie": self.oracle.near_tie(scores) & ~fails,
             **self.oracle.facts(scores),

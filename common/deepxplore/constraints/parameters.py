@@ -1,0 +1,99 @@
+"""Constraints whose inputs all come from a few bounded parameters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Attributes:
+    neutral: The value that changes nothing. The limits need not include it.
+    words: What values below and above that do, such as "darker" and "brighter".
+    step: The least change that means something, or 0.
+    """
+
+    name: str
+    low: float
+    high: float
+    neutral: float = 0.0
+    unit: str = ""
+    words: tuple[str, str] = ("lower", "higher")
+    step: float = 0.0
+
+
+class Side(NamedTuple):
+    """One parameter on one side of its neutral value, from its mildest value to its limit."""
+
+    column: int
+    near: float
+    far: float
+    title: str
+
+
+@dataclass(frozen=True)
+class Knobs:
+    """A search sets a strength from 0 (off) to 1 (the limit) for each side. Those give the amounts,
+    one per parameter in its own unit, which a finding records.
+
+    Attributes:
+        apply: Given seeds and a row of amounts for each, the inputs, ready to save.
+        lists_all: Whether a finding also records the parameters that are neutral.
+    """
+
+    parameters: Sequence[Parameter]
+    apply: Callable[[Array, Array], Array]
+    lists_all: bool = False
+
+    @cached_property
+    def neutral(self) -> Array:
+        return np.array([own.neutral for own in self.parameters], float)
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        sides = []
+        for index, own in enumerate(self.parameters):
+            near, both = min(max(own.neutral, own.low), own.high), own.low < own.neutral < own.high
+            for sign, far, word in zip((-1, 1), (own.low, own.high), own.words, strict=True):
+                if sign * (far - own.neutral) > 0:
+                    title = f"{own.name} ({word})" if both else own.name
+                    sides.append(Side(index, near, far, title))
+        return sides
+
+    def amounts(self, strengths: Array) -> Array:
+        """From [inputs, sides] to [inputs, parameters], rounded as a person would write them."""
+        amounts = np.tile(self.neutral, (len(strengths), 1))
+        for side, strength in zip(self.sides, strengths.T, strict=True):
+            own, values = (
+                self.parameters[side.column],
+                side.near + strength * (side.far - side.near),
+            )
+            step = own.step or 10.0 ** (np.floor(np.log10(abs(side.far - own.neutral))) - 3)
+            values = np.clip((np.rint(values / step) * step).round(12), own.low, own.high)
+            amounts[strength > 0, side.column] = values[strength > 0]
+        return amounts
+
+    def within_limits(self, amounts: Array) -> Array:
+        low, high = np.array([(own.low, own.high) for own in self.parameters]).T
+        inside = (low <= amounts) & (amounts <= high)
+        return np.asarray((inside | (amounts == self.neutral)).all(axis=1))
+
+    def named(self, amounts: Array) -> dict[str, float]:
+        """A finding's `transform`."""
+        return {
+            own.name: int(amount) if own.step == 1 else amount
+            for own, amount in zip(self.parameters, amounts.tolist(), strict=True)
+            if self.lists_all or amount != own.neutral
+        }
+
+    def listed(self, transform: Any) -> Array:
+        """The amounts that `named` recorded, or NaN if that is no transform of these knobs."""
+        names = {own.name for own in self.parameters}
+        if not isinstance(transform, Mapping) or not transform.keys() <= names:
+            return self.neutral * np.nan
+        return np.array([transform.get(own.name, own.neutral) for own in self.parameters], float)

@@ -1,0 +1,129 @@
+"""With labels or conditions: how well each model does, and where one is worse."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from ..core.arrays import Array
+
+UNTOUCHED = "untouched seeds"
+SIGNIFICANCE = 0.05
+_FEWEST_IN_A_CLASS = 5
+_CLASSES_LISTED = 5
+
+
+class Curve(Struct, frozen=True):
+    """`shares` has a row per model, with a value for each amount. The first amount is no change."""
+
+    title: str
+    parameter: str
+    unit: str
+    amounts: list[float]
+    shares: list[list[float]]
+
+    @property
+    def loss(self) -> float:
+        """The last model's, averaged over the strengths."""
+        return self.shares[-1][0] - float(np.mean(self.shares[-1][1:]))
+
+
+class Comparison(Struct, frozen=True):
+    """A model against the first under one condition, over all its strengths.
+
+    Attributes:
+        worse, better: The seeds on which it is wrong more often, and less often.
+        p: Of a one-sided sign test on those, adjusted by Holm's method.
+    """
+
+    model: int
+    condition: str
+    old: float
+    new: float
+    worse: int
+    better: int
+    p: float
+
+
+class HurtClass(Struct, frozen=True):
+    """The last model's share on one class: untouched, and under its worst condition."""
+
+    label: int
+    seeds: int
+    untouched: float
+    condition: str
+    changed: float
+
+
+class Robustness(Struct, frozen=True):
+    """Shares are of right answers if `labelled`, and else of answers that stay as on the seed."""
+
+    labelled: bool
+    seeds: int
+    untouched: list[float]
+    curves: list[Curve]
+    classes: list[HurtClass]
+    comparisons: list[Comparison]
+
+    @property
+    def regressions(self) -> list[Comparison]:
+        found = (own for own in self.comparisons if own.p <= SIGNIFICANCE)
+        return sorted(found, key=lambda own: own.new - own.old)
+
+    @property
+    def seeds_needed(self) -> int:
+        """With fewer, not even a model that is always worse could fail the test."""
+        return math.ceil(math.log2(max(len(self.comparisons), 1) / SIGNIFICANCE))
+
+
+def weigh(
+    good: Array, grid: Sequence[Mapping[str, Any]], classes: Array | None, *, labelled: bool
+) -> Robustness:
+    """`good` is [seeds, models, points]: first the seed itself, and then the points of the grid."""
+    untouched, blocks = good[..., :1], np.split(good[..., 1:], len(grid), axis=2) if grid else []
+    conditions = {own["title"]: block for own, block in zip(grid, blocks, strict=True)}
+    curves = [
+        Curve(**own, shares=np.concatenate([untouched, block], axis=2).mean(axis=0).tolist())
+        for own, block in zip(grid, blocks, strict=True)
+    ]
+    return Robustness(
+        labelled,
+        len(good),
+        untouched.mean(axis=(0, 2)).tolist(),
+        sorted(curves, key=lambda curve: -curve.loss),
+        [] if classes is None or not grid else _hurt_classes(untouched, conditions, classes),
+        _comparisons({UNTOUCHED: untouched, **conditions}) if labelled else [],
+    )
+
+
+def _hurt_classes(
+    untouched: Array, conditions: Mapping[str, Array], classes: Array
+) -> list[HurtClass]:
+    hurt = []
+    for label, count in zip(
+        *np.unique(classes[np.isfinite(classes)], return_counts=True), strict=True
+    ):
+        rows = classes == label
+        shares = {title: float(own[rows, -1].mean()) for title, own in conditions.items()}
+        worst, before = min(shares, key=shares.__getitem__), float(untouched[rows, -1].mean())
+        if count >= _FEWEST_IN_A_CLASS and shares[worst] < before:
+            hurt.append(HurtClass(int(label), int(count), before, worst, shares[worst]))
+    return sorted(hurt, key=lambda own: own.changed - own.untouched)[:_CLASSES_LISTED]
+
+
+def _comparisons(conditions: Mapping[str, Array]) -> list[Comparison]:
+    """A seed's strengths are not independent, so each seed casts one vote per condition."""
+    from scipy.special import bdtrc
+
+    rows = []
+    for title, good in conditions.items():
+        old, *others = good.mean(axis=2).T
+        for model, new in enumerate(others, 1):
+            worse, better = int((new < old).sum()), int((new > old).sum())
+            rows.append((model, title, float(old.mean()), float(new.mean()), worse, better))
+    chances = np.array([bdtrc(row[4] - 1, row[4] + row[5], 0.5) for row in rows])
+    order, adjusted = np.argsort(chances), np.empty(len(rows))
+    adjusted[order] = np.maximum.accumulate(chances[order] * np.arange(len(rows), 0, -1))
+    return [Comparison(*row, min(p, 1.0)) for row, p in zip(rows, adjusted.tolist(), strict=True)]

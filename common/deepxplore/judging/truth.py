@@ -1,0 +1,39 @@
+"""With labels: which model is right. The first model is the old one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..oracles import Oracle
+from .batch import Outcome
+
+REGRESSION, FIX, BOTH_WRONG = OUTCOMES = ("regression", "fix", "both_wrong")
+
+
+def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:
+    """For differing answers, [models, inputs]. Of two right values, the nearer wins."""
+    right = oracle.is_right(answers, labels)
+    errors = np.where(right, np.abs(answers - labels), np.inf)
+    worse = right[0] & (errors[1:] > errors[0]).any(axis=0)
+    return np.where(worse, REGRESSION, np.where(right.any(axis=0), FIX, BOTH_WRONG))
+
+
+def labeller(oracle: Oracle, label_of: Callable[[int], Any]) -> Callable[[Sequence[Outcome]], None]:
+    """Adds `label` to each line, and `outcome` to those that show a difference."""
+
+    def label(outcomes: Sequence[Outcome]) -> None:
+        for outcome in outcomes:
+            facts, label = outcome.facts, label_of(outcome.task)
+            if "seed_outputs" not in facts or np.isnan(label):
+                continue
+            facts["label"] = int(label) if label == int(label) else float(label)
+            if answers := facts.get("outputs"):
+                # One model is held against itself on the seed.
+                answers = answers if len(answers) > 1 else facts["seed_outputs"] + answers
+                facts["outcome"] = outcomes_of(
+                    oracle, np.array(answers, float)[:, None], label
+                ).item()
+
+    return label

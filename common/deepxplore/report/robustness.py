@@ -1,0 +1,129 @@
+"""The answer of a run with labels or conditions, in words and as charts."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.text import plural, some_of
+from ..judging.batch import ALREADY_DISAGREED, FOUND
+from ..judging.robustness import UNTOUCHED, Comparison, Curve, Robustness
+from ..judging.truth import BOTH_WRONG, FIX, REGRESSION
+from ..runs.run import Run
+
+_WIDTH, _HEIGHT, _LEFT, _TOP, _FLOOR = 200, 128, 36, 8, 108
+_LISTED = 3
+
+
+def amount_text(amount: float, unit: str) -> str:
+    if unit == "quality":
+        return f"quality {amount:g}"
+    return f"{amount:.3g}{'' if unit.startswith('%') else ' '}{unit}".strip()
+
+
+def transform_text(run: Run, transform: Mapping[str, float]) -> str:
+    units = {own["parameter"]: own["unit"] for own in run.domain.get("grid", ())}
+    return " and ".join(f"{n} {amount_text(own, units.get(n, ''))}" for n, own in transform.items())
+
+
+def measure(answer: Robustness) -> str:
+    return "accuracy" if answer.labelled else "unchanged answers"
+
+
+def _where(comparison: Comparison) -> str:
+    condition = comparison.condition
+    return f"on the {condition}" if condition == UNTOUCHED else f"under {condition}"
+
+
+def verdict(run: Run, answer: Robustness) -> str:
+    """One sentence: where a new model is worse, or else what hurts most."""
+    names = run.model_names
+    if worse := answer.regressions:
+        places = [_where(own) for own in worse if own.model == worse[0].model]
+        return f"{names[worse[0].model]} is worse than {names[0]} {some_of(places, _LISTED)}."
+    if answer.comparisons and answer.seeds < answer.seeds_needed:
+        return (
+            f"Whether {' or '.join(names[1:])} is worse than {names[0]} is unproven: that takes at "
+            f"least {answer.seeds_needed} labelled seeds, and there are {answer.seeds}."
+        )
+    if answer.comparisons:
+        where = ", untouched or under any condition" * bool(answer.curves)
+        return (
+            f"No sign that {' or '.join(names[1:])} is worse than {names[0]} on "
+            f"{plural(answer.seeds, 'labelled seed')}{where}."
+        )
+    if not answer.curves:
+        return (
+            f"{names[0]} is right on {answer.untouched[0]:.1%} of {plural(answer.seeds, 'seed')}."
+        )
+    curve = answer.curves[0]
+    if curve.loss <= 0:
+        return f"No condition hurts {names[-1]} on {plural(answer.seeds, 'seed')}."
+    before, *_, after = curve.shares[-1]
+    share = f"accuracy goes from {before:.0%} to" if answer.labelled else "it keeps its answer on"
+    return (
+        f"{names[-1]} is most brittle under {curve.title}: at "
+        f"{amount_text(curve.amounts[-1], curve.unit)}, {share} {after:.0%}"
+        f"{'' if answer.labelled else ' of the seeds'}."
+    )
+
+
+def facts(run: Run, answer: Robustness) -> list[str]:
+    names, lines = run.model_names, []
+    if answer.labelled:
+        shares = ", ".join(f"{n} {own:.1%}" for n, own in zip(names, answer.untouched, strict=True))
+        lines.append(f"Accuracy on {plural(answer.seeds, 'untouched seed')}: {shares}.")
+    for status, what in ((ALREADY_DISAGREED, "Seeds on which they differ"), (FOUND, "Findings")):
+        if counts := Counter(line["outcome"] for line in run.rows(status) if "outcome" in line):
+            fixes = plural(counts[FIX], "fix").replace("fixs", "fixes")
+            lines.append(
+                f"{what}: {plural(counts[REGRESSION], 'regression')}, {fixes}, "
+                f"{counts[BOTH_WRONG]:,} with both wrong."
+            )
+    lines += [
+        f"{names[own.model]} {_where(own)}: {own.new:.1%} against {own.old:.1%}; worse on "
+        f"{plural(own.worse, 'seed')} and better on {own.better:,} (adjusted p = {own.p:.2g})."
+        for own in answer.regressions
+    ]
+    hurt = [
+        f"{run.oracle.answer_text(own.label, run.domain['class_names'])} ({own.untouched:.0%} to "
+        f"{own.changed:.0%} under {own.condition}, {own.seeds:,} seeds)"
+        for own in answer.classes[:_LISTED]
+    ]
+    return lines + [f"Classes that are hurt most: {'; '.join(hurt)}."] * bool(hurt)
+
+
+def curve_rows(run: Run, answer: Robustness, most: int = 6) -> list[list[str]]:
+    """A table of the conditions that hurt most, those with a regression first."""
+    worse = {own.condition for own in answer.regressions}
+    curves = sorted(answer.curves, key=lambda curve: curve.title not in worse)[:most]
+    return [[f"{measure(answer)} under", "at", *run.model_names]] * bool(curves) + [
+        [
+            curve.title,
+            amount_text(curve.amounts[-1], curve.unit),
+            *(" ".join(f"{share:4.0%}" for share in own) for own in curve.shares),
+        ]
+        for curve in curves
+    ]
+
+
+def charts(answer: Robustness) -> list[dict[str, Any]]:
+    """What robustness.html draws. All charts share one scale."""
+    least = min((min(own) for curve in answer.curves for own in curve.shares), default=0)
+    low, worse = min(int(least * 10), 9) / 10, {own.condition for own in answer.regressions}
+
+    def height(share: float) -> float:
+        return round(_FLOOR - (share - low) / (1 - low) * (_FLOOR - _TOP), 1)
+
+    def chart(curve: Curve) -> dict[str, Any]:
+        step = (_WIDTH - _LEFT - 14) / (len(curve.amounts) - 1)
+        places = [round(_LEFT + at * step, 1) for at in range(len(curve.amounts))]
+        return {
+            "curve": curve,
+            "worse": curve.title in worse,
+            "box": (_WIDTH, _HEIGHT, _LEFT),
+            "ticks": [(height(share), f"{share:.0%}") for share in (low, (low + 1) / 2, 1)],
+            "amounts": [(x, f"{own:.3g}") for x, own in zip(places, curve.amounts, strict=True)],
+            "lines": [[*zip(places, map(height, own), own, strict=True)] for own in curve.shares],
+        }
+
+    return sorted(map(chart, answer.curves), key=lambda own: not own["worse"])
