@@ -22,6 +22,7 @@ BENCHMARKS = {
     "camera": "the search of conditions on ResNet-18, beside an exhaustive grid and random",
     "validity": "contrast and clipping of findings on photographs, and the outside-the-data mark",
     "regression": "--fail-on-regression, on LeNets trained without one condition",
+    "tables": "two pipelines on a million rows of Adult's shape",
     "datasets": "guided beside the paper's method on Driving, PDF and Drebin",
     "imagenet": "the same on ImageNet",
     "step": "one forward and backward pass, against this machine's matrix-product rate",

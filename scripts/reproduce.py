@@ -14,6 +14,7 @@ from experiments.lab import ALL, Lab
 from experiments.page import write_page
 
 ROOT = Path(__file__).resolve().parents[1]
+_DATA = (*ALL, *EXPERIMENTS["fairness"].DATASETS)
 _TOGETHER = {"table4": "table3", "table10": "table9", "table11": "table9"}
 
 
@@ -26,7 +27,7 @@ def main(words: list[str] | None = None) -> int:
     sizes("--paper-sizes", action="store_true", help=text)
     sizes("--quick", action="store_true", help="small sizes and no ImageNet, into results-quick/")
     add("--weights", type=Path, help="the authors' weights: a folder with mnist/ and pdf/")
-    add("--datasets", nargs="+", choices=ALL, help="run only the parts on these data sets")
+    add("--datasets", nargs="+", choices=_DATA, help="run only the parts on these data sets")
     add("--out", type=Path, help="where to write (default: results/)")
     add("--page", action="store_true", help="run nothing; draw the page from the numbers there")
     arguments = parser.parse_args(words)
@@ -40,7 +41,7 @@ def main(words: list[str] | None = None) -> int:
     out = arguments.out or ROOT / f"results{suffix}"
     if suffix and out.resolve() == ROOT / "results":
         parser.error("results/ is for the full run with our weights; give another --out")
-    datasets = arguments.datasets or [d for d in ALL if not (arguments.quick and d == "imagenet")]
+    datasets = arguments.datasets or [d for d in _DATA if not (arguments.quick and d == "imagenet")]
     lab = Lab(out, size, arguments.weights, datasets)
     try:
         for name in [] if arguments.page else names:

@@ -101,7 +101,7 @@ def test_array_files(source):
 def test_arrays_that_are_refused(array, words):
     np.save("x.npy", array)
     with pytest.raises(dx.InputError, match=words):
-        dx.load_seeds("x.npy")
+        everything("x.npy", (2,))
 
 
 def test_two_possible_arrays_are_not_guessed():

@@ -12,6 +12,7 @@ _quiet_early_interrupts()  # Before the slow imports.
 from .api.check import Check, check
 from .api.dataset import Dataset, Defaults, load_dataset
 from .api.explore import explore
+from .api.fairness import Fairness, fairness
 from .api.measure import coverage, profile
 from .api.replay import Replay, replay
 from .api.retraining import retrain
@@ -27,6 +28,7 @@ from .constraints import (
     Linf,
     Occlusion,
     PerInput,
+    Records,
     Rule,
     Transform,
 )
@@ -37,7 +39,16 @@ from .core.seeds import Seeds
 from .core.space import Space
 from .core.version import VERSION as __version__
 from .criteria import KMNC, NBC, SNAC, TKNC, TKNP, Coverage, Criterion, NeuronCoverage, Profile
-from .methods import DeepXplore, Fuzz, Guided, MultiTopkMaXplore, OneMaXplore, Random, TopkMaXplore
+from .methods import (
+    DeepXplore,
+    Fuzz,
+    Guided,
+    MultiTopkMaXplore,
+    OneMaXplore,
+    Random,
+    Symbolic,
+    TopkMaXplore,
+)
 from .models.base import Model
 from .models.loading import load_model
 from .models.objective import Objective
@@ -75,6 +86,7 @@ __all__ = [
     "Dataset",
     "DeepXplore",
     "Defaults",
+    "Fairness",
     "Features",
     "Finding",
     "Fuzz",
@@ -97,6 +109,7 @@ __all__ = [
     "Preprocessing",
     "Profile",
     "Random",
+    "Records",
     "Replay",
     "Rule",
     "Run",
@@ -104,6 +117,7 @@ __all__ = [
     "Segmentation",
     "Space",
     "Steering",
+    "Symbolic",
     "Tolerance",
     "TopkMaXplore",
     "Transform",
@@ -111,6 +125,7 @@ __all__ = [
     "check",
     "coverage",
     "explore",
+    "fairness",
     "load_dataset",
     "load_model",
     "load_seeds",

@@ -29,7 +29,10 @@ def _trained(digits: dx.Seeds, left_out: str | None) -> Any:
 def run(setup: Setup) -> list[Row]:
     digits = dx.load_dataset("mnist").embedded_seeds(None)
     order = np.random.default_rng(0).permutation(len(digits))
-    training, test = digits.select(order[: setup.size(4000)]), digits.select(order[-300:])
+    training, test = (
+        digits.select(order[: setup.size(4000)]),
+        digits.select(order[-300:]),
+    )
     old, rows = _trained(training, None), []
     for left_out in ("fog", "shift", "rotation"):
         options = {"constraint": "camera", "labels": "dataset", "preprocess": "unit"}

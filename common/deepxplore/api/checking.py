@@ -75,13 +75,7 @@ def load_pair(plan: Plan, running: Running) -> Pair:
     source, copy = models = load_models(plan.models, plan.preprocess, plan.output, **options)
     place_models(models, running.hardware.own_device)
     _share_preprocessing(source, copy, plan.input_size)
-    seeds = load_seeds(
-        plan.seeds,
-        models=models,
-        ignore_columns=plan.ignore_columns,
-        input_size=plan.input_size,
-        resize=plan.resize,
-    )
+    seeds = load_seeds(plan.seeds, models=models, **plan.reading)
     if plan.max_seeds and plan.max_seeds < len(seeds):
         drawn = np.random.default_rng(plan.seed).permutation(len(seeds))[: plan.max_seeds]
         seeds = seeds.select(np.sort(drawn))

@@ -103,10 +103,7 @@ class Dataset(ABC):
 
     @property
     def data_folder(self) -> Path:
-        from platformdirs import user_cache_dir
-
-        root = os.environ.get("DEEPXPLORE_DATA") or user_cache_dir("deepxplore")
-        return Path(root).expanduser() / self.name
+        return data_root() / self.name
 
     def find_data(self, data: str | Path | None = None) -> Path | None:
         """`data`, which must exist; else the data folder, unless it is missing or empty."""
@@ -116,6 +113,12 @@ class Dataset(ABC):
         folder = self.data_folder
         files = (path for path in folder.rglob("[!.]*") if path.is_file())
         return folder if any(files) else None
+
+
+def data_root() -> Path:
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("DEEPXPLORE_DATA") or user_cache_dir("deepxplore")).expanduser()
 
 
 def dataset_names() -> list[str]:

@@ -48,6 +48,9 @@ def explore(
     fixed: str | Sequence[str] = (),
     labels: Any = None,
     fail_on_regression: bool = False,
+    ignore_columns: str | Sequence[str] = (),
+    keep_columns: str | Sequence[str] = (),
+    columns: str | Sequence[str] = (),
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
@@ -71,6 +74,7 @@ def explore(
         preprocess, output, layout: As for `load_model`: one for all models, or one each.
         input_size: The height and width at which image files are read, and at which models run
             that declare no size. The others get each input resized to their own.
+        ignore_columns, keep_columns, columns: As for `load_seeds`.
         resize: As for `load_seeds`: the method by which image files are resized.
         class_names: A list, or a file with one name per line or a JSON list or object.
         allow_code: As for `load_model`.
@@ -112,6 +116,9 @@ def explore(
         seed=seed,
         fixed=fixed,
         labels=labels,
+        ignore_columns=ignore_columns,
+        keep_columns=keep_columns,
+        columns=columns,
     )
     hardware = Hardware(device, workers, ray_address)
     running = Running(out, resume, report, progress, allow_code, origin or {}, time_limit, hardware)

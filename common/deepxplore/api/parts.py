@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..constraints import CONSTRAINTS, Constraint
+from ..constraints import CONSTRAINTS, Constraint, Features, Records
 from ..constraints.assigning import assign
 from ..core.errors import InputError, log
 from ..core.parts import Registry, look_up, rebuild, setting_names
+from ..core.seeds import Seeds
 from ..core.space import Space
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
@@ -18,6 +19,8 @@ from ..models.base import Model
 from ..oracles import ORACLES, Oracle
 from .dataset import Dataset
 from .plan import Plan, flag
+
+_LEAST_REAL_ROWS = 100
 
 
 def offered(registry: Registry) -> set[str]:
@@ -63,7 +66,9 @@ def named_constraint(plan: Plan, dataset: Dataset | None) -> Constraint | None:
     if not isinstance(plan.constraint, str):
         raise InputError(f"constraint must be like dx.Lighting(), not {plan.constraint!r}.")
     kind = look_up(plan.constraint, CONSTRAINTS, "constraint")
-    given = settings_for(kind, f"{kind.name} constraint", plan.settings, offered(CONSTRAINTS))
+    given = settings_for(
+        kind, f"{kind.name} constraint", plan.settings, offered(CONSTRAINTS) - _takes_later(kind)
+    )
     return kind(**_from_dataset(kind, dataset) | given)
 
 
@@ -80,23 +85,50 @@ def _own_constraint(plan: Plan, dataset: Dataset) -> Constraint:
 
 def default_constraint(plan: Plan, method: Method, space: Space) -> Constraint:
     default = method.default_constraint(space)
-    what = f"{default.name} constraint"
-    return replace(default, **settings_for(default, what, plan.settings, offered(CONSTRAINTS)))
+    what, refusable = f"{default.name} constraint", offered(CONSTRAINTS) - _takes_later(default)
+    return replace(default, **settings_for(default, what, plan.settings, refusable))
+
+
+def _takes_later(kind: Any) -> set[str]:
+    """Settings that turn the features constraint into records."""
+    return setting_names(Records) if kind.name == Features.name else set()
 
 
 def bound_constraint(
     plan: Plan, method: Method, given: Constraint | None, space: Space, models: Sequence[Model] = ()
 ) -> tuple[Constraint, list[str]]:
     """The constraint for these seeds, and notes. Examined models tell which inputs are integers."""
-    integers = dict.fromkeys(name for model in models for name in model.integer_inputs)
+    integers = dict.fromkeys(
+        name for m in models if not m.takes_tables for name in m.integer_inputs
+    )
     default = partial(default_constraint, plan, method)
-    constraint, notes = assign(given, default, space, plan.fixed, integers)
-    if constraint.knobs() and not method.turns_knobs:
-        raise InputError(
-            f"The {method.name} method cannot search a transform such as {constraint.name}. Use "
-            "`deepxplore run` or gen_diff.py with --method guided."
-        )
-    return constraint, notes
+    return assign(given, default, space, plan.fixed, integers)
+
+
+def for_real_tables(
+    plan: Plan, constraint: Constraint, seeds: Seeds, models: Sequence[Model], *, keep_kind: bool
+) -> Constraint:
+    """Ranges and slopes say little of categories, gaps or trees, so those get `Records`."""
+    own = {
+        name: plan.settings[name]
+        for name in setting_names(Records) - setting_names(Features)
+        if name in plan.settings
+    }
+    if not isinstance(constraint, Features):
+        if own or seeds.space.has_text:
+            raise InputError(
+                f"The {constraint.name} constraint does not suit {seeds.source}, or these options. "
+                "Give a table, and leave out --constraint."
+            )
+        return constraint
+    flat = len(seeds) >= _LEAST_REAL_ROWS and not any(model.differentiable for model in models)
+    needed = own or seeds.space.has_text or any(model.takes_tables and flat for model in models)
+    suits = plan.constraint is None and not plan.dataset and flat
+    if not isinstance(constraint, Records) and (needed or suits) and not keep_kind:
+        constraint = Records(constraint.declared, epsilon=constraint.epsilon)
+    return (replace(constraint, **own) if isinstance(constraint, Records) else constraint).learn(
+        seeds
+    )
 
 
 def named_oracle(plan: Plan, dataset: Dataset | None) -> Oracle | None:

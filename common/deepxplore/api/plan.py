@@ -10,6 +10,7 @@ from ..constraints import CONSTRAINTS
 from ..constraints.windows import as_pair
 from ..core.errors import InputError, check_number
 from ..core.parts import Registry, describe, is_custom
+from ..core.text import names_in
 from ..methods import METHODS
 from ..oracles import ORACLES, PerOutput
 from ..readers.resizing import Resizing
@@ -56,6 +57,8 @@ class Plan:
     seed: int = 0
     fixed: Collection[str] = ()
     labels: Any = None
+    keep_columns: Collection[str] = ()
+    columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
@@ -72,8 +75,8 @@ class Plan:
             object.__setattr__(self, "input_size", as_pair("input_size", self.input_size, 1))
         if self.resize is not None:
             Resizing(self.resize)
-        fixed = self.fixed.split(",") if isinstance(self.fixed, str) else self.fixed or ()
-        object.__setattr__(self, "fixed", [str(name).strip() for name in fixed])
+        for name in ("fixed", "ignore_columns", "keep_columns", "columns"):
+            object.__setattr__(self, name, names_in(getattr(self, name)))
         if self.dataset:
             own = (
                 "models",
@@ -97,9 +100,11 @@ class Plan:
                 raise InputError(f"{flag(name)} goes with --dataset. Leave it out.")
 
     @property
-    def label_column(self) -> str | None:
-        """`labels`, if it may name a column of a table."""
-        return self.labels if isinstance(self.labels, str) else None
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `load_seeds`."""
+        names = ("ignore_columns", "keep_columns", "columns", "input_size", "resize")
+        label_column = self.labels if isinstance(self.labels, str) else None
+        return {name: getattr(self, name) for name in names} | {"label_column": label_column}
 
     def check_comparable(self) -> None:
         if self.labels is None or (not self.dataset and len(self.models) < 2):

@@ -1,9 +1,11 @@
 """A run's models and guesses, taken from its record."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..core.errors import InputError, reading
+from ..core.seeds import Seeds
 from ..models.base import Model
 from ..models.loading import load_model, names_code
 from ..models.preprocessing import Preprocessing
@@ -80,3 +82,13 @@ def _recorded_preprocessing(record: ModelRecord) -> Any:
     if record.preprocessing is None or record.preprocess == "own":
         return None if record.preprocess == "own" else record.preprocess
     return Preprocessing(**record.preprocessing)
+
+
+def with_first_space(seeds: Seeds, run: Run) -> Seeds:
+    """The first release gave some arrays another range or grid, and a resumed run keeps that."""
+    if layout.has_begun(run.folder) and (run.space.kind, run.space.shape) == (
+        "array",
+        seeds.space.shape,
+    ):
+        return replace(seeds, space=run.space)
+    return seeds

@@ -21,7 +21,7 @@ from ..models.loading import load_models, place_models
 from ..models.preprocessing import PREPROCESSING
 from ..oracles import ORACLES, Oracle
 from ..runs import layout
-from ..runs.audit import field_problem, file_problem
+from ..runs.audit import field_problem, file_problem, twin_problem
 from ..runs.describe import plain_data
 from ..runs.identity import same_model, same_part
 from ..runs.records import ModelRecord
@@ -127,7 +127,7 @@ def replay(
         notes.append("The listed answers were not compared: they are of other models or oracles.")
     gate = Gate(run.claim(loaded, oracle), constraint, run.domain.get("washing_rule", 1))
     findings = chain(first, findings)
-    while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
+    while chunk := list(islice(findings, choose_batch_size(loaded, constraint))):
         _check(run, chunk, gate, same, result)
     return result
 
@@ -165,7 +165,8 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
     findings, *arrays = zip(*chunk, strict=True)
     seeds, inputs = map(np.stack, arrays)
     scores = gate.scores(inputs, alone=True)
-    seed_scores = gate.scores(seeds, alone=True)
+    twins = gate.claim.twins(inputs)
+    seed_scores = gate.claim.scores(seeds, alone=True, real=True)
     batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, seed_scores)
     with reading(run.folder, "a run folder", layout.DAMAGED):
         batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
@@ -183,6 +184,8 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
             own = np.array([row])
             try:
                 problem = field_problem(gate.claim, finding, batch[own], scores[:, own])
+                if twins is not None and not problem:
+                    problem = twin_problem(run, gate, finding, inputs[row], twins[row])
             except InputError as error:
                 problem = str(error)
         if problem:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +10,20 @@ from ..core.arrays import Array
 from ..core.errors import InputError, check_number, log
 from ..core.files import must_exist
 from ..core.seeds import Seeds
+from ..models.adapters.tabular.estimator import refitted
 from ..models.base import Model
 from ..models.loading import load_model
 from ..oracles import Labels
 from ..readers.arrays import read_npy
 from ..runs.run import Run
 from .dataset import load_dataset
+from .retraining_tables import finding_rows, table_training_set
 from .seeds import load_seeds
 
 
 def retrain(
     model: Model,
-    inputs: Array,
+    inputs: Any,
     labels: Array,
     *,
     epochs: int = 5,
@@ -28,25 +31,31 @@ def retrain(
     seed: int = 0,
     on_epoch: Callable[[Model], object] | None = None,
 ) -> Model:
-    """A trained copy of a Keras classifier, whose `network` can be saved. `model` is not changed.
+    """A trained copy of a Keras or scikit-learn classifier. `model` is not changed.
+
+    The copy's `network` or `estimator` can be saved. An estimator is fitted afresh, so the other
+    arguments do not apply to it.
 
     Args:
-        inputs: Raw inputs. Include the old training set, or the model may forget it.
+        inputs: Raw inputs, or a DataFrame. Include the old training set, or the model may forget
+            it.
         labels: A class index for each.
         on_epoch: Called with the copy after each epoch.
     """
+    if model.estimator is not None and model.class_names:
+        _check_labels(labels, len(inputs), len(model.class_names))
+        return load_model(refitted(model.estimator, inputs, labels), name=model.name)
+    inputs = inputs.to_numpy(float) if hasattr(inputs, "iloc") else inputs
     from ..models.adapters.keras import training
 
     check_number("epochs", epochs, least=1)
     check_number("learning_rate", learning_rate, strict=True)
     model.prepare(inputs[:8])
     if model.network is None or [head.task for head in model.heads] != ["classes"]:
-        raise InputError(f"Model {model.name} is no Keras classifier, so it cannot be retrained.")
-    if len(labels) != len(inputs) or not np.isin(labels, range(model.width)).all():
         raise InputError(
-            f"Each of the {len(inputs):,} inputs needs a label from 0 to {model.width - 1}. "
-            "Check the labels."
+            f"Model {model.name} is no Keras or scikit-learn classifier, so it cannot be retrained."
         )
+    _check_labels(labels, len(inputs), model.width)
     copy = training.copy_of(model.network, model.arrange(inputs[:2]), model.name, seed)
     trained = load_model(copy, preprocess=model.preprocess, output=model.output, name=model.name)
     training.fit(
@@ -60,10 +69,20 @@ def retrain(
     return trained
 
 
+def _check_labels(labels: Array, inputs: int, classes: int) -> None:
+    if len(labels) != inputs or not np.isin(labels, range(classes)).all():
+        raise InputError(
+            f"Each of the {inputs:,} inputs needs a label from 0 to {classes - 1}. Check "
+            "the labels."
+        )
+
+
 def training_set(
     run: Run, models: Sequence[Model], train: str | None, labels_file: str | None
-) -> tuple[Array, Array]:
+) -> tuple[Any, Array]:
     """The old training inputs and the run's findings, labelled by the models' majority."""
+    if train and labels_file and run.space.types:
+        return table_training_set(run, models, train, labels_file)
     training = _read_as_the_seeds(train, run, models) if train else None
     if training is None and run.record.dataset:
         dataset = load_dataset(run.record.dataset.name)
@@ -84,14 +103,11 @@ def training_set(
         )
     if train and not labels_file:
         _check_class_folders(training, models[0])
-    votes = [finding.majority for finding in run]
-    if None in votes:
-        log.warning("%d findings have no majority, and get their seed's answer.", votes.count(None))
-    extra = [
-        f.seed_outputs[0] if vote is None else vote for f, vote in zip(run, votes, strict=True)
-    ]
+    if ties := sum(finding.majority is None for finding in run):
+        log.warning("%d findings have no majority, and get their seed's answer.", ties)
+    found, extra = finding_rows(run, models)
     old = training.load(range(len(training))).reshape(-1, *run.space.shape)
-    return np.concatenate([old, run.inputs()]), np.concatenate([labels.ravel(), extra])
+    return np.concatenate([old, found]), np.concatenate([labels.ravel(), extra])
 
 
 def _read_as_the_seeds(path: str, run: Run, models: Sequence[Model]) -> Seeds:

@@ -10,10 +10,11 @@ from ..core.files import is_run_folder
 from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..models.base import Model
+from ..readers.choosing import Wanted
 from ..readers.resizing import Resizing
-from ..readers.rows import Wanted
 from ..readers.sources import check_path, read_seeds, read_several
 from ..runs.run import Run
+from .tables import wanted_columns
 
 
 def load_seeds(
@@ -24,6 +25,8 @@ def load_seeds(
     input_size: tuple[int, int] | None = None,
     resize: str | None = None,
     label_column: str | None = None,
+    keep_columns: Collection[str] = (),
+    columns: Sequence[str] = (),
 ) -> Seeds:
     """Open a set of inputs. Large ones are read only as they are needed.
 
@@ -40,8 +43,11 @@ def load_seeds(
             "tensorflow" for what `tf.image.resize` does. By default as the model whose size is
             used asks, or else "bilinear".
         label_column: A table's column that holds the labels, and so is no input.
+        keep_columns: Table columns that are inputs, although they are named like a label or an id.
+        columns: The names of the columns of a table that has no header.
     """
-    seeds = _open(source, models, Wanted(ignore_columns, label_column), input_size, resize)
+    wanted = wanted_columns(models, ignore_columns, keep_columns, label_column, columns)
+    seeds = _open(source, models, wanted, input_size, resize)
     if resize and (not seeds.resized or seeds.resize_method != resize):
         raise InputError(f"--resize is for reading image files, not {seeds.source}. Leave it out.")
     return seeds
@@ -60,7 +66,7 @@ def _open(
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    if several := _several_inputs(source, models, wanted, size, _resizing(None, resize)):
+    if several := _several_inputs(source, models, size, _resizing(None, resize)):
         return several
     model = _with_largest_images(models)
     shape = model.seed_shape if model else None
@@ -89,7 +95,6 @@ def _resizing(model: Model | None, method: str | None) -> Resizing:
 def _several_inputs(
     source: Any,
     models: Sequence[Model],
-    wanted: Wanted,
     size: tuple[int, int] | None,
     resizing: Resizing,
 ) -> Seeds | None:
@@ -100,9 +105,11 @@ def _several_inputs(
         is_table = hasattr(entry, "columns") or (shape is not None and len(shape) < 2)
         if size and not is_table:
             shape = (*size, image_shape(shape)[2])
-        return read_seeds(entry, shape, Wanted(), resizing)
+        width = shape[0] if shape and len(shape) == 1 else None
+        wanted = Wanted(width=width, refuses_missing=models[0].name if models else "")
+        return read_seeds(entry, shape, wanted, resizing)
 
-    return read_several(source, declared, wanted, read)
+    return read_several(source, declared, read)
 
 
 def check_source(source: Any) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from ..core.errors import InputError
 from ..core.seeds import digest
 from ..judging.batch import Outcome
 from ..judging.outliers import Outliers
+from ..judging.tables.census import take_census
 from ..judging.truth import labeller
 from ..report import ensure_report
 from ..runs import layout
@@ -29,7 +31,7 @@ from ..search.driver import drive
 from ..search.loop import Search
 from .plan import Plan, Running
 from .run import Run
-from .setup import Setup, set_up
+from .setup import Setup, examining, set_up
 
 
 def carry_out(plan: Plan, running: Running) -> Run:
@@ -37,7 +39,7 @@ def carry_out(plan: Plan, running: Running) -> Run:
         layout.check_new_folder(running.folder)
         run = search(plan, running, set_up(plan, running))
     elif not (run := Run(running.folder or "")).complete:
-        run = search(plan, running, set_up(plan, running, run.record))
+        run = search(plan, running, set_up(plan, running, run))
     if running.report:
         ensure_report(run)
     return run
@@ -65,12 +67,26 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
     )
 
 
+def _census(plan: Plan, running: Running, setup: Setup) -> dict[str, Any]:
+    """For run.json: what all the real rows of a table show."""
+    claim, seeds = setup.problem.gate().claim, setup.schedule.seeds
+    if (
+        plan.dataset
+        or not (claim.counts_real_rows and seeds.space.has_columns)
+        or seeds.space.parts
+        or not claim.oracle.needs_finite_scores
+    ):
+        return {}
+    with examining(running.time_limit, "the real rows"):
+        return take_census(claim, setup.problem.constraint, seeds, setup.labels)._asdict()
+
+
 def _remarks(setup: Setup) -> list[Callable[[Sequence[Outcome]], None]]:
     """What is added to outcomes after the search, which must not depend on it."""
     problem, schedule, remarks = setup.problem, setup.schedule, []
     if (labels := setup.labels) is not None:
         remarks.append(labeller(problem.oracle, lambda task: labels[schedule.position(task)]))
-    if problem.method.claim.marks_outliers and (
+    if problem.gate().claim.marks_outliers and (
         outliers := Outliers.calibrated(problem.models, schedule.seeds, len(schedule.order))
     ):
         remarks.append(outliers.mark)
@@ -85,6 +101,11 @@ def search(
     if plan.coverage_goal and not any(own.covered.size for own in tracker.findings.values()):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
     scores, remarks = probe(problem, schedule), _remarks(setup)
+    census = (
+        {}
+        if running.resume and layout.has_begun(running.folder or Path())
+        else _census(plan, running, setup)
+    )
     calls_before = sum(model.calls for model in problem.models)
     with ExitStack() as stack:
         pool = None
@@ -106,7 +127,7 @@ def search(
         else:
             if not running.resume:
                 layout.check_new_folder(folder)
-            record = replace(record, folder=str(folder.resolve()))
+            record = replace(record, folder=str(folder.resolve()), **census)
             done, info = set(), {**running.origin, **msgspec.to_builtins(record)}
             writer.begin(info, domain, hashes, scores)
 
@@ -125,6 +146,7 @@ def search(
             time_limit=running.time_limit,
             progress=running.progress,
         )
+        writer.flush()
         coverage, uncovered = tracker.report(problem.models)
         searching = time.perf_counter() - setup.loaded_at
         progress = Progress(

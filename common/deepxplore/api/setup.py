@@ -20,7 +20,7 @@ from ..models.outputs import OUTPUTS
 from ..oracles import Oracle
 from ..readers.classes import NUMBERING
 from ..readers.names import read_class_names
-from ..runs.records import RunRecord
+from ..runs.run import Run
 from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import parts
@@ -29,8 +29,11 @@ from .dataset import load_dataset
 from .labels import true_answers
 from .oracles import complete_oracle
 from .plan import Plan, Running
-from .recorded import keep_guesses, kept_oracle
+from .recorded import keep_guesses, kept_oracle, with_first_space
 from .seeds import check_source, load_seeds
+from .tables import in_declared_order
+
+_MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,9 @@ class Setup:
     labels: Array | None = None
 
 
-def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Setup:
-    """A resumed run keeps what was guessed `earlier`."""
-    began = time.perf_counter()
+def set_up(plan: Plan, running: Running, run: Run | None = None) -> Setup:
+    """A resumed run keeps what was guessed when it began."""
+    began, earlier = time.perf_counter(), run.record if run else None
     dataset = load_dataset(plan.dataset) if plan.dataset else None
     method = parts.choose_method(plan, dataset)
     criterion_kind(plan, method)
@@ -79,14 +82,11 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
     claim = method.claim.suited(len(models), oracle or Oracle)
     if len(models) < (needed := claim.min_models(oracle or Oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(models)}.")
-    seeds = load_seeds(
-        seeds,
-        models=models,
-        ignore_columns=plan.ignore_columns,
-        input_size=plan.input_size,
-        resize=plan.resize,
-        label_column=plan.label_column,
-    )
+    seeds = load_seeds(seeds, models=models, **plan.reading)
+    if run and run.record.format == 1:
+        seeds = with_first_space(seeds, run)
+    elif not dataset:
+        seeds = in_declared_order(seeds, constraint, models)
     if not seeds.space.parts:  # A misfit is refused before the models are examined.
         parts.bound_constraint(plan, method, constraint, seeds.space)
 
@@ -97,10 +97,13 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
         keep_guesses(models, earlier)
         if plan.tolerance is None:
             oracle = kept_oracle(earlier, oracle) or oracle
-    with _examining(running.time_limit):
+    with examining(running.time_limit, "a few seeds"):
         notes = _examine(plan, models, seeds)
     constraint, remarks = parts.bound_constraint(plan, method, constraint, seeds.space, models)
-    notes += remarks
+    is_old = earlier is not None and earlier.format == 1
+    constraint = parts.for_real_tables(plan, constraint, seeds, models, keep_kind=is_old)
+    method.check_constraint(constraint)
+    notes += remarks + constraint.remarks
     oracle = complete_oracle(oracle, models, seeds, None if dataset else plan.tolerance, notes)
     for note in notes:
         log.warning(note)
@@ -125,13 +128,18 @@ def set_up(plan: Plan, running: Running, earlier: RunRecord | None = None) -> Se
         notes += remarks
         seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
     count = plan.max_seeds or method.default_seeds or len(seeds)
+    if not plan.max_seeds and constraint.batch_size and count > _MOST_ROWS_SEARCHED:
+        count = _ROWS_SEARCHED
+        notes.append(
+            f"All rows are counted, and {count:,} are searched from. --max-seeds sets that."
+        )
     count = count if plan.revisit else min(count, len(seeds))
     schedule = Schedule.draw(seeds, count, method.visits_per_seed(models), plan.seed)
     return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at, labels)
 
 
 @contextmanager
-def _examining(time_limit: float | None) -> Iterator[None]:
+def examining(time_limit: float | None, what: str) -> Iterator[None]:
     """A model may hang on its first call, before the search and its clock have begun."""
     seconds = time_limit and time_limit + 6 * stopping.GRACE_SECONDS  # Compiling takes time too.
     try:
@@ -139,7 +147,7 @@ def _examining(time_limit: float | None) -> Iterator[None]:
             yield
     except stopping.Overdue:
         raise InputError(
-            f"The models have not answered on a few seeds within {seconds:.0f} seconds. Check "
+            f"The models have not answered on {what} within {seconds:.0f} seconds. Check "
             "whether one hangs, or raise --time-limit."
         ) from None
 

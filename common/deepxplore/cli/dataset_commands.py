@@ -5,7 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..api.dataset import Dataset, load_dataset
+from ..api.dataset import Dataset, data_root, load_dataset
+from ..api.public_tables import PUBLIC_TABLES, fetch_table
 from ..core.errors import InputError
 from ..runs import layout
 from . import parsing
@@ -14,7 +15,11 @@ from . import parsing
 def add_to(commands: Any) -> None:
     text = "download a data set into $DEEPXPLORE_DATA, or the cache"
     fetch = commands.add_parser("fetch", help=text, description=text)
-    fetch.add_argument("name", metavar="NAME", help="a data set, such as mnist")
+    fetch.add_argument(
+        "name",
+        metavar="NAME",
+        help=f"a data set such as mnist, or a table: {', '.join(PUBLIC_TABLES)}",
+    )
     fetch.set_defaults(handler=_fetch)
 
     text = "train a data set's three models"
@@ -29,6 +34,9 @@ def add_to(commands: Any) -> None:
 
 
 def _fetch(arguments: Namespace) -> int:
+    if (name := arguments.name.lower()) in PUBLIC_TABLES:
+        print(f"The table is {fetch_table(name, data_root() / 'fairness')}")
+        return 0
     dataset = load_dataset(arguments.name)
     dataset.fetch(dataset.data_folder)
     print(f"The {dataset.name} data is in {dataset.data_folder}")

@@ -19,6 +19,7 @@ from . import (
     check_command,
     coverage_commands,
     dataset_commands,
+    fairness_command,
     folder_commands,
     paper_command,
     resume_command,
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (
         run_command,
         check_command,
+        fairness_command,
         coverage_commands,
         folder_commands,
         resume_command,

@@ -15,10 +15,12 @@ from ..readers.resizing import RESIZE_METHODS
 from . import parsing
 
 MODEL_HELP = (
-    "a .keras, .h5, .pt2, .tflite or .onnx file, a SavedModel folder, timm:NAME, hf:NAME, "
-    "architecture.json+weights.h5, or module:function"
+    "a Keras, .pt2, .tflite, .onnx, .skops, XGBoost or LightGBM file, a SavedModel folder, "
+    "timm:NAME, hf:NAME, architecture.json+weights.h5, or module:function"
 )
-INPUTS_HELP = "a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file"
+INPUTS_HELP = (
+    "a folder or zip of images, a CSV, Parquet or Excel table, or a .npy, .npz, HDF5 or idx file"
+)
 
 
 def add_ignore_columns(group: Any) -> None:
@@ -188,6 +190,10 @@ def add_limits(add: Any) -> None:
         metavar="NAME=LIMIT,...",
         help="for camera and its conditions, such as blur=3,jpeg=30,rotation=-5:10",
     )
+    add_random_seed(add)
+
+
+def add_random_seed(add: Any) -> None:
     add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
 
 
@@ -199,6 +205,10 @@ def add_constraint_choice(add: Any, default: str) -> None:
         metavar="NAME",
         help=f"what may change: %(choices)s (default: {default})",
     )
+    add_effort(add)
+
+
+def add_effort(add: Any) -> None:
     add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
     add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
     add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
@@ -207,9 +217,21 @@ def add_constraint_choice(add: Any, default: str) -> None:
 def add_own_model_options(group: Any) -> None:
     add_model_options(group)
     add_output_option(group)
+    add_table_options(group)
+
+
+def add_table_options(group: Any) -> None:
     text = "what may happen to each column of a table"
     group.add_argument("--features", dest="rules", metavar="FILE", help=text)
     add_ignore_columns(group)
+    text = "table columns that are inputs, although they are named like a label or an id"
+    group.add_argument("--keep-columns", metavar="NAME,...", help=text)
+    text = "the names of the columns of a table that has no header"
+    group.add_argument("--columns", metavar="NAME,...", help=text)
+    text = 'what every changed row must satisfy, such as "age >= years_employed + 16"'
+    group.add_argument("--require", action="append", metavar="RULE", help=text)
+    text = "the most columns that a finding may change (default: a quarter, and at least 3)"
+    group.add_argument("--most-changes", type=parsing.count, metavar="N", help=text)
 
 
 def add_folder_and_running_options(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from ..api.recorded import recorded_models
 from ..api.replay import replay
 from ..api.retraining import check_retrainable, retrain, training_set
+from ..api.retraining_tables import save_estimator
 from ..core.errors import log
 from ..runs import layout
 from ..runs.run import Run
@@ -20,8 +21,12 @@ def add_to(commands: Any) -> None:
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")
     add("--train", metavar="PATH", help="the old training inputs (default: the data set's own)")
-    add("--labels", metavar="FILE", help="their class indices as .npy, unless folders give them")
-    add("--out", required=True, metavar="DIR", help="a new folder for the .keras files")
+    add(
+        "--labels",
+        metavar="FILE|COLUMN",
+        help="a table's column, or class indices as .npy, unless folders give them",
+    )
+    add("--out", required=True, metavar="DIR", help="a new folder for the .keras or .skops files")
     add("--epochs", type=parsing.count, metavar="N", help="default: 5")
     add("--learning-rate", type=parsing.positive, metavar="R", help="default: 0.0001")
     add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
@@ -38,17 +43,20 @@ def _retrain(arguments: Namespace) -> int:
     settings = given(arguments, ("epochs", "learning_rate", "seed"))
     retrained = []
     for number, model in enumerate(models, 1):
-        if model.network is None:
-            log.warning("%s is no Keras model, and stays as it is.", model.name)
+        if model.network is None and model.estimator is None:
+            log.warning("%s is no Keras or scikit-learn model, and stays as it is.", model.name)
         else:
             model = retrain(model, inputs, labels, **settings)
-            path = layout.make_folder(out) / f"Model{number}.keras"
-            model.network.save(path)
+            path = (
+                layout.make_folder(out) / f"Model{number}.{'keras' if model.network else 'skops'}"
+            )
+            model.network.save(path) if model.network else save_estimator(model.estimator, path)
             print(f"Saved {path}")
         retrained.append(model)
     result = replay(run, retrained)
+    fixed = "model now treats the twins alike" if run.findings[0].twin_file else "models now agree"
     print(
-        f"The models now agree on {len(result.agreed):,} of the {result.total:,} findings that "
+        f"The {fixed} on {len(result.agreed):,} of the {result.total:,} findings that "
         "they were trained on. The labels were the models' own guesses, so check accuracy on a "
         "test set."
     )

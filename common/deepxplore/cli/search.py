@@ -72,11 +72,16 @@ def show(finish: Callable[[], Run], options: Namespace) -> int:
             "outside_data": summary.outside_data,
             "warnings": summary.warnings,
         }
+        extra |= {key: run.info[key] for key in ("real_rows", "segments") if key in run.info}
         if answer := run.robustness:
             extra |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
         print(json.dumps({"run": str(run.folder), **shared, **extra}))
     else:
         print(console_text(run))
+    return exit_status(run, options)
+
+
+def exit_status(run: Run, options: Namespace) -> int:
     return int(
         not run.counts["seeds"]
         or (options.fail_on_findings and not run.all_clear)

@@ -11,10 +11,11 @@ from .lighting import Lighting
 from .linf import Linf
 from .occlusion import Occlusion
 from .per_input import PerInput
+from .records import Records
 from .rules import Rule
 
 CONDITIONS = {condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)}
 CONSTRAINTS: dict[str, Any] = {
     constraint.name: constraint
-    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Additions, PerInput)
+    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Records, Additions, PerInput)
 } | CONDITIONS

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
 from ..core.errors import InputError, check_number
+from ..core.seeds import Seeds
 from ..core.space import Space
 from .parameters import Knobs
 
@@ -53,6 +54,8 @@ class Constraint(ABC):
     name: ClassVar[str] = "custom"
     reversible: ClassVar[bool] = True
     """False tells the guided search not to overshoot, where one move too many loses the seed."""
+    batch_size: ClassVar[int | None] = None
+    """How many seeds to search at once, if its inputs are so small that more pay off."""
     dataset_settings: ClassVar[Mapping[str, str]] = {}
     """The settings that a data set supplies, each with its name in `Defaults`."""
 
@@ -66,6 +69,20 @@ class Constraint(ABC):
 
         Range, grid and `epsilon` are applied for you.
         """
+
+    @property
+    def protects(self) -> bool:
+        """Whether a finding must show unequal treatment."""
+        return False
+
+    def learn(self, seeds: Seeds) -> Self:
+        """A bound copy that knows what it needs of the seeds."""
+        return self
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the user should know of what it learnt."""
+        return []
 
     def bind(self, space: Space) -> Self:
         """A copy for inputs of this space. Raises if the two do not go together."""
@@ -121,7 +138,8 @@ class Constraint(ABC):
     def allows(self, seeds: Array, inputs: Array) -> Array:
         """Per input: whether it is in range, on the grid and within the constraint."""
         error = np.abs(self.finish(seeds, inputs) - inputs)
-        return ~any_in_row(~(error <= self.space.tolerance))  # So written, NaN is refused.
+        still_missing = np.isnan(seeds) & np.isnan(inputs)
+        return ~any_in_row(~(error <= self.space.tolerance) & ~still_missing)
 
     def line(self) -> Line | None:
         """The allowed inputs, if one parameter gives them all. They are then scanned."""
@@ -163,7 +181,9 @@ class Constraint(ABC):
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         """A random allowed neighbour of each input."""
         low, high = self.bounds(seeds)
-        rate = per_row(rng.uniform(0.02, 0.3, len(seeds)), seeds) + 1 / self.space.size
+        rate = per_row(rng.uniform(0.02, 0.3, len(seeds)), seeds)
+        # However few values are free, about one of them changes.
+        rate += per_row(1 / np.maximum(flat(low < high).sum(axis=1), 1), seeds)
         chosen = rng.random(seeds.shape, np.float32) < rate
         # A third of the draws lands on each bound, where linear gains are greatest.
         values = low + np.clip(3 * rng.random(seeds.shape, np.float32) - 1, 0, 1) * (high - low)

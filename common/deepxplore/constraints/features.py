@@ -29,6 +29,7 @@ class Features(Constraint):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._source = str(self.rules) if isinstance(self.rules, str | Path) else "The rules"
+        self.from_file = isinstance(self.rules, str | Path)
         if isinstance(self.rules, str | Path):
             self._rules = read_rules(Path(self.rules))
         else:
@@ -74,6 +75,13 @@ class Features(Constraint):
             np.where(grid == 1, np.floor(high), high),
         )
         frozen = np.array([rule.frozen for rule in rules])
+        for column in np.flatnonzero((low > high) & ~frozen):
+            raise InputError(
+                f"{self._source}, feature {space.feature_names[column]!r}: its range leaves no "
+                "value, since the seeds' own runs from "
+                f"{np.broadcast_to(space.low, space.shape)[column]:g} "
+                f"to {np.broadcast_to(space.high, space.shape)[column]:g}. Give both min and max."
+            )
         for group, columns in groups.items():
             if len(columns) < 2:
                 raise InputError(
@@ -170,7 +178,7 @@ class Features(Constraint):
         group_of = {int(column): columns for columns in self._groups for column in columns}
         pieces = []
         for row in size:
-            changed = [column for column in np.argsort(row).tolist() if row[column]]
+            changed = [column for column in np.argsort(row).tolist() if row[column] > 0]
             own = (group_of.get(column, np.array([column])) for column in changed)
             pieces.append(list({int(piece[0]): piece for piece in own}.values()))
         fewest = undo_pieces(seeds, inputs, pieces, passes)

@@ -23,7 +23,7 @@ class Lighting(Constraint):
 
     @property
     def largest_offset(self) -> float:
-        return float(min(self.space.high - self.space.low, self.epsilon or np.inf))
+        return float(min(np.max(self.space.high - self.space.low), self.epsilon or np.inf))
 
     def offsets(self, seeds: Array, inputs: Array) -> Array:
         """The offset of each input: clipping only lessens a change, so it is the largest."""

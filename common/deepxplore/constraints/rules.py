@@ -101,7 +101,7 @@ def read_rules(path: Path) -> dict[str, Rule]:
             if not isinstance(entries, dict):
                 raise ValueError("it must map column names to their settings")
         else:
-            table = Table(file, _NAME_COLUMNS)
+            table = Table(file, _NAME_COLUMNS, totals=False)
             key = table.header[table.column(next(n for n in _NAME_COLUMNS if n in table))]
             rows = [
                 dict(zip(table.header, map(str.strip, row), strict=True)) for _, row in table.rows()

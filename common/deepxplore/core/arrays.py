@@ -1,5 +1,7 @@
 """Small helpers for batches, whose first axis runs over inputs."""
 
+import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ Generator = np.random.Generator
 
 
 def flat(batch: Array) -> Array:
-    return batch.reshape(len(batch), int(np.prod(batch.shape[1:])))
+    return batch.reshape(len(batch), math.prod(batch.shape[1:]))
 
 
 def per_row(values: Array, batch: Array) -> Array:
@@ -30,6 +32,18 @@ def power_of_two(count: int) -> int:
 
 def any_in_row(mask: Array) -> Array:
     return np.asarray(flat(mask).any(axis=1))
+
+
+def largest(values: Array) -> Array:
+    """Along the last axis, over which NumPy's own maximum is slow if it is short."""
+    if 0 < values.shape[-1] <= 4:
+        return reduce(np.maximum, np.moveaxis(values, -1, 0))
+    return values.max(axis=-1)
+
+
+def differs(first: Array, second: Array) -> Array:
+    """Like !=, except that a missing value equals a missing value."""
+    return (first != second) & ((first == first) | (second == second))
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -55,8 +55,12 @@ class Seeds:
 
     def load(self, positions: Sequence[int] | Array) -> Array:
         batch = np.empty((len(positions), *self.space.shape), self.space.dtype)
+        if len(self.space.shape) == 1 and len(positions) > 256:  # Quicker for many short rows.
+            return np.array([*map(self.read, map(int, positions))], batch.dtype).reshape(
+                batch.shape
+            )
         for row, position in enumerate(positions):
-            batch[row] = np.reshape(self.read(int(position)), self.space.shape)
+            batch[row] = np.asarray(self.read(int(position))).reshape(batch.shape[1:])
         return batch
 
     def batches(self, size: int, unreadable: list[str] | None = None) -> Iterator[Array]:

@@ -1,5 +1,6 @@
 """What a valid input is: its shape, range and grid, in the user's own units."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -8,7 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array, flat
+from .arrays import Array, differs, flat
+from .columns import Column
 
 Kind = Literal["image", "table", "sparse", "array", "parts"]
 WASHING_RULE = 2
@@ -28,6 +30,7 @@ class Space:
         parts: For models with several inputs, the space of each. A raw input is then one row that
             holds them all, flattened and in this order.
         given: For such a part, the NumPy type and the shape in which the user gave it.
+        types: For a table, what the numbers in each column stand for.
     """
 
     kind: Kind
@@ -39,6 +42,7 @@ class Space:
     names: Sequence[str] = field(default=(), repr=False)
     parts: Mapping[str, "Space"] = field(default_factory=dict, repr=False)
     given: tuple[str, tuple[int, ...]] | None = field(default=None, repr=False)
+    types: Sequence[Column] = field(default=(), repr=False)
 
     @classmethod
     def of_parts(cls, parts: Mapping[str, "Space"]) -> "Space":
@@ -53,12 +57,12 @@ class Space:
     def binary(cls, names: Sequence[str]) -> "Space":
         return cls("sparse", (len(names),), 0.0, 1.0, grid=1.0, names=names)
 
-    @property
+    @cached_property
     def has_columns(self) -> bool:
         """Whether each feature has a range and a unit of its own."""
         return np.ndim(self.scale) > 0
 
-    @property
+    @cached_property
     def dtype(self) -> type[np.floating[Any]]:
         # Table cells such as timestamps do not fit float32 exactly.
         wide = self.has_columns or (self.given and not np.can_cast(self.given[0], np.float32))
@@ -68,7 +72,7 @@ class Space:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     @property
     def is_picture(self) -> bool:
@@ -93,6 +97,23 @@ class Space:
     @cached_property
     def columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.feature_names)}
+
+    @cached_property
+    def column_types(self) -> Sequence[Column]:
+        return self.types or [Column()] * self.size
+
+    @property
+    def has_text(self) -> bool:
+        """Whether some column's numbers stand for categories or dates."""
+        return any(own.kind in ("category", "date") for own in self.types)
+
+    def frame(self, rows: Array, columns: Sequence[int] | None = None) -> Any:
+        """Rows of a table as a pandas DataFrame, with the names and types that the user had."""
+        import pandas
+
+        names, types = self.feature_names, self.column_types
+        columns = range(self.size) if columns is None else columns
+        return pandas.DataFrame({names[at]: types[at].series(rows[:, at]) for at in columns})
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -157,6 +178,7 @@ class Space:
         if self.parts:
             return config | {"parts": {name: own.to_config() for name, own in self.parts.items()}}
         config |= {name: np.asarray(getattr(self, name)).tolist() for name in _NUMBERS}
+        config |= {"types": [own.to_config() for own in self.types]} if self.types else {}
         return config | {"names": list(self.names)} | ({"given": self.given} if self.given else {})
 
     @classmethod
@@ -177,7 +199,10 @@ class Space:
             raise ValueError("images need three sides, and one range")
         if given := config.get("given"):
             given = (np.dtype(given[0]).name, tuple(map(int, given[1])))
-        return cls(config["kind"], shape, low, high, grid, scale, names, given=given)
+        types = tuple(Column(**own) for own in config.get("types", ()))
+        if types and len(types) != len(names):
+            raise ValueError(f"{len(types)} types do not fit {len(names)} columns")
+        return cls(config["kind"], shape, low, high, grid, scale, names, given=given, types=types)
 
 
 def _contrasts(pictures: Array) -> Array:
@@ -195,8 +220,8 @@ def _side_by_side(parts: Mapping[str, Space], attribute: str) -> Array:
 
 def distances(seed: Array, finding: Array) -> dict[str, float]:
     """How far a finding lies from its seed: values changed, and three norms of the change."""
-    changed = finding != seed
-    change = np.abs(finding[changed].astype(np.float64) - seed[changed])
+    changed = differs(finding, seed)
+    change = np.fmax(np.abs(finding[changed].astype(np.float64) - seed[changed]), 0)  # A gap is 0.
     return {
         "l0": len(change),
         "l1": float(change.sum()),

@@ -1,6 +1,7 @@
 """Numbers and users' names in sentences."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 
 def plural(count: int, noun: str) -> str:
@@ -16,3 +17,14 @@ def some_of(items: Sequence[object], most: int) -> str:
 def printable(text: str) -> str:
     """Text from users' files, without the control characters that a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def loose(name: str) -> str:
+    """A column's name without case and punctuation, which converters change."""
+    return re.sub(r"[\W_]+", "_", name.strip().casefold())
+
+
+def names_in(given: str | Iterable[object] | None) -> list[str]:
+    """From a list, or from a text with commas."""
+    names = given.split(",") if isinstance(given, str) else () if given is None else given
+    return [str(name).strip() for name in names]

@@ -85,3 +85,4 @@ class Outcome:
     seed: Array | None = None
     finding: Array | None = None
     proposal: Array | None = None
+    twin: Array | None = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..constraints import Constraint
 from ..core import reasons
-from ..core.arrays import Array, any_in_row, flat
+from ..core.arrays import Array, any_in_row, differs, flat
 from ..core.space import WASHING_RULE, distances
 from ..models.base import Model
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
@@ -41,9 +41,19 @@ class Gate:
         self.constraint = constraint
         self.knobs = constraint.knobs()
         self._rule = rule
+        claim.meet(constraint)
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
-        return np.stack([model.scores(inputs, alone=alone) for model in self.models])
+        return self.claim.scores(inputs, alone=alone)
+
+    def measure(
+        self, inputs: Array, tracker: Tracker, *, real: bool = False
+    ) -> tuple[Array, dict[int, Array]]:
+        """The scores of each input alone, and the neurons that count for coverage."""
+        if self.claim.scores_by_model:
+            return tracker.measure(self.models, inputs)
+        values = tracker.measure(self.models, inputs)[1] if tracker.findings else {}
+        return self.claim.scores(inputs, alone=True, real=real), values
 
     def settled_scores(self, batch: Batch[Any], inputs: Array) -> Array:
         """Scores in a batch, except that what seems a finding is run again alone."""
@@ -83,16 +93,20 @@ class Gate:
         holds[holds] = ~self.washed_out(batch.seeds[holds], inputs[holds])
         return holds
 
-    def screen(self, batch: Batch[Any]) -> tuple[Batch[Any], list[Outcome]]:
+    def screen(
+        self, batch: Batch[Any], *, keep_shown: bool = False
+    ) -> tuple[Batch[Any], list[Outcome]]:
         """The seeds to search, and the outcomes of those that need no search."""
         failed = self.claim.failed(batch.seed_scores)
-        shown = self.claim.shown_by_seeds(batch)
+        shown = self.claim.shown_by_seeds(batch) & (not keep_shown)
         outcomes = [self.miss(batch, row, reasons.MODEL_FAILED) for row in np.flatnonzero(failed)]
         before = batch[shown]
+        twins = self.claim.twins(before.seeds, real=True) if before else None
         for row, facts in enumerate(self._describe(before)):
             outcomes.append(
                 Outcome(int(before.tasks[row]), ALREADY_DISAGREED, facts, before.seeds[row])
             )
+            outcomes[-1].twin = None if twins is None else twins[row]
         return batch[~failed & ~shown], outcomes
 
     def shrink(self, batch: Batch[Any]) -> None:
@@ -112,9 +126,10 @@ class Gate:
     def judge(self, batch: Batch[Any], tracker: Tracker) -> list[Outcome]:
         """Decide afresh on the exact values to be saved. Findings add to the coverage."""
         inputs = self.constraint.finish(batch.seeds, batch.inputs)
-        scores, values = tracker.measure(self.models, inputs)
+        scores, values = self.measure(inputs, tracker)
+        twins, space = self.claim.twins(inputs), self.constraint.space
         passed = self.claim.holds(batch, inputs, scores, safely=True)
-        passed &= any_in_row(inputs != batch.seeds)
+        passed &= any_in_row(changed := differs(inputs, batch.seeds))
         for broken in self.invalid(batch, inputs).values():
             passed &= ~broken
         tracker.add_findings(values, passed)
@@ -126,7 +141,10 @@ class Gate:
             facts.update(iterations=int(batch.iterations[row]), distance=distances(seed, finding))
             if self.knobs:
                 facts["transform"] = self.knobs.named(batch.amounts[row])
-            outcomes.append(Outcome(int(batch.tasks[row]), FOUND, facts, seed, finding, finding))
+            if space.names:
+                facts["changed"] = [space.names[at] for at in np.flatnonzero(changed[row]).tolist()]
+            task, twin = int(batch.tasks[row]), None if twins is None else twins[row]
+            outcomes.append(Outcome(task, FOUND, facts, seed, finding, finding, twin))
         return outcomes
 
     def miss(

@@ -51,11 +51,13 @@ class Outliers:
 
     @classmethod
     def calibrated(cls, models: Sequence[Model], seeds: Seeds, searched: int) -> "Outliers | None":
-        """On the smallest model that shows its layers. None if the seeds are too few."""
+        """On the smallest model that shows its layers. None if there is too little to go by."""
         count = min(len(seeds), max(_USUAL_SEEDS, min(searched, _MOST_SEEDS)))
         if count < FEWEST_SEEDS:
             return None
         model = min(models, key=lambda own: sum(own.layers("position").values()) or math.inf)
+        if not (model.layers() or seeds.space.is_picture):  # A few scores say too little.
+            return None
         chosen = seeds.select(np.linspace(0, len(seeds) - 1, count).round().astype(int))
         batches = [*chosen.batches(16)]
         return cls(model, seeds.space, batches) if sum(map(len, batches)) >= FEWEST_SEEDS else None

@@ -1,11 +1,12 @@
 """With labels: which model is right. The first model is the old one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.text import plural
 from ..oracles import Oracle
 from .batch import Outcome
 
@@ -20,6 +21,14 @@ def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:
     return np.where(worse, REGRESSION, np.where(right.any(axis=0), FIX, BOTH_WRONG))
 
 
+def outcomes_text(counts: Mapping[str, int]) -> str:
+    regressions, fixes, both = (counts.get(own, 0) for own in OUTCOMES)
+    return (
+        f"{plural(regressions, 'regression')}, {fixes:,} fix{'es' * (fixes != 1)}, "
+        f"{both:,} with both wrong"
+    )
+
+
 def labeller(oracle: Oracle, label_of: Callable[[int], Any]) -> Callable[[Sequence[Outcome]], None]:
     """Adds `label` to each line, and `outcome` to those that show a difference."""
 
@@ -29,7 +38,7 @@ def labeller(oracle: Oracle, label_of: Callable[[int], Any]) -> Callable[[Sequen
             if "seed_outputs" not in facts or np.isnan(label):
                 continue
             facts["label"] = int(label) if label == int(label) else float(label)
-            if answers := facts.get("outputs"):
+            if (answers := facts.get("outputs")) and outcome.twin is None:
                 # One model is held against itself on the seed.
                 answers = answers if len(answers) > 1 else facts["seed_outputs"] + answers
                 facts["outcome"] = outcomes_of(

@@ -8,6 +8,7 @@ from .fuzz import Fuzz
 from .guided import Guided, Random
 from .maxplore import MultiTopkMaXplore, OneMaXplore, TopkMaXplore
 from .stress import Stress
+from .symbolic import Symbolic
 
 METHODS: dict[str, Any] = {
     method.name: method
@@ -20,5 +21,6 @@ METHODS: dict[str, Any] = {
         MultiTopkMaXplore,
         Fuzz,
         Stress,
+        Symbolic,
     )
 }

@@ -10,7 +10,7 @@ import numpy as np
 from ..constraints import Constraint, Features, Lighting, Linf
 from ..core import reasons
 from ..core.arrays import Array, Generator
-from ..core.errors import check_number
+from ..core.errors import InputError, check_number
 from ..core.space import Space
 from ..criteria import Criterion, NeuronCoverage
 from ..judging.batch import Batch, State
@@ -78,6 +78,8 @@ class Method(ABC):
     claim: ClassVar[type[Claim]] = Disagreement
     turns_knobs: ClassVar[bool] = False
     """Whether it can search a transform's parameters."""
+    searches_shown_seeds: ClassVar[bool] = False
+    """Whether it also searches from seeds that show the claim as they are."""
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
     default_criterion: ClassVar[type[Criterion]] = NeuronCoverage
@@ -109,12 +111,20 @@ class Method(ABC):
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:  # noqa: B027
         """Raise if the method cannot run on these, before anything is written."""
 
+    def check_constraint(self, constraint: Constraint) -> None:
+        if constraint.knobs() and not self.turns_knobs:
+            raise InputError(
+                f"The {self.name} method cannot search a transform such as {constraint.name}. Use "
+                "`deepxplore run` or gen_diff.py with --method guided."
+            )
+
     def visits_per_seed(self, models: Sequence[Model]) -> int:
         """How many searches each seed gets."""
         return 1
 
     def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
-        return Gate(self.claim.suited(len(models), oracle)(models, oracle), constraint)
+        claim = self.claim.suited(len(models), oracle, constraint.protects)
+        return Gate(claim(models, oracle), constraint)
 
     @abstractmethod
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]: ...

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..constraints import Records
 from ..core.arrays import Array, Generator
 from ..judging.batch import Batch
 from ..judging.gate import Gate
@@ -10,6 +11,7 @@ from ..judging.tracker import Tracker
 from .base import Method, Stepper
 from .climb import Climb
 from .scan import Scan
+from .swap import Swap
 from .sweep import DrawAmounts, Sweep
 from .walk import Walk
 
@@ -18,8 +20,9 @@ from .walk import Walk
 class Guided(Method):
     """Heads for the nearest disagreement. It has no step size or weights to tune.
 
-    It scans lighting and sweeps a transform's parameters directly, follows gradients where a model
-    gives them, and otherwise climbs on the outputs alone.
+    It scans lighting, sweeps a transform's parameters and swaps the values of real tables.
+    Elsewhere it follows gradients where a model gives them, and otherwise climbs on the outputs
+    alone.
     """
 
     iterations: int = field(default=100, kw_only=True)
@@ -29,6 +32,8 @@ class Guided(Method):
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         if gate.knobs:
             return Sweep(gate.knobs, self.iterations, gate, tracker, rng)
+        if isinstance(gate.constraint, Records):
+            return Swap(gate.constraint, gate, tracker, rng)
         if line := gate.constraint.line():
             return Scan(line, gate, tracker, rng)
         # One model's gradient leads to its boundary, but says nothing about a difference of values.

@@ -17,6 +17,7 @@ from ..core.devices import Device
 from ..core.errors import InputError
 from ..core.shapes import image_shape
 from ..core.space import Space
+from ..core.text import loose, some_of
 from .adapters.base import Adapter
 from .adapters.inspection import Inspector
 from .base import Model
@@ -58,7 +59,9 @@ class AdaptedModel(Model):
         self.input_shape, self.input_names = adapter.input_shape, list(adapter.inputs)
         self.input_shapes = {name: own.shape for name, own in adapter.inputs.items()}
         self.batch_independent, self.rescales = adapter.batch_independent, adapter.rescales
-        self.opaque = adapter.opaque
+        self.opaque, self.takes_missing = adapter.opaque, adapter.takes_missing
+        self.columns = adapter.columns or self.input_names * (len(self.input_names) > 1)
+        self.categories, self.estimator = adapter.categories, adapter.estimator
         self._memory_errors = adapter.engine.memory_errors
 
     def fingerprint(self) -> str:
@@ -118,11 +121,14 @@ class AdaptedModel(Model):
 
     def fit_to(self, space: Space, size: tuple[int, ...] | None = None) -> None:
         def outline(own: Space | None) -> Any:
-            return own and (own.kind, own.shape, own.dtype, own.names, own.spans)
+            return own and (own.kind, own.shape, own.dtype, own.names, own.spans, own.types)
 
         if (outline(space), size) != (outline(self._space), self._size):
             self._shape = None
         self._space, self._size = space, size
+
+    def needs_text(self, numbers: Array) -> bool:
+        return self.preprocess is None and self.adapter.needs_text(numbers)
 
     def layers(self, granularity: str = "channel") -> dict[str, int]:
         return {path: neuron_count(own, granularity) for path, own in self._layer_shapes().items()}
@@ -206,6 +212,7 @@ class AdaptedModel(Model):
         space = self._space
         if space is None or space.shape != sample.shape[1:]:
             space = _space_of(sample)
+        self.adapter.meet(space)
         feeds = possible_feeds(self.name, self.adapter, self.preprocess, space, self._size)
         runner, rows, outputs, self.notes = first_that_runs(self.name, self.adapter, feeds, sample)
         if runner.adapter is not self.adapter:
@@ -216,8 +223,20 @@ class AdaptedModel(Model):
         self.notes += [
             f"Input {feed.name} of model {self.name} gets {feed.part}, as only that has its shape."
             for feed in runner.feeds
-            if feed.part != feed.name
+            if loose(str(feed.part)) != loose(str(feed.name))
         ]
+        self.takes_tables = self.adapter.takes_tables
+        if space.has_text and not self.takes_tables and len(runner.feeds) == 1:
+            text = [
+                n
+                for n, own in zip(space.names, space.types, strict=True)
+                if own.kind in ("category", "date")
+            ]
+            raise InputError(
+                f"Model {self.name} takes only numbers, but would get {some_of(text, 6)}. Wrap it "
+                "in a function that encodes a DataFrame as it was trained."
+            )
+        self.batch_size = max(self.batch_size, self.adapter.most_rows)
         self.differentiable = runner.has_gradient(rows)
         if self.differentiable or runner.layers:
             fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * runner.values)

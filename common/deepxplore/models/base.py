@@ -35,6 +35,8 @@ class Model(ABC):
 
     network: Any = None
     """The Keras model, if it is one."""
+    estimator: Any = None
+    """The scikit-learn estimator, if it is one."""
     input_shape: Shape | None = None
     input_names: Sequence[str] = ()
     input_shapes: Mapping[str, Shape | None] = MappingProxyType({})
@@ -49,6 +51,10 @@ class Model(ABC):
     """Whether the model is known to scale 8-bit pixels by itself."""
     opaque = False
     """Whether two models with the same `fingerprint` may still differ."""
+    takes_missing = takes_tables = False
+    columns: Sequence[str] = ()
+    categories: Mapping[str, Sequence[Any]] = MappingProxyType({})
+    """These four are as `Adapter` describes them."""
     _input_type: Any = np.float32
     _memory_errors: tuple[type[BaseException], ...] = (MemoryError,)
 
@@ -136,6 +142,10 @@ class Model(ABC):
 
     @property
     def takes_channels_first(self) -> bool:
+        return False
+
+    def needs_text(self, numbers: Array) -> bool:
+        """Whether these rows of a table's numeric columns are not enough for it."""
         return False
 
     def fit_to(self, space: Space, size: tuple[int, ...] | None = None) -> None:  # noqa: B027

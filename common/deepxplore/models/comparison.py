@@ -53,7 +53,7 @@ def prepare_models(
 
 def _check_units(model: Model, space: Space) -> None:
     for own in space.parts.values() or [space]:
-        eight_bit = not own.has_columns and (own.low, own.high, own.grid) == (0, 255, 1)
+        eight_bit = np.ndim(own.low) == 0 and (own.low, own.high, own.grid) == (0, 255, 1)
         if (
             eight_bit
             and (own is space or own.has_pixels)

@@ -16,6 +16,7 @@ from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.shapes import Shape, image_shape, layout
 from ..core.space import Space
+from ..readers.choosing import match
 from .adapters.base import Adapter, Input
 from .adapters.engines.base import Engine
 from .preprocessing import PREPROCESSING, Preprocess, Preprocessing
@@ -193,6 +194,8 @@ def _split(model: str, adapter: Adapter, space: Space) -> dict[str | None, _Sour
     if not available:
         column = Space("array", (1,), 0.0, 0.0, scale=np.ones(1))
         available = {n: (n, slice(at, at + 1), column) for n, at in space.columns.items()}
+        found = zip(adapter.inputs, match([*adapter.inputs], space.names), strict=True)
+        available |= {name: available[own] for name, own in found if own}
         available = available if space.names else {}
     # An input of another name gets the only spare one that has its shape.
     spare = {name: own for name, own in available.items() if name not in adapter.inputs}

@@ -38,8 +38,9 @@ def load_model(
     """Wrap a model for testing. The model itself is never changed.
 
     Args:
-        source: A Keras model, a PyTorch module, or any function of a batch, in JAX or NumPy; the
-            path of a .keras, .h5, .pt2, .tflite or .onnx file or of a SavedModel; "timm:NAME" or
+        source: A Keras model, a PyTorch module, a scikit-learn, XGBoost or LightGBM model, or any
+            function of a batch, in JAX, NumPy or pandas; the path of such a model's file, of a
+            .tflite or .onnx file or of a SavedModel; "timm:NAME" or
             "hf:NAME"; "architecture.json+weights.h5"; or "module:function", optionally with
             "+weights.h5".
         preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
@@ -103,7 +104,7 @@ def names_code(text: str) -> bool:
 
 
 def _adapt(source: Any, loading: Loading) -> Adapter:
-    if has_suffix(source, ".pkl", ".pickle", ".joblib", ".pt", ".pth"):
+    if has_suffix(source, ".pt", ".pth"):
         raise InputError(
             f"{source} is a pickle, which can run code and is never opened. Export it to ONNX, or "
             "load it in a function of your own and give module:function."
@@ -116,8 +117,8 @@ def _adapt(source: Any, loading: Loading) -> Adapter:
             f"{source} is a folder with no saved_model.pb or config.json. Give a model file."
         )
     raise InputError(
-        f"A {type(source).__name__} is not a model. Give a Keras model, a PyTorch module, a "
-        "path, or a function such as classifier.predict_proba."
+        f"A {type(source).__name__} is not a model. Give a Keras model, a PyTorch module, an "
+        "estimator, a path, or a function of a batch."
     )
 
 

@@ -97,8 +97,8 @@ class Runner:
     def outputs(self, inputs: Array, most_rows: int = 2**30) -> dict[str, Output]:
         arrays = self.host_step(inputs)
         if not self._programs:
-            tensors = map(self.engine.tensor, (array[:2] for array in arrays))
-            self.adapter = self.adapter.settled(lambda: self._fed(self.engine, [*tensors]))
+            tensors = [self.engine.tensor(array[:2]) for array in arrays]
+            self.adapter = self.adapter.settled(lambda: self._fed(self.engine, tensors))
         results = self.call("forward", self._forward, arrays, most_rows)
         logits = dict(zip(self._with_logits, results[len(self.activations) :], strict=True))
         pairs = zip(self.activations, results, strict=False)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..core.arrays import Array, linked
+from ..core.arrays import Array, largest, linked
 from .directions import Directions, up_the_margin
 
 # Float32 sums differ by about this share between batch sizes and processors.
@@ -18,7 +18,7 @@ _RELATIVE_ERROR = 1e-5
 
 
 def float_error(scores: Array) -> Array:
-    return _RELATIVE_ERROR * np.abs(scores).max(axis=(0, 2))
+    return _RELATIVE_ERROR * largest(np.abs(scores).max(axis=0))
 
 
 class Head(Protocol):

@@ -42,9 +42,11 @@ class Labels(_Classifier):
     def margin(self, scores: Array) -> Array:
         if scores.shape[-1] < 2:
             raise InputError("Labels need two classes. For one logit, pass --output logits.")
-        top = np.partition(scores, -2, axis=-1)
-        lead = (top[..., -1] - top[..., -2]).min(axis=0)
-        labels = self.answers(scores)
+        if scores.shape[-1] == 2:  # NumPy is slow to sort a short axis.
+            top, labels = scores, scores[..., 1] > scores[..., 0]
+        else:
+            top, labels = np.partition(scores, -2, axis=-1), self.answers(scores)
+        lead = np.abs(top[..., -1] - top[..., -2]).min(axis=0)
         return np.where((labels != labels[0]).any(axis=0), lead, -lead) - float_error(scores)
 
     def ties(self, scores: Array) -> Array:

@@ -24,7 +24,9 @@ def _chunks(array: Any) -> Iterator[tuple[int, Array]]:
         yield start, np.asarray(array[start : start + step], np.float64)
 
 
-def infer_space(array: Any, source: str, names: Sequence[str] = ()) -> Space:
+def infer_space(
+    array: Any, source: str, names: Sequence[str] = (), *, allow_missing: bool = False
+) -> Space:
     """The range and grid that an array's values suggest, from one streaming pass."""
     shape = tuple(array.shape[1:])
     picture = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
@@ -37,34 +39,49 @@ def infer_space(array: Any, source: str, names: Sequence[str] = ()) -> Space:
 
     low, high = np.full(shape, np.inf), np.full(shape, -np.inf)
     whole, eight_bit = np.ones(shape, bool), True
-    origin, total, squares = np.asarray(array[0], np.float64), np.zeros(shape), np.zeros(shape)
+    origin = np.nan_to_num(np.asarray(array[0], np.float64))
+    total, squares, count = np.zeros((3, *shape))
     for start, chunk in _chunks(array):
-        if not (usable := np.abs(chunk) <= np.finfo(np.float32).max).all():
+        missing = np.isnan(chunk) & (allow_missing and len(shape) == 1)
+        if not (usable := missing | (np.abs(chunk) <= np.finfo(np.float32).max)).all():
             raise InputError(
                 f"{source}: input {start + int(np.argwhere(~usable)[0, 0])} holds NaN or infinity, "
                 "or a number beyond float32. Fill in or drop it."
             )
-        low, high = np.minimum(low, chunk.min(axis=0)), np.maximum(high, chunk.max(axis=0))
-        whole &= (chunk == np.rint(chunk)).all(axis=0)
+        low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
+        whole &= (missing | (chunk == np.rint(chunk))).all(axis=0)
         eight_bit = eight_bit and bool(np.abs(chunk * 255 - np.rint(chunk * 255)).max() < 1e-3)
-        total += (chunk - origin).sum(axis=0)
-        squares += np.square(chunk - origin).sum(axis=0)
+        centred = np.where(missing, 0, chunk - origin)
+        total, squares = total + centred.sum(axis=0), squares + np.square(centred).sum(axis=0)
+        count += len(chunk) - missing.sum(axis=0)
 
+    low, high, count = np.where(count, low, 0), np.where(count, high, 0), np.maximum(count, 1)
     least, most = float(low.min()), float(high.max())
     if not names:
         # Small whole numbers in a matrix are more often counts than a very dark picture.
         if image and whole.all() and least >= 0 and 32 <= most <= 255:
             return image
-        if least >= 0 and most <= 1 and (len(shape) > 1 or (eight_bit and not whole.all())):
+        if least >= 0 and most <= 1 and not whole.all() and (len(shape) > 1 or eight_bit):
             return Space("array", shape, 0.0, 1.0, eight_bit / 255, 1 / 255)
         if len(shape) > 1:
-            return Space("array", shape, least, most, float(whole.all()), (most - least) / 255 or 1)
-    deviation = np.sqrt(np.maximum(squares / len(array) - np.square(total / len(array)), 0))
+            ends = (least, most) if whole.all() else _channel_ranges(low, high)
+            return Space("array", shape, *ends, float(whole.all()), (most - least) / 255 or 1)
+    deviation = np.sqrt(np.maximum(squares / count - np.square(total / count), 0))
     scale = np.where(deviation > 0, deviation, 1.0)
     return Space("table" if names else "array", shape, low, high, whole * 1.0, scale, tuple(names))
 
 
-def array_seeds(array: Any, source: str = "an array", space: Space | None = None) -> Seeds:
+def _channel_ranges(low: Array, high: Array) -> tuple[Any, Any]:
+    """Colour pictures may be standardised channel by channel."""
+    if low.ndim != 3 or 3 not in (low.shape[0], low.shape[2]):
+        return float(low.min()), float(high.max())
+    pixels = (0, 1) if low.shape[2] == 3 else (1, 2)
+    return low.min(axis=pixels, keepdims=True), high.max(axis=pixels, keepdims=True)
+
+
+def array_seeds(
+    array: Any, source: str = "an array", space: Space | None = None, *, allow_missing: bool = False
+) -> Seeds:
     """Seeds from anything that has a shape and can be indexed. It is never written to."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{source} holds {array.dtype} values, not numbers. {_REMEDY}")
@@ -73,7 +90,7 @@ def array_seeds(array: Any, source: str = "an array", space: Space | None = None
             f"{source} has shape {tuple(array.shape)}, which is no set of inputs. Its first axis "
             "must run over the inputs; a single feature needs the shape (inputs, 1)."
         )
-    space = space or infer_space(array, source)
+    space = space or infer_space(array, source, allow_missing=allow_missing)
 
     def read(position: int) -> Array:
         try:

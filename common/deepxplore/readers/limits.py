@@ -8,3 +8,5 @@ MAX_EXPANDED_BYTES = 64 * 2**30
 MAX_EXPANSION = 1_000
 """Expanded size over stored size, for an archive member of more than `SMALL_MEMBER_BYTES`."""
 SMALL_MEMBER_BYTES = 256 * 2**20
+MAX_TABLE_CELLS = 2**28
+MAX_WORKBOOK_BYTES = 100 * 2**20

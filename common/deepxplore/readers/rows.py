@@ -1,112 +1,122 @@
-"""Seeds from a table or a DataFrame: tells the inputs from label and id columns."""
+"""Seeds from a table, with each column's name and type."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.columns import Column
 from ..core.errors import InputError
 from ..core.seeds import Seeds
+from ..core.text import loose, plural, some_of
 from .arrays import array_seeds, infer_space
-from .cells import is_number
-from .files import Entry
-from .named import Declared, choose_inputs, has_several
-from .tables import Table, fold
+from .choosing import Wanted, column_names, fitting, match, named_columns, unnamed_choices
+from .encoding import Encoder, UnreadableCellError
+from .sheets import Sheet
+from .tables import complaint
 
-_LABEL = re.compile(r"labels?|class|target|y|outcome")
-_ID = re.compile(r"(.+_)?id|index|row|name|file_?name|file|path|unnamed:_\d+")
-
-
-class Wanted(NamedTuple):
-    """What the user said of a table's columns."""
-
-    ignore: Collection[str] = ()
-    labels: str | None = None
-
-    def label_in(self, header: Sequence[str]) -> list[str]:
-        return [name for name in header if self.labels and fold(name) == fold(self.labels)]
+_SAMPLE = 200
 
 
-def _input_columns(
-    header: Sequence[str],
-    text: set[str],
-    width: int | None,
-    ignore: Collection[str],
-    source: str,
-    declared: Declared | None,
-) -> list[str]:
-    """Drop the columns that are plainly not inputs; then those that make the width fit."""
-    known, ignored = set(map(fold, header)), set(map(fold, ignore))
-    for name in ignore:
-        if fold(name) not in known:
-            raise InputError(f"{source} has no column {name!r} to ignore. Check the name.")
-    kept = [name for name in header if fold(name) not in ignored]
-    if declared and has_several(declared):
-        return choose_inputs(kept, declared, source)
-    usual = {name for name in kept if _LABEL.fullmatch(fold(name)) or _ID.fullmatch(fold(name))}
-    # "y" may be a coordinate and "store_id" a feature, so the models' width decides.
-    doubtful = {name for name in kept if fold(name) == "y" or fold(name).endswith("_id")} - text
-    for dropped in (usual | text, (usual | text) - doubtful, usual):
-        if width is None and len(dropped) == len(kept):
-            raise InputError(f"{source} has only label and id columns. Add the models' inputs.")
-        if width in (None, len(kept) - len(dropped)):
-            return [name for name in kept if name not in dropped]
-    inputs = [name for name in kept if name not in usual]
-    raise InputError(
-        f"The models take inputs of shape ({width},), but {source} has shape ({len(inputs)},): "
-        f"{', '.join(inputs[:12])}{', ...' if len(inputs) > 12 else ''}. Name the columns that are "
-        "not inputs with --ignore-columns, or add the missing ones."
+def sheet_seeds(sheet: Sheet, wanted: Wanted) -> Seeds:
+    header, notes = column_names(sheet, wanted)
+    sheet = replace(sheet, first=sheet.first.set_axis(header, axis=1))
+    [label] = match([wanted.labels], header) if wanted.labels else [None]
+    inputs = _input_encoders(
+        sheet, replace(wanted, ignore=[*wanted.ignore, *filter(None, [label])])
     )
+    encoders = [*inputs.items()]
+    if label:
+        encoders.append((label, _encoder(sheet, label, keeps_words=True)))
+    values = _read(sheet, encoders, wanted.refuses_missing, len(inputs))
+    types = [encoder.finish(own) for (_, encoder), own in zip(encoders, values.T, strict=True)]
+    rows, names = values[:, : len(inputs)], [*inputs]
+    space = infer_space(rows, sheet.source, names, allow_missing=True)
+    seeds = array_seeds(rows, sheet.source, replace(space, types=tuple(types[: len(inputs)])))
+    left_out = [name for name in header if name not in inputs]
+    notes += [f"Columns that are not inputs: {some_of(left_out, 30)}."] * bool(left_out)
+    notes += _unknown_categories(dict(zip(names, types, strict=False)), wanted)
+    seeds = replace(seeds, notes=tuple(notes))
+    return _with_labels(seeds, label, types[-1], values[:, -1]) if label else seeds
 
 
-def _row_seeds(values: Array, names: list[str], header: Sequence[str], source: str) -> Seeds:
-    seeds, inputs = array_seeds(values, source, infer_space(values, source, names)), set(names)
-    left_out = ", ".join(name for name in header if name not in inputs)
-    return replace(seeds, notes=(f"Columns that are not inputs: {left_out}.",) * bool(left_out))
+def _encoder(sheet: Sheet, name: str, **options: object) -> Encoder:
+    return Encoder(sheet.first[name], from_text=sheet.from_text, decimal=sheet.decimal, **options)  # type: ignore[arg-type]
 
 
-def table_seeds(
-    file: Entry, width: int | None, wanted: Wanted, declared: Declared | None = None
-) -> Seeds:
-    table = Table(file)
-    first = table.cells.head(200)
-    text = {name for name, cells in first.items() if len(cells) and not any(map(is_number, cells))}
-    label = wanted.label_in(table.header)
-    names = _input_columns(
-        table.header, text, width, [*wanted.ignore, *label], table.source, declared
-    )
-    seeds = _row_seeds(table.numbers(names), names, table.header, table.source)
-    return (
-        replace(seeds, labels=np.array(table.texts(*label)), label_column=label[0])
-        if label
-        else seeds
-    )
+def _input_encoders(sheet: Sheet, wanted: Wanted) -> dict[str, Encoder]:
+    header, known = [*sheet.first.columns], {loose(n): own for n, own in wanted.categories.items()}
+
+    def with_text(names: Sequence[str]) -> dict[str, Encoder]:
+        # A model that is known to have no categories has had numbers for yes and no.
+        words = bool(known) or not wanted.named
+        return {
+            n: _encoder(sheet, n, known=known.get(loose(n), ()), keeps_words=words) for n in names
+        }
+
+    if wanted.named:
+        return with_text(named_columns(header, wanted, sheet.source))
+    plain = {name: _encoder(sheet, name) for name in header}
+    text = {name for name, own in plain.items() if own.kind in ("category", "date")}
+    sample = sheet.first.head(_SAMPLE)
+    binary = {
+        name
+        for name in header[-1:] + match(["y"], header)
+        if name and sample[name].nunique() <= 2 < len(sample)
+    }
+    choose = partial(unnamed_choices, header, binary=binary, wanted=wanted, sheet=sheet)
+    numeric, every = choose(text=text), choose(text=set())
+    fits = next((own for own in numeric if wanted.width in (None, len(own))), numeric[0])
+    few = replace(sheet, first=sample, rest=lambda numeric: iter(()))
+    if wanted.takes_text(_read(few, [(n, _encoder(sheet, n)) for n in fits], "", len(fits))):
+        return with_text(fitting(every, wanted.width, sheet.source, header))
+    return {name: plain[name] for name in fitting(numeric, wanted.width, sheet.source, header)}
 
 
-def frame_seeds(
-    frame: Any, width: int | None, wanted: Wanted, declared: Declared | None = None
-) -> Seeds:
-    import pandas
+def _read(
+    sheet: Sheet, encoders: Sequence[tuple[str, Encoder]], refuses_missing: str, inputs: int
+) -> Array:
+    positions = {name: at for at, name in enumerate(sheet.first.columns)}
+    numeric = {positions[name] for name, own in encoders if own.kind == "number"}
+    pieces = []
+    for piece in chain([sheet.first], sheet.rest(numeric)):
+        columns = [cells for _, cells in piece.items()]
+        pieces.append(values := np.empty((len(piece), len(encoders))))
+        for at, (name, encoder) in enumerate(encoders):
+            cells, remedy = columns[positions[name]], ""
+            try:
+                values[:, at] = encoder.encode(cells)
+                if refuses_missing and at < inputs and (missing := np.isnan(values[:, at])).any():
+                    remedy = f" Model {refuses_missing} takes no missing values."
+                    raise UnreadableCellError(int(missing.argmax()))
+            except UnreadableCellError as error:
+                cause = complaint(str(cells.iloc[error.row]).strip(), encoder.kind)
+                raise InputError(
+                    f"{sheet.source}: row {piece.index[error.row]}, column {name!r} {cause}{remedy}"
+                ) from None
+    whole, start = np.empty((sum(map(len, pieces)), len(encoders))), 0
+    while pieces:  # Each is freed as it is copied.
+        whole[start : start + len(pieces[0])] = pieces[0]
+        start += len(pieces.pop(0))
+    return whole
 
-    frame = frame.rename(columns=str)
-    if not frame.columns.is_unique or frame.empty:
-        raise InputError("The DataFrame is empty, or has two columns of one name. Correct it.")
-    numeric = frame.apply(pandas.to_numeric, errors="coerce").astype(np.float64)
-    header, text = list(frame.columns), set(numeric.columns[numeric.isna().all()])
-    label = wanted.label_in(header)
-    names = _input_columns(header, text, width, [*wanted.ignore, *label], "the DataFrame", declared)
-    values = numeric[names].to_numpy(copy=True)
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        raise InputError(
-            f"The DataFrame: row {frame.index[row]}, column {names[column]!r} holds "
-            f"{frame[names[column]].iloc[row]}, which is not a number. Fill it in, or drop the row."
-        )
-    seeds = _row_seeds(values, names, header, "the DataFrame")
-    return (
-        replace(seeds, labels=frame[label[0]].to_numpy(str), label_column=label[0])
-        if label
-        else seeds
-    )
+
+def _unknown_categories(types: Mapping[str, Column], wanted: Wanted) -> list[str]:
+    """An encoder that ignores unknown categories would hide a misread column."""
+    notes, known = [], {loose(name): {*own} for name, own in wanted.categories.items() if own}
+    for name, column in types.items():
+        unknown = [own for own in column.categories if own not in known.get(loose(name), {own})]
+        if 2 * len(unknown) > len(column.categories):
+            notes.append(
+                f"Warning: the models were not fitted on {plural(len(unknown), 'value')} of column "
+                f"{name}, such as {unknown[0]!r}. Check that it is the right column."
+            )
+    return notes
+
+
+def _with_labels(seeds: Seeds, name: str, column: Column, values: Array) -> Seeds:
+    names = [str(own).strip() for own in column.categories]
+    return replace(seeds, labels=values, label_column=name, class_names=names)

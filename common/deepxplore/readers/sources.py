@@ -1,5 +1,6 @@
 """Turns whatever a user has into `Seeds`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,9 @@ from ..core.errors import InputError, reading
 from ..core.files import must_exist
 from ..core.seeds import Seeds
 from ..core.shapes import Shape, image_shape
+from . import limits
 from .arrays import array_names, array_seeds, read_hdf5, read_npy, read_npz
+from .choosing import Wanted
 from .classes import with_classes
 from .files import Entry, list_files, open_archive
 from .idx import read_header, read_idx
@@ -19,31 +22,29 @@ from .images import image_files, image_seeds
 from .named import Declared, ReadPart, dict_seeds, file_seeds, has_several
 from .pipelines import pipeline_seeds
 from .resizing import Resizing
-from .rows import Wanted, frame_seeds, table_seeds
+from .rows import sheet_seeds
+from .sheets import TABLES, TEXT_TABLES, frame_sheet, open_sheet
 from .tables import check_width
 
 _KEYED = (".npz", ".h5", ".hdf5", ".hdf")
-_TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
-_FORMS = "Give a folder or zip of images, a CSV table, or a .npy, .npz, HDF5 or idx file."
+_FORMS = (
+    "Give a folder or zip of images, a CSV, Parquet or Excel table, or a .npy, .npz, "
+    "HDF5 or idx file."
+)
 
 
-def read_several(source: Any, declared: Declared, wanted: Wanted, read: ReadPart) -> Seeds | None:
+def read_several(source: Any, declared: Declared, read: ReadPart) -> Seeds | None:
     """Seeds whose inputs go by name. None if the source and the models know of only one."""
     if isinstance(source, Mapping):
         return dict_seeds(source, declared, read)
     several = has_several(declared)
     if not isinstance(source, str | Path):
-        is_frame = hasattr(source, "iloc") and hasattr(source, "columns")
-        return frame_seeds(source, None, wanted, declared) if several and is_frame else None
+        return None
     path, key = split_key(source)
     if must_exist(path).suffix.lower() in _KEYED:
         listed = key and "," in key and key not in array_names(path)
         return file_seeds(path, key, declared, read) if several or listed else None
-    files = list_files(path, nested_archives=False) if several else []
-    if len(files) != 1 or not files[0].name.endswith(_TABLES):
-        return None
-    with reading(files[0], "inputs", _FORMS):
-        return table_seeds(files[0], None, wanted, declared)
+    return None
 
 
 def read_seeds(source: Any, expected: Shape | None, wanted: Wanted, resizing: Resizing) -> Seeds:
@@ -51,13 +52,20 @@ def read_seeds(source: Any, expected: Shape | None, wanted: Wanted, resizing: Re
     if isinstance(source, str | Path):
         return _from_path(*split_key(source), expected, wanted, resizing)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return frame_seeds(source, _width(expected), wanted)
+        return sheet_seeds(frame_sheet(source), wanted)
     if hasattr(source, "element_spec"):
         return pipeline_seeds(source, expected)
+    if hasattr(source, "toarray"):  # A sparse matrix.
+        if math.prod(source.shape) > limits.MAX_TABLE_CELLS:
+            raise InputError(
+                f"The sparse matrix has more than the limit of {limits.MAX_TABLE_CELLS:,} cells. "
+                "Give some of its rows."
+            )
+        source = source.toarray()
     if not isinstance(getattr(source, "dtype", None), np.dtype):
         with reading("The seeds", "an array", "Give inputs of one shape, without their labels."):
             source = np.asarray(source)
-    return array_seeds(source)
+    return array_seeds(source, allow_missing=not wanted.refuses_missing)
 
 
 def check_path(source: str | Path) -> None:
@@ -70,7 +78,7 @@ def check_path(source: str | Path) -> None:
         image_seeds(images, str(path), (1, 1, 3)).sample(1)
     elif len(files) == 1:
         with reading(files[0], "inputs", _FORMS):
-            if files[0].name.endswith(_TABLES):
+            if files[0].name.endswith(TEXT_TABLES):
                 check_width(files[0])
             elif is_idx(files[0]):
                 with files[0].open() as stream:
@@ -92,20 +100,16 @@ def split_key(source: str | Path) -> tuple[Path, str | None]:
     return Path(source).expanduser(), None
 
 
-def _width(expected: Shape | None) -> int | None:
-    return expected[0] if expected and len(expected) == 1 else None
-
-
 def _from_path(
     path: Path, key: str | None, expected: Shape | None, wanted: Wanted, resizing: Resizing
 ) -> Seeds:
     suffix = must_exist(path).suffix.lower()
     if suffix == ".npy":
-        return array_seeds(read_npy(path), str(path))
+        return array_seeds(read_npy(path), str(path), allow_missing=not wanted.refuses_missing)
     if suffix in _KEYED:
         key, array = (read_npz if suffix == ".npz" else read_hdf5)(path, key)
         with reading(path, "an array", "Save it again."):
-            return array_seeds(array, f"{path}:{key}")
+            return array_seeds(array, f"{path}:{key}", allow_missing=not wanted.refuses_missing)
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
         seeds = image_seeds(images, str(path), image_shape(expected), resize=resizing)
@@ -114,8 +118,8 @@ def _from_path(
     if len(files) != 1:
         raise InputError(f"{path} holds no images. {_FORMS}")
     with reading(files[0], "inputs", _FORMS):
-        if files[0].name.endswith(_TABLES):
-            return table_seeds(files[0], _width(expected), wanted)
+        if files[0].name.endswith(TABLES):
+            return sheet_seeds(open_sheet(files[0]), wanted)
         if is_idx(files[0]):
             return array_seeds(read_idx(files[0]), str(files[0]))
     raise InputError(f"{files[0]} is not a kind of file that holds seeds. {_FORMS}")

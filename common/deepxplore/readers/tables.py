@@ -15,9 +15,13 @@ from ..core.errors import InputError, reading
 from . import limits
 from .cells import decimal_mark, is_number, parse_number
 from .files import Entry
+from .headers import is_header
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _PROBE_ROWS = 60
+_PIECE_BYTES = 2**22
+# Words of another script, read as a western encoding.
+_GARBLED = re.compile(r"[^\0-\x7f]{4}")
 _QUOTED = re.compile(r'"[^"]*"')
 _TOTALS = ("total", "totals", "total:", "sum", "grand_total")
 
@@ -34,6 +38,8 @@ def decode_text(content: bytes, source: object) -> str:
     ).best()
     if match is None or "\0" in str(match) or content.startswith(b"PK\x03\x04"):
         raise InputError(f"{source} is not a text file. Save it as CSV or text in UTF-8.")
+    if not match.encoding.startswith(("utf", "ascii")) and _GARBLED.search(str(match)):
+        raise InputError(f"{source} is not in UTF-8, UTF-16 or Windows-1252. Save it in UTF-8.")
     return str(match).removesuffix("\x1a")
 
 
@@ -48,6 +54,22 @@ def check_width(file: Entry) -> None:
             )
 
 
+def _pieces(file: Entry, size: int) -> Iterator[str]:
+    """The file's text in pieces of whole rows. UTF-16 comes in one, as its lines cannot be cut."""
+    with file.open(limits.MAX_TABLE_BYTES) as stream:
+        if b"\0" in stream.read(64):
+            yield decode_text(file.read(limits.MAX_TABLE_BYTES), file)
+            return
+        stream.seek(0)
+        while lines := stream.readlines(size):
+            quotes, unclosed = b"".join(lines).count(b'"'), 0
+            while quotes % 2 and unclosed < _PROBE_ROWS and (line := stream.readline()):
+                quotes, unclosed = quotes + line.count(b'"'), unclosed + 1
+                lines.append(line)
+            file.check_size(stream.tell(), limits.MAX_TABLE_BYTES)
+            yield decode_text(b"".join(lines), file)
+
+
 class Table:
     """A table's header and rows. Rows are numbered as the lines of the file.
 
@@ -55,6 +77,9 @@ class Table:
         expected: Names that the header holds, at least one of them. They tell it from a title.
         header: The column names of a file that has no header line.
         headerless: Take every line as a row.
+        totals: Whether a last row such as "Total" sums up the others, and is left out.
+        in_pieces: Hold only the first rows, and leave the others to `later_pieces`.
+        text: The table, if it is not the file's own text.
     """
 
     def __init__(
@@ -64,15 +89,24 @@ class Table:
         header: Sequence[str] = (),
         *,
         headerless: bool = False,
+        totals: bool = True,
+        in_pieces: bool = False,
+        text: str | None = None,
     ) -> None:
-        self.source = str(file)
-        check_width(file)
-        self._text = decode_text(file.read(limits.MAX_TABLE_BYTES), file)
-        # Commas come last, since a decimal comma also splits every row.
-        self._delimiter = next(filter(self._splits_most_rows, "\t;|"), ",")
-        rows = self._read()
+        self.source, self._totals, self._lines_read = str(file), totals, 0
+        if text is None:
+            check_width(file)
+        self._texts = (
+            _pieces(file, _PIECE_BYTES if in_pieces else -1) if text is None else iter([text])
+        )
+        self._text, self._next = next(self._texts, ""), next(self._texts, None)
+        # Commas come late, since a decimal comma also splits every row.
+        delimiters = "\t;|," + " " * (not (expected or header or headerless))
+        self._delimiter = next(filter(self._splits_most_rows, delimiters), ",")
+        rows = self._read(self._text)
         if headerless:
             header = [str(at) for at in range(max(len(_trimmed(row)) for row in rows.to_numpy()))]
+        self.has_header = not header
         above, self.header = (0, list(header)) if header else self._find_header(rows, expected)
         self.cells = self._body(rows.loc[above + 1 :])
         """A pandas DataFrame of the cells' text, indexed by line."""
@@ -81,30 +115,49 @@ class Table:
             twice = Counter(map(fold, self.header)).most_common(1)[0][0]
             raise InputError(f"{self.source} has two columns named {twice!r}. Rename one.")
 
-    def _read(self) -> Any:
-        """The rows that hold something, as text, in a frame that is as wide as the widest."""
+    def later_pieces(self, numeric: Collection[int]) -> Iterator[Any]:
+        """Like `cells`, except that pandas parses the `numeric` columns where they are plain."""
+        while (text := self._next) is not None:
+            self._next = next(self._texts, None)
+            yield self._body(self._read(text, numeric if self.decimal == "." else ()))
+
+    def _read(self, text: str, numeric: Collection[int] = ()) -> Any:
+        """The rows that hold something, in a frame that is as wide as the widest."""
         import pandas
 
-        lines = io.StringIO(self._text, newline=None)
-        width = 1 + max((line.count(self._delimiter) for line in lines), default=0)
+        spaced = self._delimiter == " "
+        lines = io.StringIO(text, newline=None).readlines()
+        widths = (len(own.split()) if spaced else 1 + own.count(self._delimiter) for own in lines)
+        width = max(widths, default=1) or 1
         with reading(self.source, "a table", "Check for an unclosed quote."):
             rows = pandas.read_csv(
-                io.StringIO(self._text),
-                sep=self._delimiter,
+                io.StringIO(text.removeprefix("# ") if spaced else text),
+                sep=r"\s+" if spaced else self._delimiter,
                 names=range(width),
-                dtype=object,
+                dtype={at: object for at in range(width) if at not in numeric}
+                if numeric
+                else object,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                low_memory=False,
+                **({"float_precision": "round_trip"} if pandas.__version__ < "3.1" else {}),
             )
-        texts = list(map("".join, rows.to_numpy()))
-        rows.index = np.cumsum([1 + text.count("\n") for text in texts], dtype=int)
-        filled = np.array([bool(text.strip()) for text in texts], bool)
-        return rows[filled & ~rows[0].str.startswith(("sep=", "```"))]
+        first, self._lines_read = self._lines_read, self._lines_read + len(lines)
+        rows.index += first + 1
+        if len(rows) == len(lines) and any(dtype.kind in "iuf" for dtype in rows.dtypes):
+            return rows  # None is empty, and each is one line.
+        texts = list(map("".join, (rows.astype(str) if numeric else rows).to_numpy()))
+        rows.index = first + np.cumsum([1 + own.count("\n") for own in texts], dtype=int)
+        filled = np.array([bool(own.strip()) for own in texts], bool)
+        return rows[filled & ~rows[0].astype(str).str.startswith(("sep=", "```"))]
 
     def _splits_most_rows(self, delimiter: str) -> bool:
-        lines = [line for line in self._text[: 2**20].splitlines()[:_PROBE_ROWS] if line.strip()]
-        return 2 * sum(delimiter in _QUOTED.sub("", line) for line in lines) > len(lines)
+        lines = [line.strip(" ") for line in self._text[: 2**20].splitlines()[:_PROBE_ROWS]]
+        lines = [_QUOTED.sub("", line) for line in lines if line.strip()]
+        if delimiter == " " and lines and len(lines[0].split()) == 1:  # One column, with its name.
+            return False
+        return 2 * sum(delimiter in line for line in lines) > len(lines)
 
     def _find_header(self, frame: Any, expected: Collection[str]) -> tuple[int, list[str]]:
         first = frame.head(_PROBE_ROWS)
@@ -121,17 +174,26 @@ class Table:
                 f"{self.source} has no header with columns like {names}. Check the file."
             )
         line, row = (named or [(line, row) for line, row in rows if len(row) >= usual])[0]
-        positions = [str(column) for column in range(len(row))]
-        # pandas numbers unnamed columns, so 0, 1, 2 is a header.
-        if all(map(is_number, row)) and (row != positions or len(row) < 3):
-            return line - 1, positions
-        return line, [name or f"Unnamed: {column}" for column, name in enumerate(row)]
+        if not named and not is_header(row, [own for below, own in rows if below > line]):
+            self.has_header = False
+            return line - 1, [str(column) for column in range(max(widths))]
+        self.has_header = row != [str(column) for column in range(len(row))]
+        taken = set(row)  # A table that pandas saved twice has an "Unnamed: 0" already.
+        blanks = (f"Unnamed: {at}" + ".1" * (f"Unnamed: {at}" in taken) for at in range(len(row)))
+        return line, [name or blank for name, blank in zip(row, blanks, strict=True)]
 
     def _body(self, rows: Any) -> Any:
         """The rows under the header, less a closing total."""
         width = len(self.header)
-        rows = rows[:-1] if len(rows) and fold(rows.iat[-1, 0]) in _TOTALS else rows
-        for line, extra in zip(rows.index, rows.to_numpy()[:, width:], strict=True):
+        if (
+            self._totals
+            and self._next is None
+            and len(rows)
+            and fold(str(rows.iat[-1, 0])) in _TOTALS
+        ):
+            rows = rows if (rows[0] == rows.iat[-1, 0]).sum() > 1 else rows[:-1]
+        extras = rows.iloc[:, width:].to_numpy()
+        for line, extra in zip(rows.index, extras if extras.size else (), strict=False):
             if cells := _trimmed(extra):
                 raise InputError(
                     f"{self.source}, row {line} has {width + len(cells)} cells, but the header has "
@@ -183,16 +245,16 @@ class Table:
             if None in parsed:
                 row = np.argmax(codes == parsed.index(None))
                 place = f"{self.source}: row {self.lines[row]}, column {self.header[column]!r}"
-                raise InputError(f"{place} {_complaint(self.cells.iat[row, column].strip())}")
+                raise InputError(f"{place} {complaint(self.cells.iat[row, column].strip())}")
             values[:, position] = np.array(parsed)[codes]
         return values
 
 
-def _complaint(cell: str) -> str:
+def complaint(cell: str, kind: str = "number") -> str:
     if is_number(cell):
         remedy = "Save the table with one decimal mark and no thousands separators."
         return f"holds {cell!r}, whose decimal mark is unclear. {remedy}"
-    cause = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
+    cause = f"holds {cell[:40]!r}, which is not a {kind}" if cell else "is empty"
     return f"{cause}. Fill it in, or remove the row."
 
 

@@ -9,7 +9,8 @@ from ..runs.check import CheckRecord
 from ..runs.run import Run
 from . import robustness
 from .check import check_lines
-from .summary import answer_texts, changes_text, in_dispute, percent, summarise
+from .summary import answer_texts, changes_text, in_dispute, percent, summarise, twin_text
+from .tables import changed_columns, table_answer
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -35,11 +36,15 @@ def check_text(check: CheckRecord, run: Run | None) -> str:
     return printable("\n".join(check_lines(check) + (_paths(run) if run else [])))
 
 
-def console_text(run: Run) -> str:
+def console_text(run: Run, remark: str = "") -> str:
     if run.check:
         return check_text(run.check, run)
     summary, counts = summarise(run), run.counts
-    lines = [*_answer(run), f"{summary.headline} {summary.change}".strip(), ""]
+    lines = [*_answer(run), " ".join(filter(None, [summary.headline, remark, summary.change])), ""]
+    if columns := changed_columns(run):
+        lines.insert(
+            -1, f"Changed most: {', '.join(f'{n} ({share:.0%})' for n, share in columns[:5])}."
+        )
     lines += table(
         [
             ["seeds", "already disagreed", "found", "not found", "search time"],
@@ -58,7 +63,7 @@ def console_text(run: Run) -> str:
         entry = coverage.get(name)
         shares = [percent(entry[key]) if entry else "-" for key in ("seeds", "with_findings")]
         rows.append([name, f"{dissents:,}", *shares])
-    lines += ["", *table(rows)]
+    lines += ["", *table(rows)] if coverage or len(rows) > 2 else []
     if coverage:
         lines.append(f"  Coverage counts {run.coverage['definition']}.")
     for name, entry in () if run.record.dataset else coverage.items():
@@ -82,9 +87,20 @@ def console_text(run: Run) -> str:
 
 
 def _answer(run: Run) -> list[str]:
+    lines = []
+    if real := table_answer(run):
+        lines += [
+            real.verdict,
+            *real.facts,
+            "",
+            *([*table(real.groups), ""] if real.groups else []),
+        ]
+        lines += ["Where it happens most:", *(f"  {own}" for own in real.segments), ""] * bool(
+            real.segments
+        )
     if not (answer := run.robustness):
-        return []
-    lines = [robustness.verdict(run, answer), *robustness.facts(run, answer), ""]
+        return lines
+    lines += [robustness.verdict(run, answer), *robustness.facts(run, answer), ""]
     if rows := robustness.curve_rows(run, answer):
         lines += [
             *table(rows),
@@ -108,5 +124,11 @@ def _examples(run: Run) -> list[str]:
     for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
         shown = changes_text(run, finding)
         answers = " / ".join(answer_texts(in_dispute(run, finding, finding.answers("outputs"))))
-        lines.append(f"  Seed {finding.seed}: {shown}; the models say {answers}")
+        says = (
+            f"the models say {answers}" if len(run.model_names) > 1 else f"the model says {answers}"
+        )
+        lines.append(
+            f"  Seed {finding.seed}: {shown}; "
+            f"{', '.join(filter(None, [says, twin_text(run, finding)]))}"
+        )
     return ["", *lines] if lines else []

@@ -107,6 +107,7 @@ function card(finding) {
     ...(finding.difference ? [element("p", { className: "difference" }, finding.difference)] : []),
     ...(finding.detail?.masks ?? []).map(masks),
     element("table", {}, tableRow("th", ["model", "on the seed", "on the finding"]), ...answers),
+    ...(finding.detail?.twin ? [element("p", { className: "difference" }, finding.detail.twin)] : []),
     element("p", { className: "muted" }, `${facts} · gap ${finding.gap} · ${finding.files[1]}`));
 }
 
@@ -130,11 +131,11 @@ function showMore() {
 }
 
 function refresh() {
-  const [dissenter, group, outcome, kind] = ["dissenter", "group", "outcome", "kind"].map((id) => $(id).value);
+  const [dissenter, group, column, outcome, kind] = ["dissenter", "group", "column", "outcome", "kind"].map((id) => $(id).value);
   const text = $("search").value.toLowerCase();
   matching = findings.filter((f) =>
     (!dissenter || String(f.dissenter) === dissenter) && (!group || f.group === group) &&
-    (!outcome || f.outcome === outcome) && (!kind || String(f.nearTie) === kind) && f.seed.toLowerCase().includes(text));
+    (!column || f.columns.includes(column)) && (!outcome || f.outcome === outcome) && (!kind || String(f.nearTie) === kind) && f.seed.toLowerCase().includes(text));
   matching.sort((a, b) => a.outside - b.outside || orders[$("sort").value](a, b));
   shown = 0;
   $("gallery").replaceChildren();
@@ -150,6 +151,7 @@ const dissenting = findings.filter((f) => f.dissenter !== null);
 const grouped = findings.filter((f) => f.group);
 fill("dissenter", tally(dissenting, (f) => f.dissenter).map(([at, n]) => [`${data.models[at]} (${count(n)})`, at]));
 fill("group", tally(grouped, (f) => f.group).map(([group, n]) => [`${group} (${count(n)})`, group]));
+fill("column", tally(findings.flatMap((f) => f.columns), (name) => name).map(([name, n]) => [`${name} (${count(n)})`, name]));
 fill("outcome", tally(findings.filter((f) => f.outcome), (f) => f.outcome).map(([own, n]) => [`${own.replace("_", " ")} (${count(n)})`, own]));
 $("kind").parentElement.hidden = !hasNearTies;
 for (const [key, n] of tally(grouped, (f) => JSON.stringify([f.dissenter, f.group])).slice(0, 12)) {
@@ -162,6 +164,6 @@ for (const [key, n] of tally(grouped, (f) => JSON.stringify([f.dissenter, f.grou
   const who = dissenter === null ? "" : `${data.models[dissenter]}: `;
   $("groups").append(element("button", { type: "button", onclick }, `${who}${group} (${count(n)})`));
 }
-for (const id of ["dissenter", "group", "outcome", "kind", "sort", "search"]) $(id).oninput = refresh;
+for (const id of ["dissenter", "group", "column", "outcome", "kind", "sort", "search"]) $(id).oninput = refresh;
 $("more").onclick = showMore;
 refresh();

@@ -34,7 +34,9 @@ from .summary import (
     in_dispute,
     percent,
     summarise,
+    twin_text,
 )
+from .tables import changed_columns, table_answer
 
 _THUMBNAIL = 160
 _MOST_PICTURES = 600
@@ -58,6 +60,8 @@ def render(run: Run, picture_bytes: int = 8 * 2**20, most_rows: int = 50_000) ->
         summary=summarise(run),
         check=_check(run),
         answer=_answer(run),
+        table=table_answer(run),
+        columns=changed_columns(run),
         colours=MODEL_COLOURS,
         listed=len(rows),
         uncovered=layout.read_json(uncovered) if uncovered.exists() else {},
@@ -138,6 +142,7 @@ def _row(run: Run, finding: Finding) -> list[Any]:
             "transform": robustness.transform_text(run, finding.transform or {}),
             "outcome": finding.outcome,
             "label": answer_text(run, finding.extra["label"]) if finding.outcome else None,
+            "columns": finding.extra.get("changed", []),
             "outside": int(finding.outside_data),
         },
     ]
@@ -145,7 +150,7 @@ def _row(run: Run, finding: Finding) -> list[Any]:
 
 def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
     """Embed pictures or changed features, first for what each view of the page shows first."""
-    count = _MOST_PICTURES if run.space.shows_pictures else len(rows)
+    count = _MOST_PICTURES if run.space.shows_pictures else min(len(rows), 5000)
     views = [
         heapq.nlargest(
             count, range(len(rows)), key=lambda at: (-rows[at][12]["outside"], rows[at][8])
@@ -165,6 +170,7 @@ def _add_details(run: Run, rows: list[list[Any]], budget: int) -> None:
             if not run.space.is_picture:
                 changes = changed_features(run, findings[at])
                 detail["changes"] = changes[:_MOST_FEATURES]
+                detail["twin"] = twin_text(run, findings[at])
                 if run.space.parts:  # A picture's values take one row together.
                     detail["total"] = len(changes)
             if masks := _masks(run, findings[at]):

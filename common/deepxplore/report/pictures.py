@@ -20,7 +20,7 @@ def change_picture(seed: Array, finding: Array) -> Array:
 
 
 def as_picture(space: Space, values: Array) -> Array:
-    shares = (np.atleast_3d(values) - space.low) / ((space.high - space.low) or 1)
+    shares = (np.atleast_3d(values) - space.low) / np.maximum(space.high - space.low, 1e-30)
     return np.rint(np.clip(shares, 0, 1) * 255).astype(np.uint8)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND
 from ..judging.robustness import UNTOUCHED, Comparison, Curve, Robustness
-from ..judging.truth import BOTH_WRONG, FIX, REGRESSION
+from ..judging.truth import outcomes_text
 from ..runs.run import Run
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _FLOOR = 200, 128, 36, 8, 108
@@ -73,12 +73,9 @@ def facts(run: Run, answer: Robustness) -> list[str]:
         shares = ", ".join(f"{n} {own:.1%}" for n, own in zip(names, answer.untouched, strict=True))
         lines.append(f"Accuracy on {plural(answer.seeds, 'untouched seed')}: {shares}.")
     for status, what in ((ALREADY_DISAGREED, "Seeds on which they differ"), (FOUND, "Findings")):
-        if counts := Counter(line["outcome"] for line in run.rows(status) if "outcome" in line):
-            fixes = plural(counts[FIX], "fix").replace("fixs", "fixes")
-            lines.append(
-                f"{what}: {plural(counts[REGRESSION], 'regression')}, {fixes}, "
-                f"{counts[BOTH_WRONG]:,} with both wrong."
-            )
+        counts = Counter(line["outcome"] for line in run.rows(status) if "outcome" in line)
+        if counts and not (status == ALREADY_DISAGREED and run.record.real_rows):
+            lines.append(f"{what}: {outcomes_text(counts)}.")
     lines += [
         f"{names[own.model]} {_where(own)}: {own.new:.1%} against {own.old:.1%}; worse on "
         f"{plural(own.worse, 'seed')} and better on {own.better:,} (adjusted p = {own.p:.2g})."

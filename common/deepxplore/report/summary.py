@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import reasons
-from ..core.arrays import Array
+from ..core.arrays import Array, differs
 from ..core.space import Space
 from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
@@ -76,16 +76,26 @@ def changes_text(run: Run, finding: Finding) -> str:
     return some_of([f"{n} {old} -> {new}" if old else f"{n}: {new}" for n, old, new in changes], 4)
 
 
+def twin_text(run: Run, finding: Finding) -> str:
+    if not finding.twin_file:
+        return ""
+    changes = _changes(run.space, run.load(finding.file), run.load(finding.twin_file))
+    how = " and ".join(f"{name} {new} for {old}" for name, old, new in changes)
+    return f"but {answer_text(run, finding.extra['twin_outputs'][0])} with {how}"
+
+
 def _changes(space: Space, seed: Array, found: Array, part: str = "") -> list[tuple[str, str, str]]:
-    columns = np.flatnonzero(seed != found)
+    columns = np.flatnonzero(differs(seed, found))
     size = (
         np.abs(found[columns] - seed[columns]) / np.broadcast_to(space.scale, seed.shape)[columns]
     )
-    names = space.names
+    names, order = space.names, columns[np.argsort(-size, kind="stable")]
+    if space.types:
+        return [(names[at], *map(space.types[at].text, (seed[at], found[at]))) for at in order]  # type: ignore[misc]
     digits = {"float32": ".7g", "int64": ".16g"}.get(space.given[0] if space.given else "", ".12g")
     return [
         (names[at] if names else f"{part}[{at}]", f"{seed[at]:{digits}}", f"{found[at]:{digits}}")
-        for at in columns[np.argsort(-size, kind="stable")]
+        for at in order
     ]
 
 
@@ -108,7 +118,7 @@ def _headline(run: Run) -> str:
     if settings.visits_per_seed > 1:
         origin = f"{searched:,} searches on {plural(settings.seeds, seeds)}"
     headline = f"{run.claim.headline(found)} from {origin}{share}."
-    if not (before := counts[ALREADY_DISAGREED]):
+    if not (before := counts[ALREADY_DISAGREED]) or run.record.real_rows:
         return headline
     differ = (
         "models already differ"
@@ -195,7 +205,7 @@ def summarise(run: Run) -> Summary:
             f"Outside the data, and ranked last: {outside:,} of the findings. By a heuristic, they "
             "are further from the seeds than nearly every seed is from the others."
         )
-    if run.complete and hidden:
+    if run.complete and hidden and not run.record.real_rows:
         notes.append(f"No coverage for {', '.join(hidden)}: they show no layers.")
     if run.complete and run.record.stopped:
         notes.append(f"The run stopped early: {run.record.stopped}.")

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, differs
 from ..core.seeds import digest
 from ..core.space import distances
 from ..judging.batch import Batch
 from ..judging.claims import Claim
-from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, plain
+from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, Gate, plain
 from .identity import same_values, seed_hash
 from .run import Finding, Run
 
@@ -82,3 +82,13 @@ def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Arr
             return f"{finding.file} gives other {name} than those saved."
         return f"{finding.file} gives {name} {plain(own)}, not the listed {listed[name]}."
     return None
+
+
+def twin_problem(
+    run: Run, gate: Gate, finding: Finding, found: Array, expected: Array
+) -> str | None:
+    """Another processor may prefer another twin, so any that shows the claim will do."""
+    twin = run.load(finding.twin_file or "")
+    if not differs(twin, expected).any() or gate.claim.is_twin(found, twin):
+        return None
+    return f"{finding.twin_file} is no twin of {finding.file} that gets another answer."

@@ -36,7 +36,8 @@ def same_part(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
 
 def seed_hash(name: Any, visit: int, seed: Array) -> str:
     """Ties a line to its seed's file. The values are hashed as they come back from that file."""
-    values = np.where(np.isnan(seed), np.nan, seed.astype(np.float64) + 0.0)  # No minus zero.
+    values = np.add(seed, 0.0, dtype=np.float64)  # No minus zero.
+    values[values != values] = np.nan
     return hashlib.sha256(json.dumps([name, visit]).encode() + values.tobytes()).hexdigest()[:16]
 
 

@@ -5,18 +5,16 @@ import json
 import zipfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.columns import Column
 from ..core.errors import reading
 from ..core.space import Space
 from .layout import DAMAGED
 
 SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy", "parts": ".npz"}
-
-
-def number(value: float) -> int | float:
-    return int(value) if float(value).is_integer() else float(value)
 
 
 def png(pixels: Array) -> bytes:
@@ -42,9 +40,14 @@ def encode(space: Space, values: Array) -> bytes:
                 with archive.open(f"{name}.npy", "w") as stream:
                     np.save(stream, own, allow_pickle=False)
         return buffer.getvalue()
-    columns = np.flatnonzero(values != 0).tolist() if space.kind == "sparse" else range(space.size)
-    row = {space.names[column]: number(values[column]) for column in columns}
-    return (json.dumps(row, indent=0) + "\n").encode()
+    names, types = space.names, space.column_types
+    if space.kind == "sparse":
+        row = {
+            names[at]: types[at].cell(float(values[at])) for at in np.flatnonzero(values).tolist()
+        }
+    else:
+        row = dict(zip(names, map(Column.cell, types, values.tolist()), strict=True))
+    return msgspec.json.format(msgspec.json.encode(row), indent=1) + b"\n"
 
 
 def decode(space: Space, path: Path) -> Array:
@@ -67,5 +70,6 @@ def decode(space: Space, path: Path) -> Array:
             if space.kind == "table" and len(row) != space.size:
                 raise ValueError(f"it has {len(row)} features, not {space.size}")
             values = np.zeros(space.size, space.dtype)
-            values[[space.columns[name] for name in row]] = list(row.values())
+            for name, cell in row.items():
+                values[space.columns[name]] = space.column_types[space.columns[name]].value(cell)
         return values.reshape(space.shape).astype(space.dtype, copy=False)

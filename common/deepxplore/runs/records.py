@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..judging.robustness import Robustness
+from ..judging.tables.census import RealRows
+from ..judging.tables.segments import Segment
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -118,6 +121,9 @@ class RunRecord(Progress, frozen=True, kw_only=True):
     models: Annotated[list[ModelRecord], Meta(min_length=1)]
     data: Data
     notes: list[str]
+    real_rows: RealRows | UnsetType = UNSET
+    segments: list[Segment] | UnsetType = UNSET
+    robustness: Robustness | UnsetType | None = UNSET
 
     def __post_init__(self) -> None:
         if len(self.settings.criteria) != len(self.models):
@@ -167,6 +173,8 @@ class _Finding(_Split):
     distance: _Distance
     near_tie: NotRequired[bool]
     confidences: NotRequired[list[float | str]]
+    changed: NotRequired[list[str]]
+    twin_file: NotRequired[str]
     transform: NotRequired[dict[str, float]]
 
 

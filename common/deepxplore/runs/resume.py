@@ -120,7 +120,7 @@ def damaged_visits(run: Run) -> set[int]:
     for row in chain(run.rows(FOUND), run.rows(ALREADY_DISAGREED)):
         try:
             for name, own in row.items():
-                if name in ("file", "seed_file"):
+                if name in ("file", "seed_file", "twin_file"):
                     run.load(own)
                 elif isinstance(own, StoredAnswers):
                     own.load()

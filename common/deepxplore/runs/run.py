@@ -71,6 +71,11 @@ class Finding:
         return self.extra.get("outcome")
 
     @property
+    def twin_file(self) -> str | None:
+        """For fairness: the same row with other protected values."""
+        return self.extra.get("twin_file")
+
+    @property
     def outside_data(self) -> bool:
         """Whether it seems unlike the seeds, by a heuristic."""
         return bool(self.extra.get("outside_data"))
@@ -151,11 +156,18 @@ class Run:
     def all_clear(self) -> bool:
         """Whether every seed was read and searched to the end, and no difference was seen."""
         clean = 0 < self.counts[NOT_FOUND] == self.counts["seeds"] and UNREADABLE not in self.counts
-        return clean and self.complete and not self.unjudged
+        real = self.record.real_rows
+        return (
+            clean
+            and self.complete
+            and not (self.unjudged or (real and real.differing + real.unjudged))
+        )
 
     @cached_property
     def robustness(self) -> Robustness | None:
         """With labels or conditions: how well each model does, and where one is worse."""
+        if self.record.robustness:  # Of all the rows of a table.
+            return self.record.robustness
         lines = (row for status in layout.JOURNALS for row in self.rows(status))
         with reading(self.folder, "a run folder", layout.DAMAGED):
             return read_robustness(lines, self.oracle, self.domain.get("grid", ()))
@@ -180,7 +192,11 @@ class Run:
     def claim(self) -> type[Claim]:
         """What its findings show."""
         method = METHODS.get(self.record.settings.method["name"], Method)
-        usual = method.claim.suited(len(self.model_names), self.oracle)
+        usual = method.claim.suited(
+            len(self.model_names),
+            self.oracle,
+            bool(self.record.settings.constraint.get("protected")),
+        )
         return next((CLAIMS.get(finding.kind, usual) for finding in self), usual)
 
     @cached_property

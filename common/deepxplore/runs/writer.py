@@ -10,6 +10,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,10 +25,12 @@ from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Out
 from ..judging.gate import plain
 from ..search.schedule import Schedule
 from . import answers, inputs, layout
+from .disk import Disk
 from .identity import seed_hash
 
 _FOLDERS = {FOUND: ("inputs", "seeds"), ALREADY_DISAGREED: (ALREADY_DISAGREED,)}
 _ANSWER_FOLDERS = {FOUND: "outputs", ALREADY_DISAGREED: ALREADY_DISAGREED}
+_TWIN_FOLDERS = {FOUND: "twins", ALREADY_DISAGREED: f"{ALREADY_DISAGREED}_twins"}
 
 
 def public_counts(counts: Counter[str]) -> dict[str, int]:
@@ -72,6 +75,8 @@ class Writer:
         self._open = files
         self._free_ids: dict[str, Iterator[int]] = {}
         self._format = layout.FORMAT
+        self._made: set[str] = set()
+        self._disk = Disk()
 
     def begin(
         self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str], probe: Array
@@ -83,6 +88,9 @@ class Writer:
         np.save(buffer := io.BytesIO(), probe)
         write_atomically(self.folder / layout.PROBE, buffer.getvalue())
         self.reopen(layout.FORMAT)
+
+    def flush(self) -> None:
+        self._disk.finish()
 
     def end(self, info: dict[str, Any], uncovered: dict[str, Any]) -> None:
         layout.write_json(self.folder / layout.UNCOVERED, uncovered)
@@ -114,6 +122,7 @@ class Writer:
             self.counts[status] = len(ids)
             self._free_ids[status] = filterfalse(ids.__contains__, count())
             self._remove_unlisted(status, ids)
+        self._open.callback(self._disk.close)  # Before the journals close.
         return done
 
     def _kept_rows(self, status: str, again: Collection[int]) -> Iterator[dict[str, Any]]:
@@ -126,7 +135,11 @@ class Writer:
     def _remove_unlisted(self, status: str, ids: Collection[int]) -> None:
         for name in _FOLDERS.get(status, ()):
             (self.folder / name).mkdir(exist_ok=True)
-        for name in {*_FOLDERS[status], _ANSWER_FOLDERS[status]} if status in _FOLDERS else ():
+        for name in (
+            {*_FOLDERS[status], _ANSWER_FOLDERS[status], _TWIN_FOLDERS[status]}
+            if status in _FOLDERS
+            else ()
+        ):
             for path in (self.folder / name).glob("*.*"):
                 if len(path.stem) >= 6 and path.stem.isdecimal() and int(path.stem) not in ids:
                     path.unlink()
@@ -143,13 +156,14 @@ class Writer:
                 row["seed_hash"] = seed_hash(row["seed"], outcome.task, outcome.seed)
             elif outcome.seed is not None:
                 row["file"] = self._save(ALREADY_DISAGREED, number, outcome.seed)
+            if outcome.twin is not None:
+                row["twin_file"] = self._save(_TWIN_FOLDERS[status], number, outcome.twin)
             row |= outcome.facts | self._save_answers(outcome, number)
-            line = _line({**row, "visit": outcome.task})
-            while line:  # A nearly full disk takes part of a line, and then raises.
-                line = line[self._journals[status].write(line) :]
+            self._disk.add(self._journals[status], _line({**row, "visit": outcome.task}))
             self.counts[status] += 1
             if self.watch:
                 self.watch(outcome)
+        self._disk.start()
 
     def _save_answers(self, outcome: Outcome, number: int) -> dict[str, Any]:
         """What stands in the line for the facts that are arrays."""
@@ -163,5 +177,11 @@ class Writer:
 
     def _save(self, folder: str, number: int, values: Array) -> str:
         name = f"{folder}/{number:06d}{inputs.SUFFIXES[self._space.kind]}"
-        (self.folder / name).write_bytes(inputs.encode(self._space, values))
+        if folder not in self._made:
+            (self.folder / folder).mkdir(exist_ok=True)
+            self._made.add(folder)
+        content = partial(inputs.encode, self._space, values.copy())
+        self._disk.add(
+            f"{self.folder}/{name}", content if self._space.kind == "image" else content()
+        )
         return name

@@ -43,7 +43,7 @@ class Search:
         self._tasks = tasks
         self._read = read
         self._tracker = tracker
-        self._gate = problem.method.gate(problem.models, problem.oracle, problem.constraint)
+        self._gate = problem.gate()
         self._stepper = problem.method.start(self._gate, tracker, rng)
         self._taken = 0
         self._active: Batch[Any] | None = None
@@ -90,13 +90,15 @@ class Search:
         if not seeds:
             return outcomes
         tasks, inputs = list(seeds), np.stack(list(seeds.values()))
-        scores, values = self._tracker.measure(self._problem.models, inputs)
+        scores, values = self._gate.measure(inputs, self._tracker, real=True)
         self._tracker.add_seeds(values)
         batch: Batch[Any] = Batch.start(np.array(tasks), inputs, scores)
         if knobs:
             grids = survey(self._gate, knobs, batch, self._problem.batch_size)
             self._surveyed.update(zip(tasks, grids, strict=True))
-        batch, screened = self._gate.screen(batch)
+        batch, screened = self._gate.screen(
+            batch, keep_shown=self._problem.method.searches_shown_seeds
+        )
         if batch:
             self._stepper.admit(batch)
             self._active = join([self._active, batch]) if self._active else batch

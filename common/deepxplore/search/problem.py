@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..constraints import Constraint
-from ..core.space import Space
 from ..criteria import Criterion
+from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..methods import Method
 from ..models.base import Model
@@ -30,17 +30,23 @@ class Problem:
     @property
     def batch_size(self) -> int:
         """Unless one was requested, it shrinks with a model that runs out of memory."""
-        return self.requested_batch_size or choose_batch_size(self.models, self.constraint.space)
+        return self.requested_batch_size or choose_batch_size(self.models, self.constraint)
 
     @property
     def device(self) -> str:
         return "gpu" if any(model.device.kind == "gpu" for model in self.models) else "cpu"
 
+    def gate(self) -> Gate:
+        return self.method.gate(self.models, self.oracle, self.constraint)
+
     def new_tracker(self) -> Tracker:
         return Tracker(self.models, self.criteria)
 
 
-def choose_batch_size(models: Sequence[Model], space: Space) -> int:
+def choose_batch_size(models: Sequence[Model], constraint: Constraint) -> int:
+    space = constraint.space
+    if constraint.batch_size:
+        return max(1, min(constraint.batch_size, 2**18 // (space.size + 24 * models[0].width)))
     most = max(model.device.most_rows for model in models)
     row_bytes = max(space.size * np.dtype(space.dtype).itemsize, 4 * models[0].width)
     fitting = most * _ROW_BYTES // row_bytes

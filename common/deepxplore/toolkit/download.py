@@ -17,7 +17,8 @@ class Remote:
 
     Attributes:
         name: Its path under the data set's folder.
-        checksum: "sha256:...", "md5:...", or "git:..." for the hash of a Git blob.
+        checksum: "sha256:...", "md5:...", or "git:..." for the hash of a Git blob. It is empty
+            if the caller checks the content itself.
     """
 
     name: str
@@ -47,8 +48,9 @@ def download(files: Sequence[Remote], folder: Path) -> None:
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 downloader = _Resuming(session, partial, remote, quiet=many)
-                known = None if remote.checksum.startswith("git:") else remote.checksum
-                if known is None and target.exists() and _git_hash(target) != remote.checksum:
+                by_git = remote.checksum.startswith("git:")
+                known = None if by_git else remote.checksum or None
+                if by_git and target.exists() and _git_hash(target) != remote.checksum:
                     target.unlink()
                 pooch.retrieve(remote.url, known, target.name, target.parent, downloader=downloader)
             except InputError:

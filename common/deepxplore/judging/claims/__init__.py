@@ -5,7 +5,8 @@ from .change import Change
 from .difference import Difference
 from .disagreement import Disagreement
 from .new_range import NewRange
+from .unequal import Unequal
 
 CLAIMS: dict[str, type[Claim]] = {
-    claim.kind: claim for claim in (Disagreement, Change, Difference, NewRange)
+    claim.kind: claim for claim in (Disagreement, Change, Difference, NewRange, Unequal)
 }

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...constraints import Constraint
 from ...core import reasons
-from ...core.arrays import Array
+from ...core.arrays import Array, largest
 from ...models.base import Model
 from ...oracles import Oracle
 from ...oracles.directions import Directions
@@ -19,14 +20,20 @@ class Claim(ABC):
     missed: ClassVar[str] = reasons.REJECTED
     """The reason to give for a proposal that does not show it."""
     marks_outliers: ClassVar[bool] = True
+    scores_by_model: ClassVar[bool] = True
+    """Whether `scores` are just the models' own."""
+    counts_real_rows: ClassVar[bool] = False
+    """Whether a real row can show it, so that a table's are worth counting."""
 
     def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
         self.models = models
         self.oracle = oracle
 
     @classmethod
-    def suited(cls, models: int, oracle: Oracle | type[Oracle]) -> type["Claim"]:
-        """What stands for this claim with so many models."""
+    def suited(
+        cls, models: int, oracle: Oracle | type[Oracle], protects: bool = False
+    ) -> type["Claim"]:
+        """What stands for this claim with so many models, and with protected columns or none."""
         return cls
 
     @staticmethod
@@ -37,6 +44,24 @@ class Claim(ABC):
     @abstractmethod
     def headline(found: int) -> str:
         """The start of a sentence, which goes on with "from 20 seeds"."""
+
+    def meet(self, constraint: Constraint) -> None:  # noqa: B027
+        """Take from the bound constraint whatever it needs."""
+
+    def plain_scores(self, inputs: Array, *, alone: bool = False) -> Array:
+        return np.stack([model.scores(inputs, alone=alone) for model in self.models])
+
+    def scores(self, inputs: Array, *, alone: bool = False, real: bool = False) -> Array:
+        """What `holds` decides on. `real` says that the inputs are seeds."""
+        return self.plain_scores(inputs, alone=alone)
+
+    def twins(self, inputs: Array, *, real: bool = False) -> Array | None:
+        """A second input that each needs, to show it."""
+        return None
+
+    def is_twin(self, found: Array, twin: Array) -> bool:
+        """For a replay: whether this second input shows it."""
+        return False
 
     @abstractmethod
     def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
@@ -71,7 +96,7 @@ class Claim(ABC):
 
     def failures(self, scores: Array) -> Array:
         """[models, inputs]: where a model raised, or gave nothing that the oracle can use."""
-        return np.asarray(~np.isfinite(scores).all(axis=2)) & self.oracle.needs_finite_scores
+        return np.asarray(largest(~np.isfinite(scores))) & self.oracle.needs_finite_scores
 
     def failed(self, scores: Array) -> Array:
         """The inputs about which failures leave nothing to say."""

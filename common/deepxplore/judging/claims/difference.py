@@ -36,7 +36,7 @@ def difference(scores: Array, link: str) -> Array:
 class Difference(Disagreement):
     kind = "difference"
     missed = reasons.NO_DIFFERENCE
-    marks_outliers = False
+    marks_outliers = counts_real_rows = False
 
     @staticmethod
     def headline(found: int) -> str:

@@ -104,7 +104,7 @@ def _at_the_input(copy: Model, space: Space, seeds: Array) -> Iterator[Suspect]:
     for text, change in _rearrangements(colour, space.shape):
         with suppress(InputError):
             yield f"The copy expects {text}", raw_outputs(copy, np.ascontiguousarray(change(seeds)))
-    top = 255 / float(space.high) if space.high <= 1 else 1.0
+    top = 255 / float(np.max(space.high)) if np.max(space.high) <= 1 else 1.0
     for (name, scaling), swapped in product(PREPROCESSING.items(), (False, True)[: 1 + colour]):
         if colour or not scaling.needs_colour:
             text = _SCALES[name].replace("BGR", "RGB") if swapped and scaling.bgr else _SCALES[name]

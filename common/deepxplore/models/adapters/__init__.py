@@ -9,6 +9,8 @@ from .pytorch.exported.adapter import Exported
 from .pytorch.hub.adapter import Hub
 from .pytorch.module import PyTorch
 from .saved_model import SavedModel
+from .tabular.boosters import LightGBM, XGBoost
+from .tabular.estimator import Estimator
 from .tflite import TFLite
 
 ADAPTERS: list[type[Adapter]] = [
@@ -17,6 +19,9 @@ ADAPTERS: list[type[Adapter]] = [
     SavedModel,
     Exported,
     Hub,
+    XGBoost,
+    LightGBM,
+    Estimator,
     Keras,
     PyTorch,
     JaxFunction,

@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.arrays import Array
 from ...core.devices import Device
 from ...core.errors import InputError, reading
 from ...core.files import file_hash
 from ...core.shapes import Shape
+from ...core.space import Space
 from ..preprocessing import Preprocessing
 from .engines.base import Engine
 from .inspection import Inspector
@@ -67,6 +69,8 @@ class Adapter(ABC):
     engine = Engine()
     network: Any = None
     """The Keras model, if it is one."""
+    estimator: Any = None
+    """The scikit-learn estimator, if it is one."""
     inputs: Mapping[str, Input] = MappingProxyType({})
     """The inputs that the model declares, by name."""
     dtype: Any = None
@@ -79,6 +83,15 @@ class Adapter(ABC):
     """Whether the model is known to take 8-bit pixels as they are."""
     opaque = False
     """Whether two models with the same `fingerprint` may still differ."""
+    takes_missing = False
+    """Whether NaN in a row of a table means something to it."""
+    takes_tables = False
+    """Whether it gets a table's columns in their own types. Such a model's outputs may be flat."""
+    columns: Sequence[str] = ()
+    categories: Mapping[str, Sequence[Any]] = MappingProxyType({})
+    """The columns, and the categories by column, that it was fitted on, as far as it tells."""
+    most_rows = 0
+    """Its largest batch, if that is larger than the device's."""
     loss = ""
     """The name of the training loss, or another word on its purpose, such as "regressor"."""
     preprocessing: Preprocessing | None = None
@@ -136,6 +149,13 @@ class Adapter(ABC):
 
     def place(self, device: str | Device) -> None:
         self.engine.place(device)
+
+    def meet(self, space: Space) -> None:  # noqa: B027
+        """Learn what the numbers in a raw input stand for."""
+
+    def needs_text(self, numbers: Array) -> bool:
+        """Whether these rows of a table's numeric columns are not enough for it."""
+        return False
 
     def settled(self, example: Callable[[], Any]) -> "Adapter":
         """The adapter to use, for a model that shows what it is only on its first batch."""

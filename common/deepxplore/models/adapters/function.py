@@ -1,6 +1,7 @@
 """Any function from a NumPy batch to a row of outputs per input."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.devices import Device
 from ...core.hashing import stable_hash
+from ...core.space import Space
 from .activations import split, with_layers
 from .base import Adapter, Loading, Pass, call_with, named_tensors
 
 
 class Function(Adapter):
-    opaque = True
+    """Of a table it gets an array, or a DataFrame if it fails on that."""
+
+    opaque = takes_missing = True
+    _space: Space | None = None
     _asked_device: str | Device = "auto"
 
     def __init__(self, source: Any, loading: Loading) -> None:
@@ -37,10 +42,30 @@ class Function(Adapter):
         super().place(device)
         self._asked_device = device
 
+    def meet(self, space: Space) -> None:
+        self._space, self.takes_tables = space, space.has_text
+
+    def needs_text(self, numbers: Array) -> bool:
+        for rows in (numbers[:8], numbers[~np.isnan(numbers).any(axis=1)][:8].astype(np.float32)):
+            with suppress(Exception):
+                self.source(rows.copy())
+                return False
+        return True
+
     def settled(self, example: Callable[[], Any]) -> Adapter:
         from .jax import traced
 
+        if self._space and self._space.types and not self.takes_tables:
+            self.takes_tables = self.needs_text(example()) and self._takes_a_frame(example())
+        if self.takes_tables:
+            self.most_rows = 2**14
+            return self
         return traced(self, example(), self._asked_device)
+
+    def _takes_a_frame(self, rows: Array) -> bool:
+        with suppress(Exception):
+            return bool(self._space) and self.source(self._space.frame(rows)) is not None  # type: ignore[union-attr]
+        return False
 
     def run(self, batch: Any) -> Pass:
         def copied(values: Array) -> Array:  # It may change them.
@@ -51,7 +76,8 @@ class Function(Adapter):
             if isinstance(batch, dict)
             else copied(batch)
         )
-        result, activations = split(call_with(self.source, given))
+        table = self._space.frame(batch) if self._space and self.takes_tables else None
+        result, activations = split(call_with(self.source, given if table is None else table))
         if isinstance(result, list) and not hasattr(next(iter(result), None), "shape"):
             result = np.array(result)
         elif isinstance(result, list) and len(result) == len(

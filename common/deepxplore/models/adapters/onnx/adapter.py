@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ....core.columns import Column
 from ....core.devices import Device
-from ....core.errors import needs_extra, reading
+from ....core.errors import InputError, needs_extra, reading
 from ....core.files import file_hash
+from ....core.space import Space
+from ....readers.choosing import match
 from ..base import Loading, Pass, has_suffix, named_tensors
 from ..converted import Converted, Named, compared
 from ..engines.base import Engine
@@ -28,7 +31,18 @@ class Onnx(Converted):
             self._weight_files = graph.weight_files()
             super().__init__(source, loading)
             self.session = open_session(self.source)
-            self.declare(*graph.input_shapes_and_types())
+            shapes, types = graph.input_shapes_and_types()
+            # A column of text travels as its categories' numbers.
+            self._texts = {
+                n: Column()
+                for n in types
+                if types[n].kind == "O" and (shapes[n] or ())[1:] in ((), (1,)) and len(types) > 1
+            }
+            self.declare(shapes, types | dict.fromkeys(self._texts, np.float64))
+            self.categories = {name: graph.categories(name) for name in self._texts}
+            self.takes_missing = graph.is_classical
+            self.takes_tables = graph.is_classical and len(types) > 1
+            self.most_rows = 2**14 * graph.is_classical
             self._classifier = find_classifier(graph)
             self._zipped = graph.zipped_classes()
         self.engine = Engine()
@@ -57,6 +71,14 @@ class Onnx(Converted):
 
     def format_1_hash(self) -> str:
         return file_hash(self.source) if self._weight_files else self.fingerprint()
+
+    def meet(self, space: Space) -> None:
+        for name, own in zip(self._texts, match([*self._texts], space.names), strict=True):
+            if own is None or space.column_types[space.columns[own]].kind != "category":
+                raise InputError(
+                    f"Input {name!r} of {self.source} takes text. Give a table with such a column."
+                )
+            self._texts[name] = space.types[space.columns[own]]
 
     def place(self, device: str | Device) -> None:
         from .session import CUDA, open_session, providers
@@ -99,7 +121,11 @@ class Onnx(Converted):
     def feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""
         named = self.named(batch)
-        return {name: np.ascontiguousarray(named[name], self.inputs[name].dtype) for name in named}
+        fed = {name: np.ascontiguousarray(named[name], self.inputs[name].dtype) for name in named}
+        for name, column in self._texts.items():
+            texts = np.array([*map(str, column.categories), ""], object)
+            fed[name] = texts[np.nan_to_num(fed[name], nan=-1).astype(int)]
+        return fed
 
     def _invoke(self, inputs: Named) -> Named:
         names = [output.name for output in self.session.get_outputs()]

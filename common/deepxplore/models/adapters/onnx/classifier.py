@@ -9,10 +9,8 @@ import numpy as np
 from ....core.arrays import Array, flat
 from ....core.errors import InputError
 from ..converted import Named
+from ..labelled import are_probabilities, with_labels_on_top
 from .graph import Graph, attributes, classes_of, shape_of, type_of
-
-# The lead of a label whose score is tied: small, but more than the gate takes for float error.
-_TIE_BREAK = 0.004
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Classifier:
     pairwise: Whether there is a score for each pair of classes.
     by_votes: Whether it is an SVC, whose label can leave its scores on inputs not yet seen.
     sigmoid: Whether a single score is a probability, and not a signed distance.
+    classical: Whether it was converted from an estimator, and so gets the same clear lead.
     """
 
     label_output: str
@@ -31,6 +30,7 @@ class Classifier:
     pairwise: bool = False
     by_votes: bool = False
     sigmoid: bool = False
+    classical: bool = False
 
     @property
     def name(self) -> str:
@@ -50,13 +50,13 @@ class Classifier:
             return np.where(against, 2 * middle - scores, scores), bool(against.any())
         if scores.shape[1] != count:
             raise ValueError(f"it gives {scores.shape[1]} scores for {count} classes")
-        return _with_labels_on_top(scores, labels)
+        return with_labels_on_top(scores, labels, clear_lead=self.classical)
 
     def activation(self, scores: Array) -> str:
         if scores.shape[1] == 1:
             return "sigmoid" if self.sigmoid else "none"
         finite = scores[np.isfinite(scores).all(axis=1)]
-        return "softmax" if _are_probabilities(finite).all() else "none"
+        return "softmax" if are_probabilities(finite).all() else "none"
 
     def _columns(self, labels: Array) -> Array:
         if not self.classes:
@@ -98,7 +98,8 @@ def find_classifier(graph: Graph) -> Classifier | None:
     if not (pairwise or width in (None, count) or (width, count) == (1, 2)):
         return Classifier(label, classes, [])  # The other output is something else.
     by_votes = bool(attributes(graph.origin(label)).get("vectors_per_class"))
-    return Classifier(label, classes, scores, pairwise, by_votes, origin.op_type == "Sigmoid")
+    sigmoid = origin.op_type == "Sigmoid"
+    return Classifier(label, classes, scores, pairwise, by_votes, sigmoid, graph.is_classical)
 
 
 def _classes(graph: Graph, label: str) -> list[Any]:
@@ -123,23 +124,3 @@ def _votes(pairs: Array, count: int) -> Array:
         margins[:, first] += score
         margins[:, second] -= score
     return wins + margins / (3 * (np.abs(margins) + 1))
-
-
-def _are_probabilities(scores: Array) -> Array:
-    return (scores.min(axis=1) > -0.01) & (np.abs(scores.sum(axis=1) - 1) < 0.01)
-
-
-def _with_labels_on_top(scores: Array, labels: Array) -> tuple[Array, bool]:
-    """Each row is mended by itself, so that it does not depend on its batch."""
-    rows = np.arange(len(scores))
-    own = scores[rows, labels]
-    against = own < scores.max(axis=1)
-    # Distances, and a two-class SVC's scores, run the other way.
-    scores[against & (own == scores.min(axis=1)) & ~_are_probabilities(scores)] *= -1
-    tops = scores.argmax(axis=1)
-    best = scores[rows, tops]
-    scores[rows, tops] = scores[rows, labels]
-    scores[rows, labels] = best
-    tied = (scores == best[:, None]).sum(axis=1) > 1
-    scores[rows[tied], labels[tied]] += _TIE_BREAK * np.maximum(np.abs(best[tied]), 1)
-    return scores, bool(against.any())

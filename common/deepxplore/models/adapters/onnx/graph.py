@@ -76,6 +76,18 @@ class Graph:
         return {name: classes_of(own) for name, own in origins.items() if own.op_type == "ZipMap"}
 
     @property
+    def is_classical(self) -> bool:
+        return any(node.domain == "ai.onnx.ml" for node in self.model.graph.node)
+
+    def categories(self, name: str) -> list[str]:
+        """Those that the encoder of a text input knows."""
+        for node in (node for node in self.model.graph.node if node.input[:1] == [name]):
+            settings = attributes(node)
+            if known := settings.get("cats_strings") or settings.get("keys_strings"):
+                return [category.decode() for category in known]
+        return []
+
+    @property
     def is_regressor(self) -> bool:
         if self.model.producer_name == "skl2onnx" and [*self.outputs] == ["variable"]:
             return True  # Its networks and nearest neighbours use only general operators.

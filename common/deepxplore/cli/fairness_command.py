@@ -1,0 +1,49 @@
+"""`deepxplore fairness`."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from typing import Any
+
+from ..api.fairness import FAIRNESS_METHODS, carry_out_fairness
+from ..core.text import names_in
+from . import options, parsing, search
+
+_EXAMPLES = """examples:
+  deepxplore fairness models.py:new --seeds adult.csv --protected sex,race
+  deepxplore fairness model.skops --seeds adult.csv --protected sex --follow relationship"""
+
+
+def add_to(commands: Any) -> None:
+    text = "find rows whose decision depends on protected columns"
+    parser = commands.add_parser("fairness", help=text, description=text, epilog=_EXAMPLES)
+    parser.set_defaults(handler=_fairness)
+    add = parser.add_argument
+    add("models", nargs=1, metavar="MODEL", help=options.MODEL_HELP)
+    add("--seeds", required=True, metavar="TABLE", help="a CSV, Parquet or Excel table")
+    text = "the columns that must not decide"
+    add("--protected", required=True, type=names_in, metavar="NAME,...", help=text)
+    text = "columns that change with the protected ones where the data demands it"
+    add("--follow", type=names_in, metavar="NAME,...", help=text)
+    add("--labels", metavar="COLUMN", help="the column of true answers, which is no input")
+    add("--method", choices=FAIRNESS_METHODS, help="how more rows are generated (default: guided)")
+    text = "for a model that gives values: how far apart a row and its twin may be"
+    add("--tolerance", type=parsing.positive, metavar="T", help=text)
+    options.add_allow_code(parser)
+    options.add_output_option(parser)
+    options.add_table_options(parser.add_argument_group("the table"))
+    add = parser.add_argument_group("search").add_argument
+    options.add_effort(add)
+    options.add_random_seed(add)
+    options.add_folder_and_running_options(parser)
+
+
+def _fairness(arguments: Namespace) -> int:
+    from ..report.console import console_text
+
+    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        result = carry_out_fairness(search.plan_of(arguments), search.running_of(arguments))
+    note = f"{result.distinct:,} of them are no near copies of another." * bool(result.found)
+    print(json.dumps(result.to_dict()) if arguments.json else console_text(result.run, note))
+    return search.exit_status(result.run, arguments)

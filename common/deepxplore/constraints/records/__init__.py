@@ -1,0 +1,3 @@
+"""Rows of a table that could be real: values that the data has, in combinations that it allows."""
+
+from .constraint import Records

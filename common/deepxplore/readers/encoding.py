@@ -1,0 +1,148 @@
+"""Turns a table's columns into float64 and a `Column` each, a piece of the table at a time."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.columns import Column
+from .cells import is_number, parse_number
+
+# What pandas takes for a missing value.
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat"}
+_MISSING_AMONG_NUMBERS = {"?", "-", "."}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_ZONED_DATE = re.compile(_DATE.pattern + r"(Z|[+-]\d\d:\d\d)")
+
+
+class UnreadableCellError(ValueError):
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+def _is_missing(cell: str, *, among_numbers: bool = False) -> bool:
+    return cell.lower() in _MISSING or (among_numbers and cell in _MISSING_AMONG_NUMBERS)
+
+
+class Encoder:
+    """The first piece decides what a column is.
+
+    Args:
+        decimal: The decimal mark of a table of text. Cells that pandas has typed do not need it.
+        known: The categories that a model was fitted on. Cells take their spelling.
+        keeps_words: Whether yes and no stay text. Otherwise they are 1 and 0.
+    """
+
+    def __init__(
+        self,
+        first: Any,
+        *,
+        from_text: bool,
+        decimal: str | None = ".",
+        known: Sequence[Any] = (),
+        keeps_words: bool = False,
+    ) -> None:
+        self._decimal, self._from_text = decimal, from_text
+        self._spellings = {own.strip(): own for own in known if isinstance(own, str)}
+        self._codes: dict[Any, int] = {}
+        self._whole = True
+        self.kind, self._dtype = self._infer(first, keeps_words)
+
+    def _infer(self, first: Any, keeps_words: bool) -> tuple[Any, str]:
+        dtype = str(first.dtype)
+        if dtype == "category":
+            self._codes = {_plain(own): code for code, own in enumerate(first.cat.categories)}
+            return "category", "ordered" if first.cat.ordered else dtype
+        if first.dtype.kind in "biufM" and not (self._spellings and first.dtype.kind in "iuf"):
+            return {"b": "boolean", "M": "date"}.get(first.dtype.kind, "number"), dtype
+        cells = {str(own).strip() for own in first.dropna().unique()[:2000]}
+        cells = {own for own in cells if not _is_missing(own, among_numbers=True)}
+        words = {own.lower() for own in cells}
+        if self._spellings or (keeps_words and words and words <= {"yes", "no"}):
+            return "category", "object"
+        if words and words <= {"true", "false"} and keeps_words:
+            return "boolean", "bool"
+        if (
+            keeps_words
+            and cells
+            and not self._from_text
+            and isinstance(first.dropna().iloc[0], str)
+        ):
+            return "category", "object"
+        if _mostly_numbers(cells):
+            return "number", ""
+        for pattern, own in ((_DATE, "datetime64[us]"), (_ZONED_DATE, "datetime64[us, UTC]")):
+            if all(map(pattern.fullmatch, cells)):
+                return "date", own
+        return "category", "object"
+
+    def encode(self, cells: Any) -> Array:
+        import pandas
+
+        if self.kind == "date" and cells.dtype.kind == "M":
+            ticks = cells.dt.as_unit("us").array.asi8
+            return np.where(cells.isna(), np.nan, ticks)
+        if self.kind != "category" and cells.dtype.kind in "biuf":
+            values = cells.to_numpy(np.float64, na_value=np.nan)
+            self._whole &= cells.dtype.kind != "f"
+            if (beyond := np.isinf(values)).any():
+                raise UnreadableCellError(int(beyond.argmax()))
+            return values
+        codes, distinct = pandas.factorize(cells)
+        parse = {"category": self._category, "date": self._date}.get(self.kind, self._number)
+        parsed = [parse(own) for own in distinct.tolist()]
+        if None in parsed:
+            raise UnreadableCellError(int(np.argmax(codes == parsed.index(None))))
+        return np.array([*parsed, np.nan], float)[codes]
+
+    def _number(self, cell: Any) -> float | None:
+        text = str(cell).strip()
+        if _is_missing(text, among_numbers=True):
+            self._whole = False
+            return np.nan
+        value = parse_number(text, self._decimal)
+        self._whole &= value is not None and value.is_integer() and not text.endswith((".0", ",0"))
+        return value
+
+    def _date(self, cell: Any) -> float | None:
+        if _is_missing(text := str(cell).strip(), among_numbers=True):
+            return np.nan
+        try:
+            return Column("date").value(text)
+        except ValueError:
+            return None
+
+    def _category(self, cell: Any) -> float:
+        cell, text = _plain(cell), str(cell).strip()
+        if self._dtype == "object" and text in self._spellings:
+            cell = self._spellings[text]
+        elif self._from_text:
+            # A model that knows its categories, and not this one, took "?" for a missing value.
+            if _is_missing(text, among_numbers=bool(self._spellings)):
+                return np.nan
+            cell = text
+        return self._codes.setdefault(cell, len(self._codes))
+
+    def finish(self, values: Array) -> Column:
+        """Sorts the categories, and renumbers `values` in place, so that row order has no say."""
+        categories = [*self._codes]
+        if self.kind == "category" and self._dtype == "object":
+            categories.sort(key=str)
+            ranks = np.argsort([self._codes[own] for own in categories])
+            values[:] = np.append(ranks, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
+        return Column(self.kind, self._dtype or ("int64" if self._whole else "float64"), categories)
+
+
+def _plain(cell: Any) -> Any:
+    """What JSON can hold."""
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    return cell if isinstance(cell, str | int | float) else str(cell)
+
+
+def _mostly_numbers(cells: Collection[str]) -> bool:
+    """A stray word among numbers is then refused, and does not make categories of them all."""
+    numbers = [own for own in cells if is_number(own)]
+    has_digits = any(not own.isalpha() for own in numbers)
+    return len(numbers) == len(cells) or (has_digits and 2 * len(numbers) >= len(cells))

@@ -1,0 +1,84 @@
+"""Opens a table of any kind as pieces that pandas has read."""
+
+import io
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import InputError, needs_extra
+from . import limits
+from .files import Entry
+from .tables import Table
+
+TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab", ".data", ".dat", ".test")
+TABLES = (*TEXT_TABLES, ".parquet", ".pq", ".xlsx", ".xlsm")
+_PIECE_ROWS = 2**17
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Attributes:
+    first: A DataFrame of the first rows, indexed by what messages call each.
+    rest: Gives the other pieces. It may parse the columns at these positions as numbers.
+    has_header: If not, the columns are named by their positions.
+    """
+
+    source: str
+    first: Any
+    rest: Callable[[Collection[int]], Iterator[Any]] = lambda numeric: iter(())
+    from_text: bool = False
+    decimal: str | None = "."
+    has_header: bool = True
+
+
+def frame_sheet(frame: Any, source: str = "the DataFrame") -> Sheet:
+    names = [
+        "_".join(filter(None, map(str, own))) if isinstance(own, tuple) else str(own)
+        for own in frame.columns
+    ]
+    if len(set(names)) < len(names) or frame.empty:
+        raise InputError(f"{source} is empty, or has two columns of one name. Correct it.")
+    positions = [*frame.columns] == [*range(len(names))]
+    return Sheet(source, frame.set_axis(names, axis=1), has_header=not positions)
+
+
+def open_sheet(file: Entry) -> Sheet:
+    if file.name.endswith((".parquet", ".pq")):
+        return _parquet(file)
+    if file.name.endswith((".xlsx", ".xlsm")):
+        return _text_sheet(Table(file, text=_excel_text(file)))
+    return _text_sheet(Table(file, in_pieces=True))
+
+
+def _text_sheet(table: Table) -> Sheet:
+    if not table.lines:
+        raise InputError(f"{table.source} has a header but no rows. Export the table again.")
+    return Sheet(
+        table.source, table.cells, table.later_pieces, True, table.decimal, table.has_header
+    )
+
+
+def _excel_text(file: Entry) -> str:
+    """The first sheet as text, since titles and totals need the same care there."""
+    import pandas
+
+    content = io.BytesIO(file.read(limits.MAX_WORKBOOK_BYTES))
+    with needs_extra("tables"):
+        cells = pandas.read_excel(
+            content, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    return cells.to_csv(header=False, index=False)
+
+
+def _parquet(file: Entry) -> Sheet:
+    with needs_extra("tables"):
+        from pyarrow import parquet
+    stored = parquet.ParquetFile(file.path if file.member is None else file.open())
+    if stored.metadata.num_rows * stored.metadata.num_columns > limits.MAX_TABLE_CELLS:
+        raise InputError(
+            f"{file} has more than the limit of {limits.MAX_TABLE_CELLS:,} cells. Give a "
+            "part of it."
+        )
+    batches = (own.to_pandas() for own in stored.iter_batches(_PIECE_ROWS))
+    first = frame_sheet(next(batches, stored.schema_arrow.empty_table().to_pandas()), str(file))
+    return Sheet(str(file), first.first, lambda numeric: batches, has_header=first.has_header)
