@@ -16,6 +16,8 @@ class Drebin(dx.Dataset):
     model_count = 3
     # The coverage term adds features that no disagreement needs; shrinking drops them again.
     defaults = dx.Defaults(lambda2=0.5, step=None, shrink=True)
+    published_yields = (2000 / 2000, 2000 / 2000, 2000 / 2000)
+    why_yields_differ = "Our models have 215 features, and theirs 545,333"
     rule = "only manifest features change, and only from 0 to 1"
     stand_in = "generated malware rows, sampled from per-class statistics"
 

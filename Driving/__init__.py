@@ -15,7 +15,11 @@ from .scenes import draw_scenes
 class Driving(dx.Dataset):
     name = "driving"
     model_count = 3
-    defaults = dx.Defaults(window=(50, 50), patch=(10, 10))
+    defaults = dx.Defaults(
+        window=(50, 50), patch=(10, 10), released_light_gain=500, released_scores="tangents"
+    )
+    published_yields = (1720 / 2000, 1866 / 2000, 1930 / 2000)
+    why_yields_differ = "Our models learnt from other frames, and the authors' code does not clip"
     image_shape = frames.SHAPE
     stand_in = "generated road scenes"
 

@@ -11,7 +11,11 @@ from . import data as photographs
 class ImageNet(dx.Dataset):
     name = "imagenet"
     model_count = 3
-    defaults = dx.Defaults(window=(50, 50), patch=(10, 10))
+    defaults = dx.Defaults(
+        window=(50, 50), patch=(10, 10), released_light_gain=10_000, released_scores="probabilities"
+    )
+    published_yields = (1969 / 2000, 1976 / 2000, 1996 / 2000)
+    why_yields_differ = "Our default models are others, and the authors' code does not clip"
     image_shape = photographs.SHAPE
     model_sets = ("default", "paper")
     stand_in = "photographs that scikit-image and scikit-learn ship"

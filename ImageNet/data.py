@@ -1,4 +1,4 @@
-"""Photographs, cropped as is usual for ImageNet: the central 224 of 256."""
+"""Photographs, cropped and resized as timm's ResNets ask."""
 
 from dataclasses import replace
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ import deepxplore as dx
 from deepxplore import toolkit
 
 SHAPE = (224, 224, 3)
-_CROP = 224 / 256
+_CROP = 0.95
 _EMBEDDED = {
     "skimage/data": (
         "astronaut.png camera.png chelsea.png clock_motion.png coffee.png coins.png "
@@ -27,7 +27,7 @@ def read_photographs(path: Path) -> dx.Seeds:
     """The images under `path`; only those in its seeds folder or seeds.zip, if it has one."""
     files = toolkit.image_files(toolkit.list_files(path))
     chosen = [file for file in files if file.relative.startswith(("seeds/", "seeds.zip/"))] or files
-    seeds = toolkit.image_seeds(chosen, str(path), SHAPE, _CROP)
+    seeds = toolkit.image_seeds(chosen, str(path), SHAPE, _CROP, resize="bicubic")
     return replace(seeds, names=[file.relative.rpartition(".zip/")[2] for file in chosen])
 
 

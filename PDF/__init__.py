@@ -15,6 +15,14 @@ class Pdf(dx.Dataset):
     name = "pdf"
     model_count = 3
     defaults = dx.Defaults(lambda1=2, step=0.1)
+    published_yields = (1103 / 2000, 789 / 2000, 1253 / 2000)
+    authors_weights = toolkit.authors_weights(
+        "PDF",
+        "25ea1f4241fd13cce169a63f2ec0b06235fa31c2421811a25d4c1c07b4b16f90",
+        "8fb39f52e1e2b1d9d71a6b09a6cbc74dfe0755cbfb75a3be6b9b0f7c0fed82f3",
+        "ef806a77e37b58441e2da2843a7fe03286c65365691fba15728c8562ed31d86a",
+    )
+    why_yields_differ = "The paper gives no unit for its step, and ours is a standard deviation"
     rule = "33 features may only rise, 35 may change and 67 stay as they are"
     stand_in = "generated rows, sampled from per-class statistics"
 

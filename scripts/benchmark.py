@@ -17,6 +17,7 @@ BENCHMARKS = {
     "limits": "how quickly oversized files are refused",
     "methods": "yield and size of change of each method, on the first 1,000 test digits",
     "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
+    "resnets": "the same on ResNet-18 against ResNet-50 in PyTorch, at L-infinity 2",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
     "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
     "camera": "the search of conditions on ResNet-18, beside an exhaustive grid and random",

@@ -16,7 +16,7 @@ IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 def draw_findings() -> None:
     """scikit-image ships these photographs, under CC0 or in the public domain."""
     photographs = (data.chelsea(), data.coffee(), data.rocket())
-    seeds = np.stack([ImageOps.fit(Image.fromarray(own), (235, 235)) for own in photographs])
+    seeds = np.array([ImageOps.fit(Image.fromarray(own), (235, 235)) for own in photographs])
     figure = Figure((12, 2.55), layout="constrained")
     with tempfile.TemporaryDirectory() as scratch:
         run = dx.explore(["timm:resnet18.a1_in1k"], seeds, constraint="camera", out=scratch)

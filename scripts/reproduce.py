@@ -10,7 +10,7 @@ from pathlib import Path
 
 import deepxplore as dx
 from experiments import EXPERIMENTS
-from experiments.lab import ALL, Lab
+from experiments.lab import ALL, FETCH, Lab
 from experiments.page import write_page
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,7 +26,10 @@ def main(words: list[str] | None = None) -> int:
     text = "give ImageNet as many seeds and repeats as the rest (for a GPU), into results-paper/"
     sizes("--paper-sizes", action="store_true", help=text)
     sizes("--quick", action="store_true", help="small sizes and no ImageNet, into results-quick/")
-    add("--weights", type=Path, help="the authors' weights: a folder with mnist/ and pdf/")
+    weights = parser.add_mutually_exclusive_group().add_argument
+    text = "the authors' weights: a folder with mnist/ and pdf/ (default: fetched)"
+    weights("--weights", type=Path, default=FETCH, help=text)
+    weights("--own-weights", action="store_true", help="use ours instead, into results-own/")
     add("--datasets", nargs="+", choices=_DATA, help="run only the parts on these data sets")
     add("--out", type=Path, help="where to write (default: results/)")
     add("--page", action="store_true", help="run nothing; draw the page from the numbers there")
@@ -37,12 +40,12 @@ def main(words: list[str] | None = None) -> int:
         parser.error("install the 'reproduce' extra first: pip install -e '.[reproduce]'")
     names = [_TOGETHER.get(name, name) for name in arguments.names] or list(EXPERIMENTS)
     size = "quick" if arguments.quick else "paper" if arguments.paper_sizes else "full"
-    suffix = f"-{size}" * (size != "full") + "-authors" * bool(arguments.weights)
+    suffix = f"-{size}" * (size != "full") + "-own" * arguments.own_weights
     out = arguments.out or ROOT / f"results{suffix}"
     if suffix and out.resolve() == ROOT / "results":
-        parser.error("results/ is for the full run with our weights; give another --out")
+        parser.error("results/ is for the full run with the authors' weights; give another --out")
     datasets = arguments.datasets or [d for d in _DATA if not (arguments.quick and d == "imagenet")]
-    lab = Lab(out, size, arguments.weights, datasets)
+    lab = Lab(out, size, None if arguments.own_weights else arguments.weights, datasets)
     try:
         for name in [] if arguments.page else names:
             lab.carry_out(name, EXPERIMENTS[name])

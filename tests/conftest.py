@@ -77,11 +77,15 @@ def cli(capsys):
 @pytest.fixture
 def server():
     """A file server on loopback that honours Range, and can drop a connection once."""
-    state = SimpleNamespace(files={}, requests=[], cut_after=None)
+    state = SimpleNamespace(files={}, requests=[], cut_after=None, busy=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append((self.path, self.headers.get("Range")))
+            if state.busy:
+                self.send_response(state.busy.pop())
+                self.send_header("Retry-After", "7")
+                return self.end_headers()
             if self.path not in state.files:
                 return self.send_error(404)
             start = int(self.headers.get("Range", "bytes=0-")[6:-1])

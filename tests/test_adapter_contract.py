@@ -4,13 +4,17 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import lightgbm
 import numpy as np
 import onnxruntime
 import pytest
 import timm
 import torch
+import xgboost
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 import deepxplore as dx
 from deepxplore.models.adapters import ADAPTERS
@@ -20,6 +24,8 @@ from samples.convert import to_tflite
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3)).astype(np.uint8)
 KERNEL = np.random.default_rng(1).normal(0, 0.05, (32 * 32 * 3, 4)).astype(np.float32)
+ROWS = np.random.default_rng(2).normal(size=(200, 3))
+CLASSES = ROWS.argmax(axis=1)
 
 
 def unit(pixels):
@@ -121,7 +127,41 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("kind", ADAPTERS, ids=lambda kind: kind.__name__)
+def with_xgboost():
+    own = xgboost.XGBClassifier(n_estimators=5).fit(ROWS, CLASSES)
+    own.save_model("m.ubj")
+    return "m.ubj", own.predict_proba
+
+
+def with_lightgbm():
+    own = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(ROWS, CLASSES)
+    own.booster_.save_model("m.txt")
+    return "m.txt", own.booster_.predict
+
+
+def with_scikit_learn():
+    own = LogisticRegression().fit(ROWS, CLASSES)
+    return own, own.predict_proba
+
+
+TABLE_CASES = {"XGBoost": with_xgboost, "LightGBM": with_lightgbm, "Estimator": with_scikit_learn}
+
+
+@pytest.mark.parametrize("name", TABLE_CASES)
+def test_models_of_tables(name):
+    source, native = TABLE_CASES[name]()
+    model = dx.load_model(source)
+    assert type(model.adapter).__name__ == name
+    for own in (model, model.recipe()()):  # A near tie is widened a little, to decide it.
+        np.testing.assert_allclose(softmax(own.scores(ROWS), axis=1), native(ROWS), atol=5e-4)
+    assert model.fingerprint() == dx.load_model(source).fingerprint()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [own for own in ADAPTERS if own.__name__ not in TABLE_CASES],
+    ids=lambda own: own.__name__,
+)
 def test_scores_gradients_hashes_and_recipes(kind):
     source, native = CASES[kind.__name__]()
     options = {"output": "logits", "preprocess": None if kind.__name__ == "Hub" else "unit"}

@@ -91,7 +91,8 @@ Graph._run = watched
 with tf.device("/CPU:1"):
     models = [brightness_judge(125.5), brightness_judge(175)]
 device = Device("/CPU:1", compiles=True)
-dx.explore(models, ramps(), preprocess="none", method="deepxplore", device=device, report=False)
+options = {"constraint": "linf", "method": "deepxplore", "report": False}
+dx.explore(models, ramps(), preprocess="none", device=device, **options)
 print(sorted(places))
 """
 

@@ -1,4 +1,6 @@
 import hashlib
+import io
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,3 +56,49 @@ def test_fetched_digits_become_the_seeds(server, cli, monkeypatch):
     result = cli("fetch", "mnist")
     assert result.status == 0 and "100%" in result.err
     assert dx.load_dataset("mnist").seeds().load([2]).mean() == 7
+
+
+def test_a_busy_server_is_asked_again_when_it_says(server, remote, monkeypatch):
+    waited, server.busy = [], [429, 503]
+    monkeypatch.setattr("time.sleep", waited.append)
+    toolkit.download([remote], Path("data"))
+    assert Path("data/file.bin").read_bytes() == BODY and waited == [7, 7]
+
+
+def test_many_files_come_in_one_archive_and_a_part_is_called_a_part(server):
+    contents = {f"{n}.png": bytes([n]) for n in range(60)}
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in [*contents.items()][:-1]:
+            member = tarfile.TarInfo(f"top/{name}")
+            member.size = 1
+            archive.addfile(member, io.BytesIO(content))
+    server.files["/all"] = buffer.getvalue()
+    files = [
+        toolkit.Remote(n, f"{server.url}/{n}", checksum(own), f"{server.url}/all", n)
+        for n, own in contents.items()
+    ]
+    dataset = dx.load_dataset("imagenet")
+    with pytest.raises(dx.InputError, match=r"59\.png"):
+        toolkit.download(files, dataset.data_folder)
+    assert len(server.requests) == 2 and "only a part" in dataset.seeds().notes[-1]
+    server.files["/59.png"] = contents["59.png"]
+    toolkit.download(files, dataset.data_folder)
+    assert len(dataset.seeds()) == 60 and not dataset.seeds().notes
+
+
+def test_what_a_killed_download_leaves_is_no_data():
+    dataset = dx.load_dataset("mnist")
+    dataset.data_folder.mkdir(parents=True)
+    for name in (".mnist.npz.1a2b3c4d.part", "tmp1a2b3c4d"):
+        (dataset.data_folder / name).write_bytes(b"PK")
+    assert dataset.seeds().stand_in
+
+
+def test_a_damaged_file_of_the_hub_is_fetched_again(monkeypatch):
+    from deepxplore_datasets.imagenet import hub
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
+    names = hub.class_names()
+    [file] = Path("hub").glob(f"*/snapshots/{hub.REVISIONS[hub.VIT]}/config.json")
+    file.resolve().write_text("{")
+    assert hub.class_names() == names and names[0] == "tench"

@@ -64,7 +64,8 @@ def save_timm(folder, **data_config):
 def test_findings_hold_in_the_publishers_own_code(cli):
     Path("photos").mkdir()
     Image.fromarray(data.chelsea()[:200, 150:350]).save("photos/photo.png")
-    done = cli("run", f"timm:{RESNET}", f"hf:{VIT}", "--seeds", "photos/")
+    limits = ["--constraint", "linf", "--epsilon", 8, "--no-shrink"]
+    done = cli("run", f"timm:{RESNET}", f"hf:{VIT}", "--seeds", "photos/", *limits)
     assert done.status == 0, done.err
     run = dx.Run(next(Path().rglob("run.json")).parent)
     assert run.counts["found"] == 1 and cli("replay", run.folder).status == 0

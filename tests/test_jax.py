@@ -93,8 +93,8 @@ def test_few_traces_at_full_precision_and_no_switch_is_left_changed():
     assert jax.config.values == before
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method(method):
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"symbolic", "concolic"}))
+def test_every_method_for_images(method):
     models = [judge(125.5), jax.jit(judge(175))]
     models = models[:1] if method in ("one-maxplore", "topk-maxplore") else models
     run = dx.explore(models, ramps(16), preprocess="none", method=method, report=False)

@@ -96,7 +96,7 @@ def test_a_scalar_input_and_an_output_without_a_batch_axis():
 )
 def test_inputs_that_cannot_be_fed_are_named(inputs, cause):
     with pytest.raises(dx.InputError, match=cause):
-        dx.load_model(write(f"({inputs}) => (float[m] y) {{ y = Neg(b) }}"))
+        dx.load_model(write(f"({inputs}) => (float[m] y) {{ y = Neg(b) }}")).scores(X[:, :2])
 
 
 @pytest.mark.parametrize("options", [None, PLAIN, {"zipmap": "columns"}])

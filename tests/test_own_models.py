@@ -98,7 +98,7 @@ def test_coverage_of_one_model(cli):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        (["run", "old.keras", "--seeds", "seeds.npy"], "at least 2 models"),
+        (["run", "old.keras", *RUN[3:], "--method", "released"], "two models or more"),
         (RUN[:3], "--seeds"),
         (RUN[:5], "--preprocess"),
         ([*RUN[:6], "none,unit,tf"], "3 values for 2 models"),

@@ -57,7 +57,10 @@ def test_the_page_alone_answers_filters_and_sorts(show, run):
     expect(page.locator("h1")).to_contain_text(f"{run.counts['found']} findings from")
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth === 28)")
     page.select_option("#sort", "smallest")
-    assert ids(page) == [f.id for f in sorted(run, key=lambda f: f.distance["l1"])][:48]
+    assert (
+        ids(page)
+        == [f.id for f in sorted(run, key=lambda f: (f.outside_data, f.distance["l1"]))][:48]
+    )
     page.select_option("#dissenter", "1")
     assert set(ids(page)) <= {f.id for f in run if f.dissenter == 1} and ids(page)
     page.locator("#groups button").first.click()

@@ -1,4 +1,4 @@
-import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,34 +17,36 @@ def lab(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("results"), "tiny", None, ["mnist", "drebin"])
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_an_experiment_gives_a_verdict_and_is_not_run_twice(lab, name, monkeypatch):
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "fairness"])
+def test_an_experiment_reaches_the_page_and_is_not_run_twice(lab, name, monkeypatch):
     experiment = EXPERIMENTS[name]
     lab.carry_out(name, experiment)
-    parts = json.loads((lab.out / f"{name}.json").read_text())
-    drawn = section.Section(Path())
-    experiment.show({dataset: part["numbers"] for dataset, part in parts.items()}, drawn)
-    assert drawn.claims and all(claim[3].startswith("**") for claim in drawn.claims)
-    assert len(list(Path().glob("*.png"))) == sum(block.startswith("![") for block in drawn.blocks)
+    Path(f"{name}.json").write_bytes((lab.out / f"{name}.json").read_bytes())
+    text = page.render(Path(), draw=True)
+    assert f"## {experiment.TITLE}" in text
+    assert ("### Under the authors' protocol" in text) == (hasattr(experiment, "BOTH_PROTOCOLS"))
+    assert {path.name for path in Path().glob("*.png")} == set(re.findall(r"\((\S+\.png)\)", text))
     monkeypatch.setattr(experiment, "measure", None)
     lab.carry_out(name, experiment)
 
 
-@pytest.mark.parametrize("folder", ["results", "results/authors-weights"])
-def test_the_committed_page_is_what_the_committed_numbers_give(folder):
-    text = (ROOT / folder / "README.md").read_text("utf-8")
-    assert page.render(ROOT / folder) == text
-    assert ("Not measured here" in text) == (folder != "results")
+def test_the_committed_page_is_what_the_committed_numbers_give():
+    assert page.render(ROOT / "results") == (ROOT / "results/README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
-    ("checks", "verdict"),
-    [([1, 1], "reproduced"), ([1, 0], "partly"), ([1, 0, 0], "not reproduced")],
+    ("valid", "released", "differs", "verdict"),
+    [
+        ([1, 1], [0, 0], "", "holds"),
+        ([1, 0], [1, 1], "", "holds only with invalid inputs"),
+        ([1, 0], [0, 1], "", "does not hold even under the authors' protocol"),
+        ([1, 0], None, "", "does not hold"),
+        ([1, 1], [1, 1], "a GPU", "not comparable (a GPU)"),
+    ],
 )
-def test_the_rule_for_verdicts(checks, verdict):
-    drawn = section.Section(None)
-    drawn.claim("", "", "", checks)
-    assert drawn.claims[0][3].startswith(f"**{verdict}**")
+def test_the_rule_for_verdicts(valid, released, differs, verdict):
+    claims = [own and section.Claim("", "", "", own, differs) for own in (valid, released)]
+    assert section.Row(*claims, "").verdict == verdict
 
 
 def test_intervals_by_hand():

@@ -82,7 +82,7 @@ def test_the_coverage_term_raises_an_uncovered_neuron():
 
 @pytest.mark.parametrize("constraint", ["lighting", "occlusion", "blackout"])
 def test_the_same_seed_gives_the_same_findings_and_they_replay(lenets, digits, constraint):
-    images = digits.load(range(40)).astype("uint8")
+    images = digits.load(range(100)).astype("uint8")
     original = images.copy()
     options = {"constraint": constraint, "method": "deepxplore", "batch_size": 16, "report": False}
     first, second, other = (dx.explore(lenets, images, seed=seed, **options) for seed in (1, 1, 2))
@@ -93,7 +93,7 @@ def test_the_same_seed_gives_the_same_findings_and_they_replay(lenets, digits, c
         for status in ("found", "not_found", "already_disagreed")
         for row in first.rows(status)
     ]
-    assert sorted(visits) == list(range(40))
+    assert sorted(visits) == list(range(100))
     for finding, image in zip(first, first.inputs(), strict=True):
         assert [int(np.argmax(m.network(image[None] / 255))) for m in lenets] == finding.outputs
     assert dx.replay(first, lenets).ok

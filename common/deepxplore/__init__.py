@@ -46,6 +46,7 @@ from .methods import (
     MultiTopkMaXplore,
     OneMaXplore,
     Random,
+    Released,
     Symbolic,
     TopkMaXplore,
 )
@@ -110,6 +111,7 @@ __all__ = [
     "Profile",
     "Random",
     "Records",
+    "Released",
     "Replay",
     "Rule",
     "Run",

@@ -14,10 +14,6 @@ from .shared import percent
 
 TITLE = "Does the coverage term help?"
 DATASETS = ("mnist",)
-WHY = """The four figures are λ2 = 0.1 and 1 under lighting, then under occlusion. The term adds a
-few findings under lighting, and costs over half of them under occlusion: a confident model's
-probabilities have almost no gradient, so the neurons steer. Coverage hardly depends on the search.
-"""
 
 
 def _one(lab: Lab, key: str, seed: int, **options: Any) -> Any:
@@ -66,12 +62,12 @@ def show(numbers: Any, section: Section) -> None:
             for label in ("λ2 = 0.1", "λ2 = 1")
         ]
         ours = "; ".join(spread(gain, 1) for gain in gains)
-        section.claim(
-            f"Ours: the coverage term adds {effect}",
-            "not measured",
-            ours,
-            [above_zero(gain) for gain in gains],
+        sure = sum(map(above_zero, gains))
+        answer = (
+            f"In {sure} of {len(gains)} settings. It adds {ours}, with λ2 = 0.1 and 1 "
+            "under lighting and then under occlusion."
         )
+        section.answers.append((f"Does the coverage term add {effect}?", answer))
     rows = [
         [
             constraint,

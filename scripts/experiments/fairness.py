@@ -153,7 +153,7 @@ def show(numbers: Any, section: Section) -> None:
         (
             [
                 name,
-                (own := case["searches"])["guided"]["seeds"],
+                own["guided"]["seeds"],
                 *(f"{own[m]['found']:,} ({own[m]['calls'] / 1000:.0f})" for m in methods),
                 own["guided"]["distinct"],
                 *(
@@ -161,7 +161,7 @@ def show(numbers: Any, section: Section) -> None:
                     for m in ("guided, at length", "default")
                 ),
             ]
-            for name, case in cases.items()
+            for name, own in ((name, case["searches"]) for name, case in cases.items())
         ),
     )
     section.text(

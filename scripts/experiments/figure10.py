@@ -1,7 +1,10 @@
-"""Each LeNet gets 100 extra samples and five more epochs, in five repeats. Findings are labelled by
-majority vote, and FGSM and random extras by their true label. All extras come from the first half
-of the test set. Accuracy is on its second half, and on findings from that half, labelled as their
-seeds."""
+"""Each LeNet gets 100 extra samples and five more epochs, in three repeats, from two starts. The
+paper's curves begin four to six points below its own Table 1, so for the paper's start we train new
+LeNets only until they reach those accuracies, and go on with all 60,000 digits. The converged start
+is the models of Table 1, which go on with 20,000. Generated extras are labelled by majority vote,
+and FGSM and random ones by their true label. All come from the first half of the test set, and
+accuracy is on its second half. A claim lists the three models, each against the better of FGSM and
+random extras."""
 
 from functools import partial
 from typing import Any
@@ -9,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import deepxplore as dx
+from deepxplore import toolkit
 
 from .lab import Lab, everything
 from .section import PUBLISHED, Section, above_zero, listing, spread
@@ -16,129 +20,130 @@ from .shared import fgsm
 
 TITLE = "Figure 10: retraining"
 DATASETS = ("mnist",)
-WHY = """The published curves start four to six points below the paper's own Table 1, and most of
-their rise is further training. Our models have converged, so 100 samples among 60,000 leave clean
-accuracy as it is. Findings do teach what they show: LeNet-1, the usual dissenter, gains most on
-unseen ones. Each claim lists the three models, against FGSM and then random extras."""
+BOTH_PROTOCOLS = True
 _ARMS = ("deepxplore", "adversarial", "random")
 
 
-def _curves(
-    model: dx.Model, training: Any, extras: Any, tests: list[Any], epochs: int, seed: int
-) -> Any:
-    def accuracies(own: dx.Model) -> list[float]:
-        return [100 * float(np.mean(own.scores(x).argmax(axis=1) == y)) for x, y in tests]
+_STARTS = {"the paper's start": (60_000, 1e-3), "converged models": (20_000, 1e-4)}
+"""The training digits and the learning rate."""
 
+
+def _accuracy(model: dx.Model, test: Any) -> float:
+    return 100 * float(np.mean(model.scores(test[0]).argmax(axis=1) == test[1]))
+
+
+def _half_trained(model: dx.Model, training: Any, test: Any) -> Any:
+    keras, goal = toolkit.keras, PUBLISHED["figure10"]["accuracy_pct"][model.name]["random"][0]
+    keras.utils.set_random_seed(0)
+    network = keras.models.clone_model(model.network)
+    network.compile("adam", "sparse_categorical_crossentropy")
+    own = dx.load_model(network, preprocess="unit", output="softmax")
+    for start in range(0, len(training[0]), 1280):
+        inputs, labels = (part[start : start + 1280] for part in training)
+        network.fit(inputs / 255, labels, 64, verbose=0)
+        if _accuracy(own, test) >= goal:
+            break
+    return network
+
+
+def _curve(model: dx.Model, training: Any, extras: Any, test: Any, **options: Any) -> list[float]:
     inputs, labels = (np.concatenate(parts) for parts in zip(training, extras, strict=True))
-    curves = [accuracies(model)]
+    curve = [_accuracy(model, test)]
     dx.retrain(
-        model,
-        inputs,
-        labels,
-        epochs=epochs,
-        seed=seed,
-        on_epoch=lambda own: curves.append(accuracies(own)),
+        model, inputs, labels, on_epoch=lambda own: curve.append(_accuracy(own, test)), **options
     )
-    return dict(zip(("clean", "findings"), np.transpose(curves), strict=True))
+    return curve
+
+
+def _repeat(
+    lab: Lab, start: str, models: list[dx.Model], first: dx.Seeds, data: Any, seed: int
+) -> Any:
+    (training, test), (count, learning_rate), rng = (
+        data,
+        _STARTS[start],
+        np.random.default_rng(seed),
+    )
+    run = lab.search(
+        "mnist",
+        f"retraining-{start}-{seed}",
+        lab.size(1200, 200, 40),
+        models=models,
+        seeds=first,
+        seed=seed,
+    )
+    made = lab.generated("mnist", run, first).inputs
+    votes = np.sort([model.scores(made).argmax(axis=1) for model in models], axis=0)
+    chosen = rng.permutation(np.flatnonzero((votes[1] == votes[0]) | (votes[1] == votes[2])))[:100]
+    plain = first.select(np.random.default_rng(seed).permutation(len(first))[:100])
+    options = {"epochs": lab.size(5, 5, 1), "learning_rate": learning_rate, "seed": seed}
+    curves: dict[str, Any] = {}
+    for name, model in [*zip(PUBLISHED["figure10"]["accuracy_pct"], models, strict=False)][
+        : lab.size(3, 1, 1)
+    ]:
+        extras = [
+            (made[chosen], votes[1, chosen]),
+            (fgsm(model, plain), plain.labels),
+            (everything(plain), plain.labels),
+        ]
+        curves[name] = {
+            arm: lab.kept(  # Only the generated extras depend on the protocol.
+                f"retraining-{start}-{name}-{arm}-{seed}-{lab.released and arm == _ARMS[0]}",
+                partial(_curve, model, [part[:count] for part in training], own, test, **options),
+            )
+            for arm, own in zip(_ARMS, extras, strict=True)
+        }
+    return {"extras": len(chosen), "curves": curves}
 
 
 def measure(lab: Lab, name: str) -> Any:
-    seeds, digits, models = (
-        lab.sample(name, lab.size(10_000, 1000, 200)),
-        lab.training_digits(),
-        lab.models(name),
-    )
+    seeds, digits = lab.sample(name, lab.size(10_000, 1000, 200)), lab.training_digits()
     first, second = (seeds.select(half) for half in np.array_split(range(len(seeds)), 2))
-    truth = dict(zip(seeds.names, np.asarray(seeds.labels).tolist(), strict=True))
-    unseen = lab.search(name, "retraining-unseen", lab.size(2000, 200, 100), seeds=second)
-    tests = [
-        (everything(second), second.labels),
-        (unseen.inputs(), [truth[f.seed] for f in unseen]),
+    data = [(everything(own), own.labels) for own in (digits, second)]
+    early = [
+        lab.trained(f"early {own.name}", partial(_half_trained, own, *data))
+        for own in lab.models(name)
     ]
-    training, repeats = (everything(digits), digits.labels), []
-    for seed in range(lab.size(5, 2, 1)):
-        run = lab.search(
-            name, f"retraining-{seed}", lab.size(1200, 200, 40), seeds=first, seed=seed
-        )
-        voted = [finding for finding in run if finding.majority is not None]
-        chosen = [voted[at] for at in np.random.default_rng(seed).permutation(len(voted))[:100]]
-        plain = first.select(np.random.default_rng(seed).permutation(len(first))[: len(chosen)])
-        curves: dict[str, Any] = {}
-        for model in models[: lab.size(3, 1, 1)]:
-            extras = [
-                (run.inputs(chosen), [f.majority for f in chosen]),
-                (fgsm(model, plain), plain.labels),
-                (everything(plain), plain.labels),
-            ]
-            curves[model.name] = {
-                arm: lab.kept(
-                    f"retraining-{model.name}-{arm}-{seed}",
-                    partial(_curves, model, training, own, tests, lab.size(5, 5, 1), seed),
-                )
-                for arm, own in zip(_ARMS, extras, strict=True)
-            }
-        right = sum(finding.majority == truth[finding.seed] for finding in voted)
-        repeats.append(
-            {
-                "seed": seed,
-                "extras": len(chosen),
-                "voted": len(voted),
-                "right": right,
-                "curves": curves,
-            }
-        )
-    return {"unseen_findings": len(unseen.findings), "repeats": repeats}
+    return {
+        start: [_repeat(lab, start, models, first, data, seed) for seed in range(lab.size(3, 2, 1))]
+        for start, models in zip(_STARTS, (early, lab.models(name)), strict=True)
+    }
 
 
 def show(numbers: Any, section: Section) -> None:
-    repeats, rows = numbers["mnist"]["repeats"], []
-    names = list(repeats[0]["curves"])
-    gains: dict[str, list[Any]] = {"clean": [], "findings": []}
-    with section.figure("figure10", "Accuracy by epoch", len(names), 2) as axes:
-        for column, name in enumerate(names):
-            published = PUBLISHED["figure10"]["accuracy_pct"][name]
-            ours = {
-                (arm, on): np.array([r["curves"][name][arm][on] for r in repeats])
-                for arm in _ARMS
-                for on in gains
-            }
-            for row, on in enumerate(gains):
-                axis = axes[row * len(names) + column]
+    starts, rows = numbers["mnist"], []
+    names = list(next(iter(starts.values()))[0]["curves"])
+    with section.figure("figure10", "Accuracy by epoch", len(names), len(starts)) as axes:
+        for panels, (start, repeats) in zip(
+            axes.reshape(len(starts), -1), starts.items(), strict=True
+        ):
+            gains = []
+            for axis, name in zip(panels, names, strict=True):
+                published = PUBLISHED["figure10"]["accuracy_pct"][name]
+                ours = {
+                    arm: np.array([own["curves"][name][arm] for own in repeats]) for arm in _ARMS
+                }
                 for at, arm in enumerate(_ARMS):
-                    axis.plot(ours[arm, on].mean(axis=0), f"C{at}-", marker="os^"[at], label=arm)
-                    axis.plot(
-                        published[arm] if on == "clean" else [],
-                        f"C{at}:",
-                        label=f"{arm}, published",
+                    axis.plot(ours[arm].mean(axis=0), f"C{at}-", marker="os^"[at], label=arm)
+                    if "paper" in start:
+                        axis.plot(published[arm], f"C{at}:", label=f"{arm}, published")
+                    theirs = f"{published[arm][0]} → {published[arm][-1]}"
+                    rows.append(
+                        [
+                            start,
+                            name,
+                            arm,
+                            theirs,
+                            f"{ours[arm][0, 0]:.2f} → {spread(ours[arm][:, -1])}",
+                        ]
                     )
-                axis.set(
-                    title=name,
-                    xlabel="epoch",
-                    ylabel=f"accuracy on {'clean digits' if row == 0 else 'unseen findings'}, %",
-                )
-                gains[on] += [
-                    ours["deepxplore", on][:, -1] - ours[arm, on][:, -1] for arm in _ARMS[1:]
-                ]
-            for arm in _ARMS:
-                cells = [
-                    f"{ours[arm, on][0, 0]:.2f} → {spread(ours[arm, on][:, -1])}" for on in gains
-                ]
-                rows.append([name, arm, f"{published[arm][0]} → {published[arm][-1]}", *cells])
+                axis.set(title=f"{name}, {start}", xlabel="epoch", ylabel="accuracy, %")
+                rival = max((ours[arm][:, -1] for arm in _ARMS[1:]), key=np.mean)
+                gains.append(ours["deepxplore"][:, -1] - rival)
+            claim = f"Figure 10: points of accuracy over FGSM and random extras, from {start}"
+            section.claim(
+                claim, "+1 to +3", ", ".join(map(spread, gains)), [*map(above_zero, gains)]
+            )
         axes[0].legend(fontsize=7)
-    for on, label, theirs in (
-        ("clean", "clean digits", "+1 to +3"),
-        ("findings", "unseen findings", "not measured"),
-    ):
-        claim = f"Figure 10: points of accuracy over FGSM and random extras, on {label}"
-        section.claim(
-            claim,
-            theirs,
-            "; ".join(spread(own) for own in gains[on]),
-            [above_zero(own) for own in gains[on]],
-        )
-    section.table(["Model", "Extras", "Published", "Clean digits", "Unseen findings"], rows)
-    right, voted = (sum(repeat[key] for repeat in repeats) for key in ("right", "voted"))
-    section.text(
-        f"The majority gave the seed's true label for {right:,} of {voted:,} findings. "
-        f"The repeats added {listing(repeat['extras'] for repeat in repeats)} samples."
-    )
+    section.table(["Start", "Model", "Extras", "Published", "Ours"], rows)
+    added = [own["extras"] for repeats in starts.values() for own in repeats]
+    section.text(f"The repeats added {listing(added)} generated samples.")

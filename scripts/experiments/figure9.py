@@ -1,7 +1,7 @@
 """Coverage of three sets of equal size, averaged over the three models: findings generated anew for
 each threshold, FGSM inputs (a tenth of the range) and random test inputs. The size is 1% of the
-test set, or as many findings as there are. Three repeats; ImageNet has one, with Table 2's
-findings."""
+test set, or as many findings as there are. Three repeats; ImageNet has one, with up to 20 of Table
+2's inputs, and Driving has one."""
 
 from typing import Any
 
@@ -9,19 +9,35 @@ import numpy as np
 
 import deepxplore as dx
 
-from .lab import ALL, Lab, like
+from .lab import ALL, Lab, everything
 from .section import DIFFERENT, PUBLISHED, Section, above_zero, near, spread
 from .shared import fgsm, main_run, percent
 
 TITLE = "Figure 9: coverage against FGSM and random inputs"
 DATASETS = ALL
-WHY = """Valid inputs near their seeds cover about what other inputs do. The authors' code measures
-unclipped inputs, which may explain the published lead. Their weights explain only a part: with
-those, the gain averages at most three points over the thresholds, although on MNIST it reaches the
-published 12 at t = 0.25."""
-_ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 200}
+BOTH_PROTOCOLS = True
+_ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 20}
 _ARMS = ("deepxplore", "adversarial", "random")
 _THRESHOLDS = PUBLISHED["figure9"]["t"]
+
+
+_MEASURED: dict[Any, Any] = {}
+
+
+def _coverages(
+    lab: Lab, name: str, model: dx.Model, found: dx.Array, seed: int, threshold: float
+) -> list[dx.Coverage]:
+    """ImageNet has the same inputs at every threshold, so their neurons are measured once."""
+    if (key := (name, model.name, seed, found.tobytes())) not in _MEASURED:
+        plain = lab.sample(name, len(found), seed + 1)
+        sets = (found, fgsm(model, plain), everything(plain))
+        _MEASURED[key] = [
+            model.measure(own, scaled=True)[1].max(axis=0, keepdims=True) for own in sets
+        ]
+    criteria = [dx.NeuronCoverage(threshold).start(model.layers()) for _ in _ARMS]
+    for criterion, values in zip(criteria, _MEASURED[key], strict=True):
+        criterion.update(values)
+    return [own.result() for own in criteria]
 
 
 def _point(lab: Lab, name: str, threshold: float, seed: int) -> Any:
@@ -32,18 +48,18 @@ def _point(lab: Lab, name: str, threshold: float, seed: int) -> Any:
         run = lab.search(
             name, f"coverage-{threshold}-{seed}", 4 * wanted, criterion=criterion, seed=seed
         )
-    found = run.inputs(run.findings[:wanted])
+    found = lab.generated(name, run).inputs[:wanted]
     if not len(found):
         return {"inputs": 0, **dict.fromkeys(_ARMS, 0)}
-    plain, shares = lab.sample(name, len(found), seed + 1), []
-    for model in lab.models(name):
-        sets = (like(plain, found), like(plain, fgsm(model, plain)), plain)
-        shares.append([percent(dx.coverage(model, inputs, criterion)) for inputs in sets])
+    shares = [
+        [percent(own) for own in _coverages(lab, name, model, found, seed, threshold)]
+        for model in lab.models(name)
+    ]
     return {"inputs": len(found), **dict(zip(_ARMS, np.mean(shares, axis=0), strict=True))}
 
 
 def measure(lab: Lab, name: str) -> Any:
-    repeats = 1 if lab.cut_down(name) else lab.size(3, 1, 1)
+    repeats = 1 if lab.cut_down(name) or name == "driving" else lab.size(3, 1, 1)
     return [
         [_point(lab, name, threshold, seed) for threshold in _THRESHOLDS] for seed in range(repeats)
     ]

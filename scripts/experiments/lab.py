@@ -1,5 +1,6 @@
 """What experiments work with: sizes, real data, models, and work that is kept between runs."""
 
+import copy
 import hashlib
 import json
 import os
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ import deepxplore as dx
 from deepxplore.core.environment import keras_backends
 
 ALL = ("mnist", "pdf", "drebin", "driving", "imagenet")
+FETCH = Path("<fetch>")
 
 
 def _write(path: Path, value: Any) -> None:
@@ -32,7 +34,15 @@ def _machine() -> dict[str, Any]:
     lines = Path("/proc/cpuinfo").read_text().splitlines() if Path("/proc/cpuinfo").exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = next(iter(names), platform.processor())
-    return {"processor": processor, "cores": os.cpu_count(), "system": platform.system()}
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return {"processor": processor, "cores": cores, "system": platform.system()}
+
+
+class Generated(NamedTuple):
+    inputs: dx.Array
+    seeds: dx.Array
+    names: list[Any]
+    iterations: list[int]
 
 
 class Lab:
@@ -43,6 +53,8 @@ class Lab:
         self._work = out / "work" / f"{size}{'-authors' * bool(weights)}"
         self._models: dict[str, list[dx.Model]] = {}
         self._seeds: dict[str, dx.Seeds] = {}
+        self.released = False
+        """Whether searches follow the authors' protocol."""
 
     def size(self, full: Any, quick: Any, tiny: Any) -> Any:
         return {"quick": quick, "tiny": tiny}.get(self._size, full)
@@ -68,23 +80,33 @@ class Lab:
                 print(f"{name} on {dataset} is kept in {path}; another --out measures it afresh.")
                 continue
             print(f"{name} on {dataset} ...", flush=True)
-            began, numbers = time.perf_counter(), experiment.measure(self, dataset)
+            began, numbers = time.perf_counter(), {"numbers": experiment.measure(self, dataset)}
+            if getattr(experiment, "BOTH_PROTOCOLS", False):
+                (theirs := copy.copy(self)).released = True
+                numbers["released"] = experiment.measure(theirs, dataset)
             backend = keras_backends()[0]
+            parts = json.loads(path.read_text()) if path.exists() else {}  # Others may run too.
             parts[dataset] = {
                 **setting,
                 "date": date.today().isoformat(),
                 "seconds": round(time.perf_counter() - began, 1),
                 "versions": {n: version(n) for n in ("deepxplore", backend, "keras", "numpy")},
                 "machine": _machine(),
-                "numbers": numbers,
+                **numbers,
             }
             _write(path, parts)
 
     def _folder(self, dataset: str) -> Path | None:
-        if self._weights and not (self._weights / "mnist").is_dir():
-            raise dx.InputError(f"{self._weights} has no mnist/ folder. Put Model1.h5 to 3 there.")
-        own = self._weights and self._weights / dataset
-        return own if own and own.is_dir() else None
+        """The authors' weights, where there are any and they are wanted."""
+        if not self._weights or dataset not in ("mnist", "pdf"):
+            return None
+        if self._weights == FETCH:
+            return dx.load_dataset(dataset).fetch_authors_weights()
+        if not (self._weights / dataset).is_dir():
+            raise dx.InputError(
+                f"{self._weights} has no {dataset}/ folder. Put Model1.h5 to 3 there."
+            )
+        return self._weights / dataset
 
     def models(self, name: str) -> list[dx.Model]:
         if name not in self._models:
@@ -131,11 +153,20 @@ class Lab:
         """Table 2's settings. The paper has no iteration limit; ours is the authors' usual 50."""
         defaults = dx.load_dataset(name).defaults
         settings = {key: getattr(defaults, key) for key in ("lambda1", "lambda2", "step")}
-        return dx.DeepXplore(**{**settings, "iterations": self.size(50, 50, 12), **changes})
+        settings |= {"iterations": self.size(50, 50, 12), "target": None, **changes}
+        if not self.released:
+            return dx.DeepXplore(**settings)
+        theirs = {
+            key: getattr(defaults, f"released_{key}") for key in ("unit", "light_gain", "scores")
+        }
+        return dx.Released(**settings, **theirs)
 
     def search(self, name: str, key: str, count: int, **options: Any) -> dx.Run:
         """A search with the paper's defaults (lighting, for images), kept under `key`."""
-        dataset, folder = dx.load_dataset(name), self._work / "runs" / f"{name}-{key}"
+        dataset, folder = (
+            dx.load_dataset(name),
+            self._work / "runs" / f"{name}-{key}{'-released' * self.released}",
+        )
         if (folder / "run.json").exists() and dx.Run(folder).complete:
             return dx.Run(folder)
         shutil.rmtree(folder, ignore_errors=True)  # Times count, so a broken search starts again.
@@ -149,6 +180,27 @@ class Lab:
         return dx.explore(
             models, seeds or self.seeds(name), max_seeds=count, out=folder, report=False, **options
         )
+
+    def generated(self, name: str, run: dx.Run, seeds: dx.Seeds | None = None) -> "Generated":
+        """A run's findings, or under the authors' protocol what it claims."""
+        seeds = seeds or self.seeds(name)
+        if not self.released:
+            return Generated(
+                run.inputs(), run.seeds(), [f.seed for f in run], [f.iterations for f in run]
+            )
+        lines = [
+            row for own in ("found", "not_found") for row in run.rows(own) if "claimed_file" in row
+        ]
+        lines.sort(key=lambda row: row["visit"])
+        names, positions = (
+            [row["seed"] for row in lines],
+            {own: at for at, own in enumerate(seeds.names)},
+        )
+        starts = seeds.load([positions[own] for own in names])
+        inputs = np.reshape(
+            [np.load(run.folder / row["claimed_file"]) for row in lines], starts.shape
+        )
+        return Generated(inputs, starts, names, [row["iterations"] for row in lines])
 
     def kept(self, key: str, compute: Callable[[], Any]) -> Any:
         """A JSON value that is computed once."""

@@ -1,6 +1,7 @@
 """Layer-SNACov of each generated input by itself: the share of a LeNet-1 layer's positions above
 both the training maximum and the seed's value. One-MaXplore runs on one test digit, and the others
-on 50. In the third question both sides may change any pixel, and then both are held to blackout.
+on 50. In the third question, valid inputs may change in any pixel on both sides. The report's own
+protocol clips nothing, and holds DeepXplore alone to blackout.
 The published medians are read by eye from the report's plots."""
 
 from typing import Any
@@ -9,49 +10,57 @@ import numpy as np
 
 import deepxplore as dx
 
-from .lab import Lab
+from . import unclipped
+from .lab import Lab, everything
 from .section import PUBLISHED, Section, listing, near, rate
 
 TITLE = "MaXplore"
 DATASETS = ("mnist",)
-WHY = """The report's inputs are not clipped, so they can pass a maximum with pixel values that no
-image has. A valid input seldom does, least of all under blackout, which can only darken. With the
-authors' weights, 93% of the single neurons do reach later layers, and the third question holds when
-any pixel may change."""
+BOTH_PROTOCOLS = True
 _MEDIANS = PUBLISHED["maxplore_box_medians"]["layer_snac_fraction"]
 _LAYERS = PUBLISHED["maxplore_box_medians"]["layers"]
+
+
+def _generated(
+    lab: Lab, label: str, method: Any, constraint: dx.Constraint, count: int, criterion: dx.SNAC
+) -> tuple[dx.Array, dx.Array]:
+    """Seeds and inputs. The report has no constraint on MaXplore, and blackout on DeepXplore."""
+    models, seeds = lab.models("mnist"), everything(lab.sample("mnist", count))
+    if lab.released and "multi" in label:
+        return unclipped.split(models, seeds)
+    if lab.released and "deepxplore" not in label:
+        return unclipped.raised(models[0], method, seeds, criterion.profile.high)
+    run = lab.search(
+        "mnist",
+        f"maxplore-{label}",
+        count,
+        seeds=lab.sample("mnist", count),
+        method=method,
+        constraint=dx.Blackout() if lab.released else constraint,
+        criterion=dx.NeuronCoverage() if "deepxplore" in label else [criterion, None, None],
+    )
+    made = lab.generated("mnist", run)
+    return made.seeds, made.inputs
 
 
 def measure(lab: Lab, name: str) -> Any:
     model = lab.models(name)[0]
     criterion = dx.SNAC(dx.profile(model, lab.training_digits(), "position"))
     spans = dict(criterion.start(model.layers("position")).spans())
-    free, dirt, count = dx.Linf(epsilon=255), dx.Blackout(), lab.size(50, 10, 2)
+    free, count = dx.Linf(epsilon=255), lab.size(50, 10, 2)
     searches = {
         "one": (dx.OneMaXplore(iterations=lab.size(10, 10, 2)), free, 1),
         "topk": (dx.TopkMaXplore(), free, count),
         "multi-topk": (dx.MultiTopkMaXplore(), free, count),
         "deepxplore": (lab.paper_method(name, target=0), free, count),
-        "multi-topk, blackout": (dx.MultiTopkMaXplore(), dirt, count),
-        "deepxplore, blackout": (lab.paper_method(name, target=0), dirt, count),
     }
     numbers = {}
     for label, (method, constraint, seeds) in searches.items():
-        criteria = dx.NeuronCoverage() if "deepxplore" in label else [criterion, None, None]
-        run = lab.search(
-            name,
-            f"maxplore-{label}",
-            seeds,
-            method=method,
-            constraint=constraint,
-            criterion=criteria,
-        )
-        values, before = (
-            model.measure(inputs, "position")[1] for inputs in (run.inputs(), run.seeds())
-        )
+        starts, inputs = _generated(lab, label, method, constraint, seeds, criterion)
+        values, before = (model.measure(own, "position")[1] for own in (inputs, starts))
         above = values > np.maximum(criterion.profile.high, before)
         shares = [above[:, spans[layer]].mean(axis=1).round(5) for layer in _LAYERS]
-        numbers[label] = {"counts": run.counts, "shares": shares}
+        numbers[label] = {"inputs": len(inputs), "shares": shares}
     return numbers
 
 
@@ -65,11 +74,9 @@ def show(numbers: Any, section: Section) -> None:
         label: _MEDIANS[f"{label.replace('-', '_')}_maxplore"]
         for label in ("one", "topk", "multi-topk")
     }
-    published["deepxplore, blackout"] = PUBLISHED["maxplore_deepxplore_baseline"][
-        "layer_snac_median"
-    ]
+    published["deepxplore"] = PUBLISHED["maxplore_deepxplore_baseline"]["layer_snac_median"]
     found, spreading = (
-        own["one"]["counts"]["found"],
+        own["one"]["inputs"],
         int((np.sum(own["one"]["shares"], axis=0) > 0).sum()),
     )
     ours = f"{found} pass; {rate(spreading, found)} reach later layers"
@@ -86,13 +93,7 @@ def show(numbers: Any, section: Section) -> None:
             "3: multi-top-k covers more than DeepXplore",
             "multi-topk",
             "deepxplore",
-            ("multi-topk", "deepxplore, blackout"),
-        ),
-        (
-            "3, both under blackout",
-            "multi-topk, blackout",
-            "deepxplore, blackout",
-            ("multi-topk", "deepxplore, blackout"),
+            ("multi-topk", "deepxplore"),
         ),
     ):
         texts = [
@@ -101,7 +102,7 @@ def show(numbers: Any, section: Section) -> None:
         ]
         checks = [a > b for a, b in zip(medians[first][:3], medians[second], strict=False)]
         section.claim(f"MaXplore {claim} (medians of three layers)", texts[0], texts[1], checks)
-    with section.figure("maxplore", "Layer-SNACov by method", 3, 2) as axes:
+    with section.figure("maxplore", "Layer-SNACov by method", 4) as axes:
         for axis, (label, run) in zip(axes, own.items(), strict=True):
             axis.boxplot(
                 [layer or [0] for layer in run["shares"]],
@@ -111,7 +112,7 @@ def show(numbers: Any, section: Section) -> None:
             if label in published:
                 axis.plot(range(1, 5), published[label], "C3x", label="published median")
             axis.set(
-                title=f"{label}\n({run['counts']['found']} of {run['counts']['seeds']})",
+                title=f"{label}\n({run['inputs']} inputs)",
                 ylabel="Layer-SNACov",
             )
         axes[0].legend(fontsize=8)

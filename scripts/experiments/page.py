@@ -3,68 +3,90 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
-from . import EXPERIMENTS
-from .section import RULE, Section, table
+from deepxplore.core.text import plural
 
-_FAILED = ("**partly", "**not reproduced")
+from . import EXPERIMENTS, opening
+from .section import RULE, Row, Section, table
+
 _BACKENDS = {"tensorflow": "TensorFlow", "torch": "PyTorch", "jax": "JAX"}
-_OPENING = """\
-# The papers' claims, beside our measurements
-
+_METHOD = """\
 `python scripts/reproduce.py` generates this page from the JSON files beside it; do not edit it.
-Published figures are from DeepXplore (Pei et al., SOSP 2017), DeepGauge (Ma et al., ASE 2018) and
-MaXplore (Te Wei Lee). Unlike theirs, every input counted here is valid and holds once saved.
-Unless a section says otherwise, searches use Table 2's settings, lighting for images, and 50
-iterations."""
+Published figures are from DeepXplore (Pei et al., SOSP 2017), DeepGauge (Ma et al., ASE 2018),
+MaXplore (Te Wei Lee) and ADF (Zhang et al., ICSE 2020). Unless a section says otherwise, searches
+use Table 2's settings, lighting for images, and 50 iterations."""
+
+
+def _shown(experiment: Any, parts: Any, key: str, folder: Path | None) -> Section:
+    section = Section(folder, "-released" * (key == "released"))
+    if numbers := {d: parts[d][key] for d in experiment.DATASETS if key in parts.get(d, ())}:
+        experiment.show(numbers, section)
+    return section
+
+
+def _machine(part: Any) -> str:
+    machine, [backend] = part["machine"], _BACKENDS.keys() & part["versions"].keys()
+    return (
+        f"{plural(machine['cores'], 'core')} of {machine['processor']}, {_BACKENDS[backend]} "
+        f"{part['versions'][backend]}, {part['size']} sizes"
+    )
 
 
 def render(folder: Path, *, draw: bool = False) -> str:
-    claims, sections, missing, machines, seconds = [], [], [], set(), 0.0
+    rows, questions, sections, missing, every = [], [], [], [], {}
     for name, experiment in EXPERIMENTS.items():
         path = folder / f"{name}.json"
-        parts = json.loads(path.read_text()) if path.exists() else {}
+        parts = every[name] = json.loads(path.read_text()) if path.exists() else {}
         if absent := [dataset for dataset in experiment.DATASETS if dataset not in parts]:
             missing.append(f"`{name}` ({', '.join(absent)})")
         if not parts:
             continue
-        section = Section(folder if draw else None)
-        experiment.show(
-            {d: parts[d]["numbers"] for d in experiment.DATASETS if d in parts}, section
+        valid, released = (
+            _shown(experiment, parts, key, folder if draw else None)
+            for key in ("numbers", "released")
         )
-        # The explanations were written about our own run.
-        ours = all((part["size"], part["weights"]) == ("full", "ours") for part in parts.values())
-        failed = [claim for claim in section.claims if claim[3].startswith(_FAILED)]
-        if ours and failed and hasattr(experiment, "WHY"):
-            section.text(f"**Why.** {' '.join(experiment.WHY.split())}")
-            anchor = re.sub(r"[^\w -]", "", experiment.TITLE.lower()).replace(" ", "-")
-            for claim in failed:
-                claim[3] += f" [why](#{anchor})"
-        claims += section.claims
-        sections += [
-            f"## {experiment.TITLE}",
-            " ".join(experiment.__doc__.split()),
-            *section.blocks,
-        ]
-        for part in parts.values():
-            machine, seconds = part["machine"], seconds + part["seconds"]
-            [backend] = _BACKENDS.keys() & part["versions"].keys()
-            machines.add(
-                f"{machine['cores']} cores of {machine['processor']}, {_BACKENDS[backend]} "
-                f"{part['versions'][backend]}, {part['size']} sizes, "
-                f"weights: {part['weights']}"
-            )
-    blocks = [_OPENING, table(["Claim", "Published", "Ours", "Verdict"], claims)]
-    if (folder / "authors-weights").is_dir():
-        blocks.append(
-            "These are our own models. [A second page](authors-weights/README.md) repeats the main "
-            "MNIST and PDF experiments with the authors' weights."
-        )
-    if any("paper sizes" in machine for machine in machines):
+        anchor = re.sub(r"[^\w -]", "", experiment.TITLE.lower()).replace(" ", "-")
+        by_claim = {own.claim: own for own in released.claims}
+        rows += [Row(own, by_claim.get(own.claim), anchor) for own in valid.claims]
+        questions += valid.answers
+        blocks = valid.blocks
+        if released.blocks:
+            blocks = [
+                "### Valid inputs only",
+                *blocks,
+                "### Under the authors' protocol",
+                *released.blocks,
+            ]
+        # The explanations were written about the committed run.
+        if hasattr(experiment, "WHY") and all(part["size"] == "full" for part in parts.values()):
+            blocks = [f"**What we see.** {' '.join(experiment.WHY.split())}", *blocks]
+        sections += [f"## {experiment.TITLE}", " ".join(experiment.__doc__.split()), *blocks]
+
+    measured = [part for parts in every.values() for part in parts.values()]
+    authors = sorted(
+        {d for parts in every.values() for d in parts if parts[d]["weights"] != "ours"}
+    )
+    blocks = [
+        *opening.blocks(rows, every["table2"], folder if draw else None),
+        "## Every claim",
+        _METHOD
+        + f" The models of {' and '.join(authors)} have the authors' weights." * bool(authors),
+        table(
+            ["Claim", "Published", "The authors' protocol", "Valid inputs only", "Verdict"],
+            (row.cells for row in rows),
+        ),
+        RULE,
+    ]
+    blocks += [table(["Our own question", "Answer"], questions)] * bool(questions)
+    if any(part["size"] == "paper" for part in measured):
         blocks.append("ImageNet has the others' sizes here, whatever a section says.")
-    if missing:
-        blocks.append(f"**Not measured here:** {'; '.join(missing)}.")
-    blocks += [RULE, f"Measured in {seconds / 60:.0f} minutes on {'; '.join(sorted(machines))}."]
+    blocks += [f"**Not measured here:** {'; '.join(missing)}."] * bool(missing)
+    minutes, machines = (
+        sum(part["seconds"] for part in measured) / 60,
+        sorted({*map(_machine, measured)}),
+    )
+    blocks.append(f"The parts add up to {minutes:.0f} minutes, on {'; '.join(machines)}.")
     return "\n\n".join([*blocks, *sections]) + "\n"
 
 

@@ -17,8 +17,7 @@ from .section import PUBLISHED, Section, near, rate
 
 TITLE = "Detecting polluted training data"
 DATASETS = ("mnist",)
-WHY = """Recall depends on the number of findings, which the paper does not give. Under lighting few
-seeds end as a 9 for one model and a 1 for the other, and 2,000 seeds give too few."""
+BOTH_PROTOCOLS = True
 
 
 def similarities(first: dx.Array, second: dx.Array) -> dx.Array:
@@ -66,7 +65,11 @@ def measure(lab: Lab, name: str) -> Any:
         ("pollution-all", lab.size(len(seeds), 400, 30)),
     ):
         run = lab.search(name, key, count, **options)
-        found = run.inputs([finding for finding in run if finding.outputs == [9, 1]])
+        made = lab.generated(name, run, seeds).inputs
+        clean, dirty = (
+            model.scores(made).argmax(axis=1) if len(made) else np.zeros(0) for model in models
+        )
+        found = made[(clean == 9) & (dirty == 1)]
         scores = similarities(candidates, found).max(axis=1, initial=-1)
         polluted = (truth[ones] == 9)[np.argsort(-scores, kind="stable")]
         ranks = np.flatnonzero(polluted)
@@ -84,10 +87,10 @@ def show(numbers: Any, section: Section) -> None:
             sizes = [run["counts"]["seeds"], run["findings"], flagged]
             rows.append([*sizes, rate(hits, polluted), rate(hits, flagged), *chance])
     theirs = PUBLISHED["pollution"]["polluted_samples_identified_pct"]
-    for run, row, label in zip(runs, rows[::2], ("", ", a run added afterwards"), strict=True):
+    for run, row, label in zip(runs, rows[::2], ("2,000 seeds", "all ones and nines"), strict=True):
         recall = 100 * np.mean(np.array(run["polluted_at_ranks"]) < polluted)
-        claim = f"Findings trace polluted samples: recall from {row[0]:,} seeds{label}"
-        ours = f"{row[3]} at the same precision; at random {row[5]}"
+        claim = f"Findings trace polluted samples: recall from {label}"
+        ours = f"{recall:.0f}% (at random {row[5]})"
         section.claim(claim, f"{theirs}%", ours, [near(recall, theirs)])
     header = ["Seeds", "Findings", "Flagged", "Recall", "Precision"]
     section.table([*header, "Recall at random", "Precision at random"], rows)

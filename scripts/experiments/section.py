@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,11 @@ DIFFERENT = {
 RULE = """\
 A claim is a list of checks, fixed in the code before the experiments ran. A level holds if ours
 is within 10% of the published one (1% for accuracy). A direction holds if the difference has the
-published sign; where there are repeats, its 95% interval must also exclude zero. All checks make
-**reproduced**, at least half **partly**, and fewer **not reproduced**. A claim that rests on
-models, data or hardware that differ from the paper's is **not comparable**. Spreads are 95%
+published sign; where there are repeats, its 95% interval must also exclude zero. A claim **holds**
+if valid inputs pass all its checks, and **holds only with invalid inputs** if only the authors'
+protocol does. Otherwise it **does not hold**, and the cells say how many checks pass. A claim that
+rests on models, data or hardware that differ from the paper's is **not comparable**. Spreads are
+95%
 intervals: Wilson's for rates, Student's for means of repeats."""
 
 
@@ -71,12 +73,55 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     )
 
 
+class Claim(NamedTuple):
+    """`differs` says what makes it not comparable, if anything."""
+
+    claim: str
+    published: str
+    ours: str
+    checks: Sequence[Any]
+    differs: str
+
+    @property
+    def cell(self) -> str:
+        passed = f" ({sum(map(bool, self.checks))} of {len(self.checks)} checks)"
+        return self.ours + passed * (len(self.checks) > 1 and not self.differs)
+
+
+class Row(NamedTuple):
+    """A claim under both protocols. One that needs no search has only the first."""
+
+    valid: Claim
+    released: Claim | None
+    anchor: str
+
+    @property
+    def verdict(self) -> str:
+        if self.valid.differs:
+            return f"not comparable ({self.valid.differs})"
+        if all(self.valid.checks):
+            return "holds"
+        if self.released is None:
+            return "does not hold"
+        if all(self.released.checks):
+            return "holds only with invalid inputs"
+        return "does not hold even under the authors' protocol"
+
+    @property
+    def cells(self) -> list[str]:
+        released = self.released.cell if self.released else ""
+        return [*self.valid[:2], released, self.valid.cell, f"[{self.verdict}](#{self.anchor})"]
+
+
 @dataclass
 class Section:
     folder: Path | None
     """Where figures go. With None, only the text is made."""
+    suffix: str = ""
     blocks: list[str] = field(default_factory=list)
-    claims: list[list[str]] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    answers: list[tuple[str, str]] = field(default_factory=list)
+    """To questions of our own."""
 
     def text(self, text: str) -> None:
         self.blocks.append(text)
@@ -87,20 +132,7 @@ class Section:
     def claim(
         self, claim: str, published: str, ours: str, checks: Sequence[Any], differs: str = ""
     ) -> None:
-        held = sum(map(bool, checks))
-        verdict = (
-            "reproduced"
-            if held == len(checks)
-            else "partly"
-            if 2 * held >= len(checks)
-            else "not reproduced"
-        )
-        verdict = (
-            f"**not comparable**: {differs}"
-            if differs
-            else f"**{verdict}** ({held} of {len(checks)})"
-        )
-        self.claims.append([claim, published, ours, verdict])
+        self.claims.append(Claim(claim, published, ours, checks, differs))
 
     @contextmanager
     def figure(self, name: str, caption: str, columns: int, rows: int = 1) -> Iterator[Any]:
@@ -110,5 +142,5 @@ class Section:
         figure = Figure((max(6, 3.2 * columns), 3.2 * rows), layout="constrained")
         yield figure.subplots(rows, columns, squeeze=False).ravel()
         if self.folder:
-            figure.savefig(self.folder / f"{name}.png", dpi=100)
-        self.blocks.append(f"![{caption}]({name}.png)")
+            figure.savefig(self.folder / f"{name}{self.suffix}.png", dpi=100)
+        self.blocks.append(f"![{caption}]({name}{self.suffix}.png)")

@@ -6,7 +6,7 @@ import numpy as np
 
 import deepxplore as dx
 
-from .lab import Lab, everything
+from .lab import Lab, everything, like
 
 # Any finding covers something, and in a batch this small it is judged at once.
 UNTIL_FIRST_FINDING: dict[str, Any] = {"coverage_goal": 1e-9, "batch_size": 8}
@@ -33,8 +33,17 @@ def percent(coverage: dx.Coverage) -> float:
     return 100 * (coverage.fraction or 0)
 
 
+def covered(
+    lab: Lab, name: str, model: dx.Model, inputs: dx.Array, criterion: dx.Criterion
+) -> float:
+    """In per cent. The inputs need not be valid."""
+    return (
+        percent(dx.coverage(model, like(lab.seeds(name), inputs), criterion)) if len(inputs) else 0
+    )
+
+
 def main_run(lab: Lab, name: str, target: int = 0) -> dx.Run:
     """A run of Table 2, whose findings other experiments use too."""
-    count = 50 if lab.cut_down(name) else lab.size(2000, 60, 20)
+    count = 100 if lab.cut_down(name) else lab.size(300 if name == "driving" else 2000, 60, 20)
     pushed = None if lab.cut_down(name) else target
     return lab.search(name, f"target-{pushed}", count, method=lab.paper_method(name, target=pushed))

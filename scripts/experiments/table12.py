@@ -5,7 +5,9 @@ first run, in which every change also reshuffled the batches, and the iterations
 Mean iterations are over those of 100 seeds that give a finding within 1,000. Distance is the mean
 total variation between the two models' probabilities on the test set."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,10 +20,7 @@ from .section import PUBLISHED, Section, listing, spread
 
 TITLE = "Table 12: similar models"
 DATASETS = ("mnist",)
-WHY = """Identical models give no finding, and the variants do move away from the control. With
-fewer samples that shows as more findings, not as fewer iterations: the mean leaves out seeds that
-give nothing, so harder seeds can enter it as the models part. One more filter or five more
-epochs already go most of the distance, and from there on all intervals overlap."""
+BOTH_PROTOCOLS = True
 _RESPECTS = ("training_samples", "filters_per_layer", "training_epochs")
 
 
@@ -42,16 +41,21 @@ def start_of_variant(more_filters: int) -> Any:
 
 
 def _train(digits: dx.Seeds, epochs: int, fewer_samples: int = 0, more_filters: int = 0) -> Any:
+    return next(islice(_epochs(digits, fewer_samples, more_filters), epochs - 1, None))
+
+
+def _epochs(digits: dx.Seeds, fewer_samples: int = 0, more_filters: int = 0) -> Iterator[Any]:
+    """The network after each epoch."""
     network, rng = start_of_variant(more_filters), np.random.default_rng(0)
     images, labels = everything(digits) / np.float32(255), np.asarray(digits.labels)
     # Samples that are left out keep their place, with no weight, so that no batch shifts.
     weights = (np.arange(len(digits)) < len(digits) - fewer_samples).astype(np.float32)
-    network.compile("adam", "sparse_categorical_crossentropy")
-    for _ in range(epochs):
+    network.compile("adam", "sparse_categorical_crossentropy", steps_per_execution=64)
+    while True:
         order = rng.permutation(len(digits))
         options = {"sample_weight": weights[order], "shuffle": False, "verbose": 0}
         network.fit(images[order], labels[order], 128, **options)
-    return network
+        yield network
 
 
 def _distance(models: list[dx.Model], inputs: dx.Array) -> float:
@@ -61,20 +65,30 @@ def _distance(models: list[dx.Model], inputs: dx.Array) -> float:
 
 def measure(lab: Lab, name: str) -> Any:
     digits, epochs, numbers = lab.training_digits(), lab.size(10, 1, 1), {}
-    control = lab.trained("control", partial(_train, digits, epochs))
+    onwards = enumerate(_epochs(digits), 1)
+
+    def after(total: int) -> Any:
+        """The control goes on training to become each variant with more epochs."""
+        return next(network for done, network in onwards if done == total)
+
+    control = lab.trained("control", partial(after, epochs))
     test = everything(lab.sample(name, lab.size(10_000, 1000, 20)))
     for respect in _RESPECTS:
         runs = []
         for by in PUBLISHED["table12"][respect]["difference"][: lab.size(None, 3, 2)]:
             samples, filters, longer = (by * (respect == other) for other in _RESPECTS)
             longer = lab.size(longer, longer // 5, longer // 5)
-            train = partial(_train, digits, epochs + longer, samples, filters)
+            train = (
+                partial(after, epochs + longer)
+                if longer
+                else partial(_train, digits, epochs, samples, filters)
+            )
             models = [control, lab.trained(f"{respect} {by}", train) if by else control]
             method = lab.paper_method(name, iterations=lab.size(1000, 50, 5))
             run = lab.search(
                 name, f"{respect}-{by}", lab.size(100, 50, 10), models=models, method=method
             )
-            iterations = [finding.iterations for finding in run]
+            iterations = lab.generated(name, run).iterations
             runs.append(
                 {**outline(run), "iterations": iterations, "distance": _distance(models, test)}
             )
@@ -101,7 +115,7 @@ def show(numbers: Any, section: Section) -> None:
                     f"{run['distance']:.2g}",
                     theirs or "timeout",
                     spread(run["iterations"], 1),
-                    run["counts"]["found"],
+                    len(run["iterations"]),
                     run["counts"]["already_disagreed"],
                 ]
             )
@@ -112,7 +126,7 @@ def show(numbers: Any, section: Section) -> None:
             "Distance",
             "Their iterations",
             "Ours",
-            "Findings",
+            "Inputs",
             "Already disagreed",
         ],
         rows,

@@ -1,6 +1,6 @@
-"""One run per target model, on 2,000 random test seeds or all there are. ImageNet has one run of 50
-seeds, with the target drawn per seed. The paper does not say whether seeds on which the models
-already disagree count, so we count them, in its favour."""
+"""One run per target model, on 2,000 random test seeds or all there are; Driving has 300. ImageNet
+has one run of 100 seeds, with the target drawn per seed. The paper does not say whether seeds on
+which the models already disagree count, so we count them, in its favour."""
 
 from typing import Any
 
@@ -10,59 +10,49 @@ from .shared import main_run
 
 TITLE = "Table 2: differences found"
 DATASETS = ALL
-WHY = """On MNIST, lighting follows the sign of one mean gradient, and most seeds turn back and
-forth until their iterations are spent. Others wash out first, which the authors' code would count.
-Their weights do not close the gap. On PDF we find more than was published, with either weights: the
-paper gives no unit for its step, and ours is the standard deviation."""
+BOTH_PROTOCOLS = True
 
 
 def measure(lab: Lab, name: str) -> Any:
     return [outline(main_run(lab, name, at)) for at in range(1 if lab.cut_down(name) else 3)]
 
 
+def published(name: str) -> list[float]:
+    models = PUBLISHED["table2"]["models"]
+    return [models[f"{PREFIXES[name]}_C{n}"]["differences"] / 2000 for n in (1, 2, 3)]
+
+
+def _differences(counts: Any) -> int:
+    return int(counts.get("claimed", counts["found"] + counts["already_disagreed"]))
+
+
+def share(runs: Any) -> float:
+    seeds = sum(run["counts"]["seeds"] for run in runs)
+    return sum(_differences(run["counts"]) for run in runs) / max(seeds, 1)
+
+
 def show(numbers: Any, section: Section) -> None:
     rows = []
     for name, runs in numbers.items():
-        theirs = [
-            PUBLISHED["table2"]["models"][f"{PREFIXES[name]}_C{n}"]["differences"] / 2000
-            for n in (1, 2, 3)
-        ]
-        counts = [run["counts"] for run in runs]
-        pairs = [(own["found"] + own["already_disagreed"], own["seeds"]) for own in counts]
-        checks = [
-            near(hits / total, other) for (hits, total), other in zip(pairs, theirs, strict=False)
-        ]
-        ours = ", ".join(rate(*pair) for pair in pairs)
-        claim = f"Table 2: seeds with a difference, {name}"
-        section.claim(claim, listing(theirs, "{:.0%}"), ours, checks, DIFFERENT.get(name, ""))
-        for target, (own, pair) in enumerate(zip(counts, pairs, strict=True)):
-            label, other = (
-                (f"C{target + 1}", theirs[target : target + 1])
-                if len(runs) > 1
-                else ("drawn", theirs)
-            )
+        theirs, shares = published(name), [share([run]) for run in runs]
+        claim, checks = f"Table 2: seeds with a difference, {name}", map(near, shares, theirs)
+        texts = (listing(own, "{:.0%}") for own in (theirs, shares))
+        section.claim(claim, *texts, [*checks], DIFFERENT.get(name, ""))  # type: ignore[call-arg]
+        for target, run in enumerate(runs):
+            counts, each = run["counts"], len(runs) > 1
+            generated = _differences(counts) - counts["already_disagreed"]
             rows.append(
                 [
                     name,
-                    label,
-                    listing(other, "{:.0%}"),
-                    rate(*pair),
-                    own["seeds"],
-                    own["already_disagreed"],
-                    own["found"],
-                    runs[target]["reasons"].get("washed out", 0),
+                    f"C{target + 1}" if each else "drawn",
+                    listing(theirs[target : target + 1] if each else theirs, "{:.0%}"),
+                    rate(_differences(counts), counts["seeds"]),
+                    *(counts[key] for key in ("seeds", "already_disagreed", "found")),
+                    f"{run['seconds'] / max(generated, 1):.2g}",
                 ]
             )
-    section.table(
-        [
-            "Data set",
-            "Target",
-            "Published",
-            "Ours",
-            "Seeds",
-            "Already disagreed",
-            "Findings",
-            "Washed out first",
-        ],
-        rows,
-    )
+        seconds = [float(row[-1]) for row in rows[-len(runs) :]]
+        claim, ours = f"Abstract: seconds per input, {name}", listing(seconds, "{:.2g}")
+        section.claim(claim, "1 on average", ours, [], "the paper's GPU")
+    header = ["Data set", "Target", "Published", "Ours", "Seeds", "Already disagreed"]
+    section.table([*header, "Valid findings", "Seconds per input"], rows)

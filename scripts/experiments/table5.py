@@ -10,11 +10,11 @@ import deepxplore as dx
 
 from .lab import Lab, outline
 from .section import PUBLISHED, Section, listing
+from .shared import covered
 
 TITLE = "Table 5: diversity"
 DATASETS = ("mnist",)
-WHY = """The effect is small beside that of the weights. With the authors', diversity and coverage
-do rise in all three experiments, but so does the count."""
+BOTH_PROTOCOLS = True
 _KEYS = {
     "l1_diversity": ("raises diversity", 1),
     "coverage_pct": ("raises coverage", 1),
@@ -31,12 +31,15 @@ def _one(lab: Lab, target: int, weight: int) -> Any:
         method=method,
         criterion=dx.NeuronCoverage(0.25),
     )
-    covered = [entry["findings"] for entry in run.coverage["models"]]
+    made, criterion = lab.generated("mnist", run), dx.NeuronCoverage(0.25)
+    distances = np.abs(made.inputs - made.seeds).sum(axis=(1, 2, 3)) / 255
     return {
         **outline(run),
-        "l1_diversity": np.mean([finding.distance["l1"] / 255 for finding in run] or [0]),
-        "coverage_pct": 100 * np.mean([own["covered"] / own["total"] for own in covered]),
-        "differences": run.counts["found"],
+        "l1_diversity": distances.mean() if len(distances) else 0,
+        "coverage_pct": np.mean(
+            [covered(lab, "mnist", m, made.inputs, criterion) for m in lab.models("mnist")]
+        ),
+        "differences": len(distances),
     }
 
 

@@ -1,7 +1,8 @@
-"""Time until the findings cover every neuron outside the dense layers (all neurons, for PDF and
-Drebin) at t = 0, eight seeds at a time. Dead neurons can make that impossible, so a run ends after
-16 seeds, or 48 for the tables, and we also give the coverage reached. Ten runs per model. ImageNet
-has one of 50 seeds: Table 2's, run again with the clock for a model that it covers fully."""
+"""Time until the generated inputs cover every neuron outside the dense layers (all neurons, for PDF
+and Drebin) at t = 0, eight seeds at a time. Dead neurons can make that impossible, so a run ends
+after 16 seeds, or 48 for the tables, and we also give the coverage reached. There are ten runs per
+model, and three for Driving. ImageNet has Table 2's one run. That run, and those under the authors'
+protocol, do not stop at full coverage, so their seconds are an upper bound."""
 
 from typing import Any
 
@@ -11,13 +12,11 @@ import deepxplore as dx
 
 from .lab import ALL, Lab, outline
 from .section import PUBLISHED, Section, spread
-from .shared import main_run
+from .shared import covered, main_run
 
 TITLE = "Table 8: time to full coverage"
 DATASETS = ALL
-WHY = """Random test inputs stall below 100% too (Figure 9 at t = 0), which points to dead neurons.
-The paper's search also has no limit on seeds or iterations, and under lighting our few seeds give
-few findings, at times none."""
+BOTH_PROTOCOLS = True
 
 
 def _without_dense_layers(model: Any) -> dx.Model:
@@ -26,32 +25,25 @@ def _without_dense_layers(model: Any) -> dx.Model:
     return dx.load_model(model.network, exclude_layers=flat, **options)
 
 
-def _reached(run: dx.Run, at: int, model: dx.Model) -> Any:
-    layers = run.coverage["models"][at]["findings"]["layers"]
-    counts = {
-        key: sum(layers[path][key] for path in model.layers()) for key in ("covered", "total")
-    }
-    return {**outline(run), "coverage": counts}
+def _reached(lab: Lab, name: str, run: dx.Run, model: dx.Model) -> Any:
+    share = covered(lab, name, model, lab.generated(name, run).inputs, dx.NeuronCoverage())
+    return {**outline(run), "coverage_pct": share}
 
 
 def measure(lab: Lab, name: str) -> Any:
-    images, large = dx.load_dataset(name).image_shape, lab.cut_down(name)
+    images = dx.load_dataset(name).image_shape
     models = [_without_dense_layers(model) if images else model for model in lab.models(name)]
-    count, numbers = 50 if name == "imagenet" else lab.size(16 if images else 48, 8, 4), []
+    if lab.cut_down(name):
+        return [[_reached(lab, name, main_run(lab, name), model)] for model in models]
+    count, numbers = lab.size(16 if images else 48, 8, 4), []
     for index, model in enumerate(models):
-        model.prepare(lab.seeds(name).sample())
-        if large:
-            earlier = _reached(main_run(lab, name), index, model)
-            if earlier["coverage"]["covered"] < earlier["coverage"]["total"]:
-                numbers.append([earlier])
-                continue
         criteria = [dx.NeuronCoverage() if at == index else None for at in range(3)]
         options = {"models": models, "criterion": criteria, "coverage_goal": 1, "batch_size": 8}
         runs = [
             lab.search(name, f"full-{index}-{seed}", count, seed=seed, **options)
-            for seed in range(1 if large else lab.size(10, 1, 1))
+            for seed in range(lab.size(3 if name == "driving" else 10, 1, 1))
         ]
-        numbers.append([_reached(run, 0, model) for run in runs])
+        numbers.append([_reached(lab, name, run, model) for run in runs])
     return numbers
 
 
@@ -59,7 +51,7 @@ def show(numbers: Any, section: Section) -> None:
     rows, everything = [], []
     for name, models in numbers.items():
         for index, runs in enumerate(models):
-            shares = [100 * run["coverage"]["covered"] / run["coverage"]["total"] for run in runs]
+            shares = [run["coverage_pct"] for run in runs]
             times = [
                 run["seconds"] for run, share in zip(runs, shares, strict=True) if share == 100
             ]

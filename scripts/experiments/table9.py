@@ -1,6 +1,7 @@
 """Seconds until the first finding, varying one of step, λ1 and λ2, with tracing done beforehand. A
 run takes eight seeds at a time, and ends at its first finding, or with none after 50 seeds (16 for
-Driving). Ten runs per setting; ImageNet has one, with three iterations a seed."""
+Driving). Ten runs per setting, and three for Driving. ImageNet has one, on eight seeds with three
+iterations each."""
 
 import os
 from typing import Any
@@ -22,7 +23,7 @@ _TABLES = {
 
 def _first(lab: Lab, name: str, seed: int, **setting: float) -> float | None:
     method = lab.paper_method(name, **setting, **({"iterations": 3} if lab.cut_down(name) else {}))
-    count = lab.size(16 if name == "driving" else 50, 8, 8)
+    count = lab.size({"driving": 16, "imagenet": 8}.get(name, 50), 8, 8)
     key = "-".join(f"{key}-{value}" for key, value in setting.items())
     options = {"method": method, "seed": seed, **UNTIL_FIRST_FINDING}
     run = lab.search(name, f"first-{key}-{seed}", count, **options)
@@ -37,7 +38,7 @@ def measure(lab: Lab, name: str) -> Any:
         values = PUBLISHED[number][column][: lab.size(None, None, 1)]
         if key == "step" and dx.load_dataset(name).defaults.step is None:
             values = []
-        runs = range(1 if lab.cut_down(name) else lab.size(10, 1, 1))
+        runs = range(1 if lab.cut_down(name) else lab.size(3 if name == "driving" else 10, 1, 1))
         numbers[key] = [
             [_first(lab, name, seed, **{key: value}) for seed in runs] for value in values
         ]

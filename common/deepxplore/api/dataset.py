@@ -14,6 +14,7 @@ from ..core.files import must_exist
 from ..core.seeds import Seeds
 from ..models.base import Model
 from ..oracles import Labels, Oracle
+from ..toolkit.download import INCOMPLETE, Remote, download
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Defaults:
     patch: tuple[int, int] = (6, 6)
     shrink: bool | None = None
     """Whether the command line shrinks findings. None leaves that to the method."""
+    released_unit: float = 1.0
+    released_light_gain: float = 1.0
+    released_scores: str = "logits"
+    """These three are as `Released` describes them."""
 
 
 class Dataset(ABC):
@@ -47,6 +52,10 @@ class Dataset(ABC):
     """If given, a wrong -t is refused before the models load."""
     stand_in: str
     """What the embedded seeds are, in words."""
+    published_yields: tuple[float, ...] = ()
+    """The share of the seeds with a difference in the paper's Table 2, for each target model."""
+    why_yields_differ = ""
+    authors_weights: tuple[Remote, ...] = ()
 
     @abstractmethod
     def build_models(self, weights: Path | None, model_set: str) -> list[Model]:
@@ -94,12 +103,27 @@ class Dataset(ABC):
         """Seeds from `data`, else from the data folder, else the embedded ones."""
         path, folder = self.find_data(data), None if weights is None else Path(weights)
         if path is not None:
-            return self.read_seeds(path, folder)
+            seeds = self.read_seeds(path, folder)
+            return replace(seeds, notes=(*seeds.notes, *filter(None, [self.missing_part(path)])))
         notice = (
             f"No {self.name} data is at hand, so the seeds are {self.stand_in}. "
             f"`deepxplore fetch {self.name}` gets the real test data."
         )
         return replace(self.embedded_seeds(folder), source=self.stand_in, stand_in=notice)
+
+    def missing_part(self, data: Path) -> str:
+        """A sentence if the download into this folder did not finish."""
+        unfinished = data.is_dir() and (data / INCOMPLETE).exists()
+        return (
+            f"{data} holds only a part of the data. `deepxplore fetch {self.name}` gets the rest."
+            * unfinished
+        )
+
+    def fetch_authors_weights(self) -> Path:
+        if not self.authors_weights:
+            raise InputError(f"There are no weights of the authors to fetch for {self.name}.")
+        download(self.authors_weights, folder := data_root() / "authors-weights" / self.name)
+        return folder
 
     @property
     def data_folder(self) -> Path:
@@ -111,7 +135,12 @@ class Dataset(ABC):
             path = must_exist(Path(data))
             return path / self.name if (path / self.name).is_dir() else path
         folder = self.data_folder
-        files = (path for path in folder.rglob("[!.]*") if path.is_file())
+        # The first release's downloads, if killed, left files named like tmp1a2b3c4d.
+        files = (
+            path
+            for path in folder.rglob("[!.]*")
+            if path.is_file() and not path.match("tmp????????")
+        )
         return folder if any(files) else None
 
 

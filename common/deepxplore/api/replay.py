@@ -127,7 +127,7 @@ def replay(
         notes.append("The listed answers were not compared: they are of other models or oracles.")
     gate = Gate(run.claim(loaded, oracle), constraint, run.domain.get("washing_rule", 1))
     findings = chain(first, findings)
-    while chunk := list(islice(findings, choose_batch_size(loaded, constraint))):
+    while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
         _check(run, chunk, gate, same, result)
     return result
 

@@ -1,6 +1,5 @@
 """Carries out a plan: runs the loop, or a pool of workers, into a run folder."""
 
-import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -153,7 +152,9 @@ def search(
             complete=stopped not in (reasons.INTERRUPTED, reasons.TIME_LIMIT),
             stopped=stopped,
             coverage=coverage,
-            counts=public_counts(writer.counts),
+            counts=Run(folder).counts
+            if problem.method.counts_claims
+            else public_counts(writer.counts),
             model_calls=record.model_calls + sum(m.calls for m in problem.models) - calls_before,
             seconds=Seconds(
                 round(record.seconds.search + searching, 3),
@@ -161,6 +162,6 @@ def search(
             ),
         )
         writer.end(info | msgspec.to_builtins(progress), uncovered)
-    if stopped == reasons.INTERRUPTED:
-        raise KeyboardInterrupt(f"`deepxplore resume {shlex.quote(str(folder))}` finishes the run.")
+        if stopped == reasons.INTERRUPTED:
+            raise KeyboardInterrupt
     return Run(folder)

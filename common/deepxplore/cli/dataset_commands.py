@@ -20,6 +20,8 @@ def add_to(commands: Any) -> None:
         metavar="NAME",
         help=f"a data set such as mnist, or a table: {', '.join(PUBLIC_TABLES)}",
     )
+    text = "get the weights that the paper's authors published instead, for mnist or pdf"
+    fetch.add_argument("--authors-weights", action="store_true", help=text)
     fetch.set_defaults(handler=_fetch)
 
     text = "train a data set's three models"
@@ -38,6 +40,9 @@ def _fetch(arguments: Namespace) -> int:
         print(f"The table is {fetch_table(name, data_root() / 'fairness')}")
         return 0
     dataset = load_dataset(arguments.name)
+    if arguments.authors_weights:
+        print(f"Use the authors' models with --weights {dataset.fetch_authors_weights()}")
+        return 0
     dataset.fetch(dataset.data_folder)
     print(f"The {dataset.name} data is in {dataset.data_folder}")
     return 0
@@ -53,6 +58,8 @@ def _train(arguments: Namespace) -> int:
             f"{dataset.data_folder} holds no data to train on. Run `deepxplore fetch "
             f"{dataset.name}`, or give --data."
         )
+    if part := dataset.missing_part(data):
+        raise InputError(part)
     layout.check_new_folder(out)
     layout.make_folder(out)
     measured = dataset.train(data, out, arguments.seed, arguments.epochs)

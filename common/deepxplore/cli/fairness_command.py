@@ -44,6 +44,6 @@ def _fairness(arguments: Namespace) -> int:
 
     with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         result = carry_out_fairness(search.plan_of(arguments), search.running_of(arguments))
-    note = f"{result.distinct:,} of them are no near copies of another." * bool(result.found)
+    note = f"{result.distinct:,} of those rows are no near copies of another." * bool(result.found)
     print(json.dumps(result.to_dict()) if arguments.json else console_text(result.run, note))
     return search.exit_status(result.run, arguments)

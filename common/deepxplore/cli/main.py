@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from ..api.dataset import load_dataset
 from ..core.errors import InputError, brief, log
@@ -61,9 +62,9 @@ def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
 
     def command() -> int:
-        options = paper_command.parse(load_dataset(dataset), words)
+        options = paper_command.parse(own := load_dataset(dataset), words)
         options.command_line = _repeatable(["python", "gen_diff.py", *words])
-        return search.search(options)
+        return search.search(options, partial(paper_command.beside_the_paper, own))
 
     return _guarded(command)
 

@@ -202,8 +202,7 @@ def add_constraint_choice(add: Any, default: str) -> None:
         "--constraint",
         type=parsing.constraint_name,
         choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
-        metavar="NAME",
-        help=f"what may change: %(choices)s (default: {default})",
+        help=f"what may change (default: {default})",
     )
     add_effort(add)
 

@@ -4,6 +4,7 @@ from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from ..api.dataset import Dataset
+from ..api.run import Run
 from ..constraints import CONDITIONS
 from . import options, parsing
 
@@ -83,3 +84,25 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
     # The numbers cannot be left out here, so a part that has no use for one passes it over.
     parsed.optional = ("lambda1", "lambda2", "step", "threshold")
     return parsed
+
+
+def beside_the_paper(dataset: Dataset, run: Run) -> str:
+    """The published yield beside ours, if the run had the settings of the paper's Table 2."""
+    settings, counts = run.record.settings, run.counts
+    method, names = (
+        settings.method,
+        ("lambda1", "lambda2") + ("step",) * bool(dataset.defaults.step),
+    )
+    same = all(method.get(name) == getattr(dataset.defaults, name) for name in names)
+    same &= dataset.image_shape is None or settings.constraint["name"] == "lighting"
+    if not (same and counts["seeds"] and dataset.published_yields):
+        return ""
+    yields, target = dataset.published_yields, method.get("target")
+    theirs = ", ".join(f"{own:.0%}" for own in (yields if target is None else [yields[target]]))
+    ours = (counts["found"] + counts["already_disagreed"]) / counts["seeds"]
+    return (
+        f"The paper reports a difference on {theirs} of its "
+        f"seeds{', by target model' * (target is None)}. "
+        f"This run has a valid one on {ours:.0%}.\n{dataset.why_yields_differ}. --method released "
+        "counts as they do, and --method guided finds more."
+    )

@@ -48,14 +48,16 @@ def running_of(options: Namespace) -> Running:
     )
 
 
-def search(options: Namespace) -> int:
+def search(options: Namespace, remark: Callable[[Run], str] | None = None) -> int:
     plan = plan_of(options)
     if options.fail_on_regression:
         plan.check_comparable()
-    return show(lambda: carry_out(plan, running_of(options)), options)
+    return show(lambda: carry_out(plan, running_of(options)), options, remark)
 
 
-def show(finish: Callable[[], Run], options: Namespace) -> int:
+def show(
+    finish: Callable[[], Run], options: Namespace, remark: Callable[[Run], str] | None = None
+) -> int:
     from ..report.console import console_text
     from ..report.summary import summarise
 
@@ -77,7 +79,7 @@ def show(finish: Callable[[], Run], options: Namespace) -> int:
             extra |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
         print(json.dumps({"run": str(run.folder), **shared, **extra}))
     else:
-        print(console_text(run))
+        print(console_text(run, remark(run) if remark else ""))
     return exit_status(run, options)
 
 

@@ -4,6 +4,8 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from ..core.errors import InputError
 from ..judging.batch import Outcome
 from ..judging.tracker import Tracker
@@ -16,6 +18,9 @@ _MOST_LOSSES = 5
 
 class ShardedSearch:
     """Stands in for `Search`. A task is with one worker at a time, so it ends exactly once."""
+
+    under_way = np.zeros(0)
+    """Workers do not report their steps."""
 
     def __init__(
         self, problem: Problem, tasks: Sequence[int], read: Read, tracker: Tracker, pool: Pool

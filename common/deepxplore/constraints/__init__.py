@@ -14,8 +14,8 @@ from .per_input import PerInput
 from .records import Records
 from .rules import Rule
 
-CONDITIONS = {condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)}
-CONSTRAINTS: dict[str, Any] = {
-    constraint.name: constraint
-    for constraint in (Lighting, Occlusion, Blackout, Linf, Features, Records, Additions, PerInput)
-} | CONDITIONS
+CONDITIONS: dict[str, Any] = {
+    condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)
+}
+_KINDS: list[Any] = [Lighting, Occlusion, Blackout, Linf, Features, Records, Additions, PerInput]
+CONSTRAINTS: dict[str, Any] = {kind.name: kind for kind in _KINDS} | CONDITIONS

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,6 +63,11 @@ class Additions(Constraint):
         rows, moved = np.flatnonzero(gains.max(axis=1) > 0), inputs.copy()
         moved[rows, gains.argmax(axis=1)[rows]] = 1
         return moved
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        return np.maximum(inputs, self._mask & (gradient > 0))
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator

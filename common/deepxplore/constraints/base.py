@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class Constraint(ABC):
     name: ClassVar[str] = "custom"
     reversible: ClassVar[bool] = True
     """False tells the guided search not to overshoot, where one move too many loses the seed."""
+    may_stand_still: ClassVar[bool] = False
+    """Whether `step` often leaves an input as it was."""
     batch_size: ClassVar[int | None] = None
     """How many seeds to search at once, if its inputs are so small that more pay off."""
     dataset_settings: ClassVar[Mapping[str, str]] = {}
@@ -154,6 +156,12 @@ class Constraint(ABC):
     ) -> Array:
         """The paper's move: `size` times a gradient whose root mean square is 1."""
         return self.limit(seeds, inputs + size * self.space.scale * gradient)
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        """The move of the authors' released code, which keeps to no range or grid."""
+        raise NotImplementedError
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
         """The allowed input that gains most, to first order."""

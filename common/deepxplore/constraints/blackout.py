@@ -1,7 +1,7 @@
 """Blackout: small patches turn black, like dirt on a lens."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Blackout(Windowed):
     """
 
     name = "blackout"
+    may_stand_still = True
     dataset_settings: ClassVar = {"size": "patch"}
 
     def bind(self, space: Space) -> Self:
@@ -63,6 +64,12 @@ class Blackout(Windowed):
         patch = window_mask(seeds, *random_corner(seeds, self._size, rng), *self._size)
         helps = flat(gradient * patch).sum(axis=1) < 0
         return self._paint(seeds, inputs, patch & per_row(helps, seeds))
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        patch = window_mask(inputs, *random_corner(inputs, self._size, rng), *self._size)
+        return inputs - size * (patch & per_row(flat(gradient * patch).sum(axis=1) < 0, inputs))
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator

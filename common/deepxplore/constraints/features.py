@@ -75,7 +75,7 @@ class Features(Constraint):
             np.where(grid == 1, np.floor(high), high),
         )
         frozen = np.array([rule.frozen for rule in rules])
-        for column in np.flatnonzero((low > high) & ~frozen):
+        for column in np.flatnonzero((low > high) & ~frozen).tolist():
             raise InputError(
                 f"{self._source}, feature {space.feature_names[column]!r}: its range leaves no "
                 "value, since the seeds' own runs from "
@@ -140,6 +140,11 @@ class Features(Constraint):
         for columns in self._groups:
             moved[:, columns] = True
         return np.where(moved & (values >= low) & (values <= high), values, seeds)
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        return inputs + size * gradient * np.where(gradient > 0, self._may_rise, self._may_fall)
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
         corner = self._extremes(seeds, inputs, gradient)

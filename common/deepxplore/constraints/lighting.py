@@ -1,7 +1,7 @@
 """Lighting: the whole image gets brighter or darker."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,11 @@ class Lighting(Constraint):
     ) -> Array:
         move = size * self.space.scale * np.sign(flat(gradient).mean(axis=1))
         return self.shifted(seeds, self.offsets(seeds, inputs) + move)
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        return inputs + size * light_gain * per_row(flat(gradient).mean(axis=1), inputs)
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
         return self.shifted(seeds, self.largest_offset * np.sign(flat(gradient).mean(axis=1)))

@@ -1,7 +1,7 @@
 """Occlusion: one rectangle changes freely."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -67,6 +67,12 @@ class Occlusion(Windowed):
         gains = gradient * (self._extremes(seeds, inputs, gradient) - inputs)
         moved = self.clip(seeds, inputs + size * self.space.scale * gradient)
         return np.where(self._window(seeds, inputs, gains), moved, seeds)
+
+    def unchecked_move(
+        self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
+    ) -> Array:
+        top, left = (np.full(len(inputs), own) for own in self.position or (0, 0))
+        return inputs + size * gradient * window_mask(inputs, top, left, *self._size)
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
         extremes = self._extremes(seeds, inputs, gradient)

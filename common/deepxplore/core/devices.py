@@ -3,6 +3,8 @@
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from .errors import InputError
 
@@ -44,3 +46,10 @@ def hide_gpus() -> None:
     if "tensorflow" not in sys.modules:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"  # Or its CUDA plug-in complains of finding no GPU.
+
+
+@cache
+def processor_has_bfloat16() -> bool:
+    """As far as Linux tells."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "bf16" in info.read_text()

@@ -11,6 +11,7 @@ GOAL_REACHED = "coverage goal reached"
 TIME_LIMIT = "time limit reached"
 INTERRUPTED = "interrupted"
 BELOW_MAXIMUM = "stayed below the maximum"
+ONLY_CLAIMED = "claimed, but not a finding once made valid"
 WITHSTOOD = "withstood every condition tried"
 
 ADVICE = {
@@ -21,6 +22,7 @@ ADVICE = {
     REJECTED: "the models agreed again on the exact values to save; check that they are "
     "deterministic",
     MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",
+    ONLY_CLAIMED: "the models agree on the valid input, or it is washed out",
     WITHSTOOD: "wider --limits would go further",
     NO_DIFFERENCE: "the outputs were equal to float error",
     BELOW_MAXIMUM: "try more iterations, a larger step or a looser constraint",

@@ -12,6 +12,7 @@ FOUND = "found"
 ALREADY_DISAGREED = "already_disagreed"
 NOT_FOUND = "not_found"
 UNREADABLE = "unreadable"
+CLAIMED = "claimed"
 
 State = TypeVar("State")
 
@@ -77,6 +78,7 @@ class Outcome:
     Attributes:
         facts: The fields of its line in the run folder.
         proposal: The input that the gate judged, whether or not it passed.
+        claimed: What the method proposed, before it was made valid, if that is to be kept.
     """
 
     task: int
@@ -86,3 +88,4 @@ class Outcome:
     finding: Array | None = None
     proposal: Array | None = None
     twin: Array | None = None
+    claimed: Array | None = None

@@ -59,7 +59,7 @@ class Outliers:
         if not (model.layers() or seeds.space.is_picture):  # A few scores say too little.
             return None
         chosen = seeds.select(np.linspace(0, len(seeds) - 1, count).round().astype(int))
-        batches = [*chosen.batches(16)]
+        batches = [*chosen.batches(max(16, 2**18 // seeds.space.size))]
         return cls(model, seeds.space, batches) if sum(map(len, batches)) >= FEWEST_SEEDS else None
 
     def _features(self, inputs: Array) -> list[Array]:

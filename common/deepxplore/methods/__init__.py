@@ -7,6 +7,7 @@ from .deepxplore import DeepXplore
 from .fuzz import Fuzz
 from .guided import Guided, Random
 from .maxplore import MultiTopkMaXplore, OneMaXplore, TopkMaXplore
+from .released import Released
 from .stress import Stress
 from .symbolic import Symbolic
 
@@ -15,6 +16,7 @@ METHODS: dict[str, Any] = {
     for method in (
         Guided,
         DeepXplore,
+        Released,
         Random,
         OneMaXplore,
         TopkMaXplore,

@@ -80,6 +80,8 @@ class Method(ABC):
     """Whether it can search a transform's parameters."""
     searches_shown_seeds: ClassVar[bool] = False
     """Whether it also searches from seeds that show the claim as they are."""
+    counts_claims: ClassVar[bool] = False
+    """Whether what it proposes is counted and saved as it is, whatever the gate says."""
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
     default_criterion: ClassVar[type[Criterion]] = NeuronCoverage

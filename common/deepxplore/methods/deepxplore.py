@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..constraints import Lighting
 from ..core.arrays import Array, Generator
 from ..core.errors import check_number
 from ..criteria import Criterion
@@ -14,9 +15,10 @@ from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..models.objective import Objective
-from .ascent import Ascent, Push, check_target
+from .ascent import Ascent, Pass, Push, check_target
 from .base import Method, Stepper
 from .neuron_targets import NeuronTargets
+from .offsets import Offsets
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,13 @@ class DeepXplore(Method):
             model.require_gradients()
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
-        return _Stepper(self, gate, tracker, rng)
+        ascent = _Stepper(self, gate, tracker, rng)
+        if type(gate.constraint) is not Lighting:  # A subclass may step otherwise.
+            return ascent
+        offsets = Offsets(
+            ascent, {at: own.criterion.granularity for at, own in ascent.targets.items()}
+        )
+        return offsets if offsets.suits else ascent
 
 
 class _Stepper(Ascent):
@@ -71,6 +79,8 @@ class _Stepper(Ascent):
         if self.method.target is not None:
             target[:] = self.method.target
         batch.state = Push(target, self.oracle.support(batch.seed_scores), np.zeros_like(target))
+        if self.constraint.may_stand_still:
+            batch.state.last = Pass.none(batch)
 
     def objective(self, push: Push, index: int) -> Objective:
         weights = push.weights(index, self.method.lambda1)

@@ -22,7 +22,7 @@ from .base import GO_ON, PROPOSE, Stepper
 
 _HALVINGS = 4
 _HALVINGS_FOR_A_THIN_BAND = 10
-_MOST_PAIRS = 72
+_MOST_PAIRS = 32
 _EASING = 0.85
 
 Tries = Coroutine[Array, None, None]

@@ -130,14 +130,15 @@ class Walk(Stepper[Walker]):
         """The gradient of each seed's sum. Also updates the scores that could make a finding."""
         walker, gradient = batch.state, np.zeros(inputs.shape, np.float32)
         steering = walker.weights.any(axis=2) & self._has_gradient
+        known = np.zeros_like(steering)
         for index, model in enumerate(self.models):
             if len(rows := np.flatnonzero(steering[:, index])):
-                slope = model.gradient(inputs[rows], Objective(walker.weights[rows, index]))
+                objective = Objective(walker.weights[rows, index])
+                slope, known[rows, index] = model.steer(inputs[rows], objective)
                 walker.scores[rows, index] = slope.scores
                 gradient[rows] += slope.gradient
         gradient[~np.isfinite(dot(gradient, gradient))] = 0
 
-        known = steering & [model.batch_independent for model in self.models]
         wanted = (walker.shortfall <= 0) | (walker.crossings > 0)
         wanted |= self.claim.holds(batch, inputs, walker.scores.swapaxes(0, 1), safely=True)
         wanted |= any_in_row(walker.weights[:, ~self._has_gradient] != 0)

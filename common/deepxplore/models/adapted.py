@@ -27,11 +27,13 @@ from .guessing import Evidence
 from .neurons import neuron_count, neuron_values
 from .objective import Objective, Slope
 from .outputs import Output
+from .precision import Precision
 from .preprocessing import Preprocessing
 from .runner import Runner, first_that_runs
 
 # A layer's output, its gradient and a copy in the library's own layout, in float32.
 _BYTES_PER_ACTIVATION = 12
+_LEAST_VALUES_FOR_BFLOAT16 = 400_000
 
 
 class AdaptedModel(Model):
@@ -52,6 +54,7 @@ class AdaptedModel(Model):
         self._space: Space | None = None
         self._size: tuple[int, ...] | None = None
         self._runner: Runner | None = None
+        self._precision = Precision(name)
 
     def _adopt(self, adapter: Adapter) -> None:
         self.adapter, self.network, self.device = adapter, adapter.network, adapter.engine.device
@@ -116,6 +119,11 @@ class AdaptedModel(Model):
         return (*sides, 3 if own.needs_colour else image_shape(self.input_shape)[2])
 
     @property
+    def smooth(self) -> bool:
+        feeds = self._runner.feeds if self._runner else ()
+        return self.batch_independent and not any(own.on_host or own.integers for own in feeds)
+
+    @property
     def takes_channels_first(self) -> bool:
         return bool(self._runner and self._runner.channels_first)
 
@@ -169,6 +177,16 @@ class AdaptedModel(Model):
         count = 0 if objective.neurons is None else objective.neurons.shape[1]
         shapes = [(self.width,), inputs.shape[1:], (count,)]
         return Slope(*in_batches(self, function, [inputs, *objective.arrays()], shapes))
+
+    def steer(self, inputs: Array, objective: Objective) -> tuple[Slope, bool]:
+        if self._ready(inputs).values < _LEAST_VALUES_FOR_BFLOAT16:
+            return super().steer(inputs, objective)
+        with self._precision.chosen(self.adapter.engine, len(inputs)) as rough:
+            slope = self.gradient(inputs, objective)
+        if rough and not np.isfinite(slope.scores).all():  # Only float32 may blame the model.
+            self._precision.give_up()
+            return super().steer(inputs, objective)
+        return slope, self.batch_independent and not rough
 
     def gradient_function(self, inputs: Array, objective: Objective) -> Callable[..., list[Array]]:
         """From one batch of inputs and `objective.arrays()` to the fields of a `Slope`."""

@@ -141,6 +141,11 @@ class Model(ABC):
         return self.input_shape
 
     @property
+    def smooth(self) -> bool:
+        """Whether a change of much less than a level reaches its float32 outputs."""
+        return False
+
+    @property
     def takes_channels_first(self) -> bool:
         return False
 
@@ -228,6 +233,12 @@ class Model(ABC):
     def gradient(self, inputs: Array, objective: Objective) -> Slope:
         """Scores, and the objective's gradient with respect to the raw inputs."""
         raise self._no_gradient()
+
+    def steer(self, inputs: Array, objective: Objective) -> tuple[Slope, bool]:
+        """Like `gradient`, but perhaps rougher and faster. Also says whether the scores are those
+        that each input would get by itself.
+        """
+        return self.gradient(inputs, objective), self.batch_independent
 
     def require_gradients(self) -> None:
         if not self.differentiable:

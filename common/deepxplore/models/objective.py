@@ -1,6 +1,6 @@
 """What a gradient is taken of, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,12 @@ class Objective:
     neuron_weights: Array | None = None
     goals: Array | None = None
     granularity: str = "channel"
+
+    def of_rows(self, rows: Array | slice) -> "Objective":
+        arrays = {
+            name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)
+        }
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
     def arrays(self) -> list[Array]:
         """What a graph takes beside the inputs."""

@@ -64,8 +64,8 @@ def infer_space(
         if least >= 0 and most <= 1 and not whole.all() and (len(shape) > 1 or eight_bit):
             return Space("array", shape, 0.0, 1.0, eight_bit / 255, 1 / 255)
         if len(shape) > 1:
-            ends = (least, most) if whole.all() else _channel_ranges(low, high)
-            return Space("array", shape, *ends, float(whole.all()), (most - least) / 255 or 1)
+            bottom, top = (least, most) if whole.all() else _channel_ranges(low, high)
+            return Space("array", shape, bottom, top, float(whole.all()), (most - least) / 255 or 1)
     deviation = np.sqrt(np.maximum(squares / count - np.square(total / count), 0))
     scale = np.where(deviation > 0, deviation, 1.0)
     return Space("table" if names else "array", shape, low, high, whole * 1.0, scale, tuple(names))

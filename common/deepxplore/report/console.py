@@ -40,7 +40,12 @@ def console_text(run: Run, remark: str = "") -> str:
     if run.check:
         return check_text(run.check, run)
     summary, counts = summarise(run), run.counts
-    lines = [*_answer(run), " ".join(filter(None, [summary.headline, remark, summary.change])), ""]
+    lines = [
+        *_answer(run),
+        f"{summary.headline} {summary.change}".strip(),
+        *remark.splitlines(),
+        "",
+    ]
     if columns := changed_columns(run):
         lines.insert(
             -1, f"Changed most: {', '.join(f'{n} ({share:.0%})' for n, share in columns[:5])}."

@@ -12,7 +12,7 @@ from ..core import reasons
 from ..core.arrays import Array, differs
 from ..core.space import Space
 from ..core.text import plural, some_of
-from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
+from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
 from ..oracles.base import Answers
 from ..runs.run import Finding, Run
 
@@ -91,7 +91,10 @@ def _changes(space: Space, seed: Array, found: Array, part: str = "") -> list[tu
     )
     names, order = space.names, columns[np.argsort(-size, kind="stable")]
     if space.types:
-        return [(names[at], *map(space.types[at].text, (seed[at], found[at]))) for at in order]  # type: ignore[misc]
+        return [
+            (names[at], space.types[at].text(seed[at]), space.types[at].text(found[at]))
+            for at in order
+        ]
     digits = {"float32": ".7g", "int64": ".16g"}.get(space.given[0] if space.given else "", ".12g")
     return [
         (names[at] if names else f"{part}[{at}]", f"{seed[at]:{digits}}", f"{found[at]:{digits}}")
@@ -118,6 +121,11 @@ def _headline(run: Run) -> str:
     if settings.visits_per_seed > 1:
         origin = f"{searched:,} searches on {plural(settings.seeds, seeds)}"
     headline = f"{run.claim.headline(found)} from {origin}{share}."
+    if CLAIMED in counts:
+        headline += (
+            f" The authors' rule claims {counts[CLAIMED]:,} of {plural(counts['seeds'], 'seed')} "
+            f"({counts[CLAIMED] / counts['seeds']:.0%}), those that already disagreed included."
+        )
     if not (before := counts[ALREADY_DISAGREED]) or run.record.real_rows:
         return headline
     differ = (

@@ -108,6 +108,6 @@ def changed_columns(run: Run) -> list[tuple[str, float]]:
     for finding in findings:
         if (names := finding.extra.get("changed")) is None:  # Format 1 does not list them.
             changed = differs(run.load(finding.file), run.load(finding.seed_file))
-            names = [run.space.names[at] for at in changed.nonzero()[0]]
+            names = [run.space.names[at] for at in changed.nonzero()[0].tolist()]
         counts.update(names)
     return [(name, count / len(findings)) for name, count in counts.most_common(8)]

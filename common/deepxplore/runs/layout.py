@@ -1,6 +1,7 @@
 """The files of a run folder. docs/run-format.md describes them."""
 
 import json
+import shlex
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
@@ -101,3 +102,7 @@ def read_journal(folder: Path, status: str, *, complete: bool) -> Iterator[dict[
                 with reading(f"Line {number} of {path}", "a seed's outcome", DAMAGED):
                     msgspec.convert(row := json.loads(line), LINES[status])
                 yield row
+
+
+def resume_command(folder: Path) -> str:
+    return shlex.join(["deepxplore", "resume", str(folder)])

@@ -78,7 +78,8 @@ def _changes(run: Run, problem: Problem, now: RunRecord, hashes: dict[str, str])
         before = run.seed_hashes
         yield from (f"seed {name}" for name in before if before[name] != hashes.get(name))
     for key, own in asdict(now.settings).items():
-        if then.format == 1 and key == "custom_criteria":  # It did not record them.
+        if then.format == 1 and (key == "custom_criteria" or (key == "resize" and then.dataset)):
+            # It did not record those, and a data set's own resizing has since been corrected.
             continue
         recorded = getattr(then.settings, key)
         if isinstance(own, dict) and not same_part(recorded, own):

@@ -15,7 +15,7 @@ from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
 from ..core.space import Space
-from ..judging.batch import FOUND, NOT_FOUND, UNREADABLE
+from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.claims import CLAIMS, Claim
 from ..judging.gate import ANSWER_FIELDS, plain
 from ..judging.robustness import Robustness
@@ -143,9 +143,14 @@ class Run:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """`seeds`, which is the sum of `already_disagreed`, `found` and `not_found`."""
+        """`seeds`, which is the sum of `already_disagreed`, `found` and `not_found`; and `claimed`
+        for a method that counts what it claims.
+        """
         counts = Counter({status: sum(1 for _ in self.rows(status)) for status in layout.JOURNALS})
-        return public_counts(counts)
+        if not METHODS.get(self.record.settings.method["name"], Method).counts_claims:
+            return public_counts(counts)
+        claims = sum("claimed_file" in row for own in (FOUND, NOT_FOUND) for row in self.rows(own))
+        return public_counts(counts) | {CLAIMED: counts[ALREADY_DISAGREED] + claims}
 
     @cached_property
     def unjudged(self) -> int:

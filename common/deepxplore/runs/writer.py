@@ -6,7 +6,6 @@ journal. So the journals alone say what is done.
 
 import io
 import json
-import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,7 +20,7 @@ from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
 from ..core.files import write_atomically
 from ..core.space import Space
-from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE, Outcome
+from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE, Outcome
 from ..judging.gate import plain
 from ..search.schedule import Schedule
 from . import answers, inputs, layout
@@ -47,6 +46,11 @@ def open_writer(folder: Path, space: Space, schedule: Schedule) -> Iterator["Wri
     try:
         with FileLock(folder / layout.LOCK, timeout=0), ExitStack() as files:
             yield Writer(folder, space, schedule, files)
+    except KeyboardInterrupt:
+        begun = (folder / layout.INFO).exists()
+        raise KeyboardInterrupt(
+            f"`{layout.resume_command(folder)}` finishes the run." * begun
+        ) from None
     except Timeout as error:
         raise InputError(
             f"Another process is writing {folder}. Wait for it, or give another --out."
@@ -54,7 +58,7 @@ def open_writer(folder: Path, space: Space, schedule: Schedule) -> Iterator["Wri
     except OSError as error:
         raise InputError(
             f"{folder} cannot be written ({brief(error)}). What it lists is safe: make room, then "
-            f"run `deepxplore resume {shlex.quote(str(folder))}`."
+            f"run `{layout.resume_command(folder)}`."
         ) from error
 
 
@@ -158,6 +162,8 @@ class Writer:
                 row["file"] = self._save(ALREADY_DISAGREED, number, outcome.seed)
             if outcome.twin is not None:
                 row["twin_file"] = self._save(_TWIN_FOLDERS[status], number, outcome.twin)
+            if outcome.claimed is not None:
+                row["claimed_file"] = self._save_claimed(outcome.task, outcome.claimed)
             row |= outcome.facts | self._save_answers(outcome, number)
             self._disk.add(self._journals[status], _line({**row, "visit": outcome.task}))
             self.counts[status] += 1
@@ -174,6 +180,13 @@ class Writer:
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_bytes(answers.encode(arrays))
         return dict.fromkeys(arrays, name)
+
+    def _save_claimed(self, task: int, values: Array) -> str:
+        """As an array, since no picture could hold it."""
+        (self.folder / CLAIMED).mkdir(exist_ok=True)
+        np.save(buffer := io.BytesIO(), values)
+        self._disk.add(f"{self.folder}/{CLAIMED}/{task:06d}.npy", buffer.getvalue())
+        return f"{CLAIMED}/{task:06d}.npy"
 
     def _save(self, folder: str, number: int, values: Array) -> str:
         name = f"{folder}/{number:06d}{inputs.SUFFIXES[self._space.kind]}"

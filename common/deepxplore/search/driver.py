@@ -8,12 +8,16 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ..core import reasons, stopping
+from ..core.arrays import Array
 from ..core.errors import log
 from ..judging.batch import FOUND, Outcome
 from ..judging.tracker import Tracker
 
 
 class Searching(Protocol):
+    @property
+    def under_way(self) -> Array: ...
+
     def __iter__(self) -> Iterator[list[Outcome]]: ...
 
     def stop(self, reason: str | None) -> list[Outcome]: ...
@@ -42,7 +46,9 @@ def drive(
     bar = tqdm(
         total=tasks,
         initial=journal.counts.total(),
-        unit="seed",
+        bar_format="{percentage:3.0f}%|{bar}| {elapsed}, about {remaining} left{postfix}",
+        miniters=0,
+        smoothing=0,
         leave=False,
         disable=not progress,
         mininterval=0.1 if sys.stderr.isatty() else 10,  # A log file keeps every refresh.
@@ -50,10 +56,12 @@ def drive(
     grace = max(stopping.GRACE_SECONDS, (time_limit or 0) / 10)
     try:
         with stopping.at_most(time_limit and time_limit + grace):
-            for outcomes in search:
+            for steps, outcomes in enumerate(search, 1):
                 journal.record(outcomes)
-                bar.set_postfix(found=journal.counts[FOUND], refresh=False)
-                bar.update(len(outcomes))
+                done, found = journal.counts.total(), journal.counts[FOUND]
+                text = f"step {steps:,}, {done:,} of {tasks:,} seeds, {found:,} found"
+                bar.set_postfix_str(text, refresh=False)
+                bar.update(max(0, min(done + float(search.under_way.sum()), tasks) - bar.n))
                 if coverage_goal and tracker.reached(coverage_goal):
                     journal.record(search.stop(reasons.GOAL_REACHED))
                     return reasons.GOAL_REACHED

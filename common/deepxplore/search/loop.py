@@ -51,6 +51,15 @@ class Search:
         self._surveyed: dict[int, dict[str, Any]] = {}
 
     @property
+    def under_way(self) -> Array:
+        """For each seed under way, the share of its iterations that it has used."""
+        return (
+            self._active.iterations / self._problem.method.iterations
+            if self._active
+            else np.zeros(0)
+        )
+
+    @property
     def backlog(self) -> int:
         """How many tasks have not begun."""
         return len(self._tasks) - self._taken
@@ -123,6 +132,12 @@ class Search:
         if not self._proposed:
             return []
         batch, self._proposed = join(self._proposed), []
+        claimed = dict(zip(batch.tasks, batch.inputs, strict=True))
         if self._problem.shrink:
             self._gate.shrink(batch)
-        return self._gate.judge(batch, self._tracker)
+        outcomes = self._gate.judge(batch, self._tracker)
+        for outcome in outcomes if self._problem.method.counts_claims else ():
+            outcome.claimed = claimed[outcome.task]
+            if outcome.finding is None:
+                outcome.facts["reason"] = reasons.ONLY_CLAIMED
+        return outcomes

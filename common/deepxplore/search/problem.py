@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..constraints import Constraint
+from ..core.space import Space
 from ..criteria import Criterion
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
@@ -30,7 +31,10 @@ class Problem:
     @property
     def batch_size(self) -> int:
         """Unless one was requested, it shrinks with a model that runs out of memory."""
-        return self.requested_batch_size or choose_batch_size(self.models, self.constraint)
+        space, wished = self.constraint.space, self.constraint.batch_size
+        if wished:  # A step weighs two dozen swaps for each row.
+            wished = max(1, min(wished, 2**18 // (space.size + 24 * self.models[0].width)))
+        return self.requested_batch_size or wished or choose_batch_size(self.models, space)
 
     @property
     def device(self) -> str:
@@ -43,10 +47,7 @@ class Problem:
         return Tracker(self.models, self.criteria)
 
 
-def choose_batch_size(models: Sequence[Model], constraint: Constraint) -> int:
-    space = constraint.space
-    if constraint.batch_size:
-        return max(1, min(constraint.batch_size, 2**18 // (space.size + 24 * models[0].width)))
+def choose_batch_size(models: Sequence[Model], space: Space) -> int:
     most = max(model.device.most_rows for model in models)
     row_bytes = max(space.size * np.dtype(space.dtype).itemsize, 4 * models[0].width)
     fitting = most * _ROW_BYTES // row_bytes

@@ -9,7 +9,7 @@ from ..readers.idx import read_idx
 from ..readers.images import image_files, image_seeds
 from ..readers.tables import Table, decode_text
 from .download import Remote, download, refuse_if_offline
-from .publishers import figshare_article, github_file, github_folder
+from .publishers import authors_weights, figshare_article, github_file, github_folder
 from .training import fit_classifier
 from .weights import load_networks, save_network
 
@@ -18,6 +18,7 @@ __all__ = [
     "Remote",
     "Table",
     "array_seeds",
+    "authors_weights",
     "decode_text",
     "download",
     "figshare_article",

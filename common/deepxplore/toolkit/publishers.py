@@ -3,10 +3,11 @@
 from typing import Any
 
 from ..core.errors import InputError, brief
-from .download import Remote, refuse_if_offline
+from .download import Remote, patient_session, refuse_if_offline
 
 GITHUB_API = "https://api.github.com"
 GITHUB_FILES = "https://raw.githubusercontent.com"
+GITHUB_ARCHIVES = "https://codeload.github.com"
 FIGSHARE_API = "https://api.figshare.com/v2"
 
 
@@ -15,7 +16,8 @@ def _listing(url: str, key: str) -> list[dict[str, Any]]:
 
     refuse_if_offline(url)
     try:
-        response = requests.get(url, timeout=60)
+        with patient_session() as session:
+            response = session.get(url, timeout=60)
         response.raise_for_status()
         return list(response.json()[key])
     except (requests.RequestException, KeyError, TypeError) as error:
@@ -27,7 +29,17 @@ def _listing(url: str, key: str) -> list[dict[str, Any]]:
 
 def github_file(repository: str, commit: str, path: str, checksum: str, into: str = "") -> Remote:
     name = into + path.rpartition("/")[2]
-    return Remote(name, f"{GITHUB_FILES}/{repository}/{commit}/{path}", checksum)
+    archive = f"{GITHUB_ARCHIVES}/{repository}/tar.gz/{commit}"
+    return Remote(name, f"{GITHUB_FILES}/{repository}/{commit}/{path}", checksum, archive, path)
+
+
+def authors_weights(folder: str, *hashes: str) -> tuple[Remote, ...]:
+    """Model1.h5 and the following in a folder of the DeepXplore authors' repository (MIT)."""
+    place = "peikexin9/deepxplore", "7ab6a0246c9244195f11ce37ed60b35a1132208e"
+    return tuple(
+        github_file(*place, f"{folder}/Model{n}.h5", f"sha256:{own}")
+        for n, own in enumerate(hashes, 1)
+    )
 
 
 def github_folder(repository: str, commit: str, folder: str, into: str) -> list[Remote]:

@@ -53,6 +53,8 @@ class Records(Features):
         check_number("most_changes", 1 if self.most_changes is None else self.most_changes, least=1)
         self.donors = np.zeros((0, 0))
         """Real rows, which lend their values."""
+        self._requirements: list[Requirement] = []
+        self._is_number: Array = np.zeros(0, bool)
 
     def learn(self, seeds: Seeds) -> Self:
         space, rng = seeds.space, np.random.default_rng(0)

@@ -57,8 +57,8 @@ class Relations:
         """The columns that rule out a fifth of this one's rows, for a tenth of the rows."""
         tied = {at for own, _ in self.ties if column in own for at in own.tolist()}
         if self.ruled_out.size:
-            shares = np.bincount(self.bins(rows[:50_000]).ravel(), minlength=self.bins.total)
-            shares, own = shares / min(len(rows), 50_000), self.bins.span(column)
+            counts = np.bincount(self.bins(rows[:50_000]).ravel(), minlength=self.bins.total)
+            shares, own = counts / min(len(rows), 50_000), self.bins.span(column)
             binding = shares * (shares[own] @ self.ruled_out[own] >= 0.2)
             tied |= {
                 *np.flatnonzero(np.add.reduceat(binding, self.bins.starts[:-1]) >= 0.1).tolist()
@@ -139,8 +139,8 @@ def _links(rows: Array) -> Iterator[tuple[int, int]]:
         if in_step or _determines(codes[a], codes[b]) or _determines(codes[b], codes[a]):
             yield a, b
     # Flags side by side, of which just one is ever set, are one category.
-    is_flag = np.isin(rows, (0, 1)).all(axis=0)
-    for start in np.flatnonzero(is_flag) if len(rows) >= 20 else ():
+    is_flag = np.asarray(np.isin(rows, (0, 1)).all(axis=0))
+    for start in np.flatnonzero(is_flag).tolist() if len(rows) >= 20 else ():
         end = start + np.append(is_flag[start:], False).argmin()
         for length in np.flatnonzero((rows[:, start:end].cumsum(axis=1) == 1).all(axis=0))[:1]:
             yield from ((start, start + at) for at in range(1, length + 1))

@@ -106,7 +106,9 @@ class _Grower:
         return {"among": np.stack(tops + all_but)} if tops else {}
 
     def grow(self) -> Rule:
-        everywhere, beam, best = range(len(self._bins)), [()], (0.0, ())
+        everywhere = range(len(self._bins))
+        beam: list[Rule] = [()]
+        best: tuple[float, Rule] = (0.0, ())
         for _ in range(_MOST_CONDITIONS):
             grown = {}
             for rule in beam:

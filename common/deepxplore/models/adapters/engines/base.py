@@ -1,6 +1,7 @@
 """The interface of an engine. By itself it is NumPy's, which gives no gradients."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,14 @@ class Engine:
 
     def place(self, device: str | Device) -> None:
         """Set `device` from "auto", "cpu" or "gpu", if the framework can choose."""
+
+    @property
+    def has_bfloat16(self) -> bool:
+        return False
+
+    def in_bfloat16(self) -> AbstractContextManager[Any]:
+        """While it is entered, programs do their heavy sums in bfloat16."""
+        raise NotImplementedError
 
     def tensor(self, values: Array) -> Any:
         return values

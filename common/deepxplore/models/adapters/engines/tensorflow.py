@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Array, power_of_two
-from ....core.devices import Device
+from ....core.devices import Device, processor_has_bfloat16
 from ....core.environment import native_logs_muted
 from ....core.errors import InputError, brief, log
 from .base import Body, Engine, Program
@@ -135,6 +135,21 @@ class TensorFlow(Engine):
         if isinstance(device, str):
             device = accelerator("GPU:0") if gpus and device != "cpu" else Device()
         self.device = device
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """TensorFlow can rewrite a graph to bfloat16 only for oneDNN."""
+        return self.device.kind == "cpu" and processor_has_bfloat16()
+
+    @contextmanager
+    def in_bfloat16(self) -> Iterator[None]:
+        option, optimizer = "auto_mixed_precision_onednn_bfloat16", tf.config.optimizer
+        before = optimizer.get_experimental_options().get(option, False)
+        optimizer.set_experimental_options({option: True})
+        try:
+            yield
+        finally:
+            optimizer.set_experimental_options({option: before})
 
     def tensor(self, values: Array) -> Any:
         return tf.constant(values)

@@ -1,7 +1,7 @@
 """PyTorch: programs run eagerly, on the CPU or with CUDA."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ....core.arrays import Array
-from ....core.devices import Device
+from ....core.devices import Device, processor_has_bfloat16
 from ....core.errors import InputError
 from .base import Body, Engine, Program
 
@@ -111,6 +111,15 @@ class Torch(Engine):
     @property
     def torch_device(self) -> torch.device:
         return torch.device("cuda:0" if self.device.kind == "gpu" else "cpu")
+
+    @property
+    def has_bfloat16(self) -> bool:
+        if self.device.kind == "gpu":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return processor_has_bfloat16()
+
+    def in_bfloat16(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.torch_device.type, torch.bfloat16)
 
     def tensor(self, values: Array) -> Any:
         """A copy, so that a module that works in place cannot change our batch."""

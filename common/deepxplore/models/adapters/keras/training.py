@@ -33,6 +33,8 @@ def fit(
 ) -> None:
     single = network(data[0][:2]).shape[-1] == 1
     loss = keras.losses.BinaryCrossentropy if single else keras.losses.SparseCategoricalCrossentropy
-    network.compile(keras.optimizers.Adam(learning_rate), loss(from_logits=from_logits))
+    network.compile(
+        keras.optimizers.Adam(learning_rate), loss(from_logits=from_logits), steps_per_execution=32
+    )
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: on_epoch())
     network.fit(*data, 128, epochs, verbose=0, callbacks=[callback])

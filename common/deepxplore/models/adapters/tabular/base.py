@@ -74,7 +74,7 @@ class Tabular(Adapter):
         try:
             return self.predict(self.table(batch))
         except ValueError:
-            complete = ~np.isnan(batch).any(axis=1)
+            complete = np.asarray(~np.isnan(batch).any(axis=1))
             if complete.all() or not complete.any():
                 raise
         return self._by_missing_columns(batch, complete)

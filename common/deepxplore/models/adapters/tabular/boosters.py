@@ -98,7 +98,7 @@ class LightGBM(Tabular):
         return hashlib.sha256(self._booster.model_to_string().encode()).hexdigest()
 
     def predict(self, table: Any) -> Pass:
-        outputs = self._booster.predict(table)
+        outputs = np.asarray(self._booster.predict(table))
         if not self._classifies:
             return Pass(outputs)
         return _classified(

@@ -1,0 +1,88 @@
+"""The authors' own rule, and the work that the paper's method no longer repeats."""
+
+import json
+
+import numpy as np
+import pytest
+
+import deepxplore as dx
+from helpers import assert_refused, brightness_judge, ramps
+
+
+def iterations(run):
+    """By seed: the iteration at which the authors' rule claims it, or None."""
+    claimed = {row["seed"]: 0 for row in run.rows("already_disagreed")}
+    for row in (*run.rows("found"), *run.rows("not_found")):
+        claimed[row["seed"]] = row["iterations"] if "claimed_file" in row else None
+    return [claimed[seed] for seed in sorted(claimed)]
+
+
+def test_it_claims_what_the_authors_program_claims(shared, authors_lenets, test_digits):
+    for theirs in json.loads((shared / "reference/released_trajectories.json").read_text())["runs"]:
+        method = dx.Released(lambda2=0, step=10, target=theirs["target"], unit=255)
+        constraint = {"light": dx.Lighting(), "occl": dx.Occlusion((10, 10))}[theirs["constraint"]]
+        seeds = test_digits.select(range(40))
+        run = dx.explore(authors_lenets, seeds, method=method, constraint=constraint, report=False)
+        assert np.mean(np.equal(iterations(run), theirs["claimed_at_iteration"])) >= 0.95
+
+
+def test_a_claim_outside_the_range_is_counted_but_is_no_finding():
+    """Only a mean above 300 splits these two. Each step adds 10 × 5 to the seeds' 100."""
+    models = [brightness_judge(290), brightness_judge(900)]
+    method = dx.Released(
+        lambda1=2, lambda2=0, step=10, light_gain=5, scores="probabilities", unit=1
+    )
+    models[0].set_weights([own / 30 for own in models[0].get_weights()])
+    run = dx.explore(models, ramps(), method=method, preprocess="none", out="run")
+    assert run.counts == {
+        "seeds": 4,
+        "already_disagreed": 0,
+        "found": 0,
+        "not_found": 4,
+        "claimed": 4,
+    }
+    assert run.info["counts"] == run.counts
+    for row in run.rows("not_found"):
+        assert 290 < np.load(run.folder / row["claimed_file"]).mean() < 340
+
+
+@pytest.mark.parametrize("name", ["mnist", "driving", "pdf", "drebin"])
+def test_gen_diff_counts_claims_and_keeps_what_is_real(cli, name):
+    defaults = dx.load_dataset(name).defaults
+    words = ["occlusion", defaults.lambda1, defaults.lambda2, defaults.step or 1, 12, 30, 0]
+    result = cli(*words, "--method", "released", "--out", "run", dataset=name)
+    counts = dx.Run("run").counts
+    assert counts["found"] + counts["already_disagreed"] <= counts["claimed"] > 0
+    assert "The authors' rule claims" in result.out
+    assert ("The paper reports" in result.out) == (name in ("pdf", "drebin"))  # It used lighting.
+    assert dx.replay("run").ok
+
+
+def test_it_has_no_rule_for_other_constraints(cli):
+    words = ["run", "--dataset", "mnist", "--constraint", "linf", "--method", "released"]
+    assert_refused(cli(*words), "no linf constraint")
+
+
+class PlainLighting(dx.Lighting):
+    """A subclass takes a gradient at every step."""
+
+
+class PlainBlackout(dx.Blackout):
+    may_stand_still = False
+
+
+@pytest.mark.parametrize(
+    ("quick", "plain", "lambda2", "saving"),
+    [(dx.Lighting(), PlainLighting(), 0.1, 0.7), (dx.Blackout(), PlainBlackout(), 0, 0.9)],
+)
+def test_repeated_work_is_saved_with_the_same_findings(
+    lenets, digits, quick, plain, lambda2, saving
+):
+    method = dx.DeepXplore(lambda2=lambda2, target=0)
+    runs = [
+        dx.explore(lenets, digits, method=method, constraint=own, report=False)
+        for own in (quick, plain)
+    ]
+    first, second = ({(own.seed, own.distance["linf"]) for own in run} for run in runs)
+    assert len(first & second) >= 0.85 * max(len(first), len(second)) > 10
+    assert runs[0].info["model_calls"] < saving * runs[1].info["model_calls"]
