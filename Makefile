@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 FLOORS ?= .venv-floors
 FLOOR_TESTS ?= tests/test_model_files.py tests/test_keras_files.py tests/test_converted.py
+FAST_TESTS ?= tests/test_search.py tests/test_guided.py tests/test_criteria.py tests/test_released_formats.py
 
-.PHONY: demo test test-floors lint install
+.PHONY: demo test test-fast test-floors lint install
 
 demo: install
 	cd MNIST && "$(BIN)/python" gen_diff.py lighting 1 0.1 10 20 50 0
@@ -12,6 +13,9 @@ demo: install
 # The tests of one file share models or a Ray cluster, so a file stays in one process.
 test: lint
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile
+
+test-fast: $(VENV)/.dev
+	"$(BIN)/python" -m pytest $(FAST_TESTS)
 
 # Model files, with the oldest libraries that pyproject.toml allows, in an environment of their own.
 test-floors:

@@ -30,9 +30,9 @@ def train(filters: int, images: dx.Array, labels: dx.Array) -> keras.Model:
             keras.Input((32, 32, 1)),
             # The textures are faint. Without this, the smaller model may learn nothing.
             keras.layers.Normalization(axis=None, mean=0.45, variance=0.02),
-            keras.layers.Conv2D(filters, 3, activation="relu"),
+            keras.layers.Conv2D(filters, 3, activation="relu", name="conv1"),
             keras.layers.MaxPooling2D(),
-            keras.layers.Conv2D(filters, 3, activation="relu"),
+            keras.layers.Conv2D(filters, 3, activation="relu", name="conv2"),
             keras.layers.GlobalAveragePooling2D(),
             keras.layers.Dense(3, activation="softmax"),
         ]

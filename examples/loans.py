@@ -1,7 +1,7 @@
 """Makes up a table of loans, and two pipelines that decide on them. It needs no download.
 
-Run it to write loans.csv. Then give `loans.py:old` and `loans.py:new` to `deepxplore run`, or one
-of them to `deepxplore fairness`.
+Run it to write loans.csv. Then give `examples/loans.py:old` and `examples/loans.py:new` to
+`deepxplore run`, or one of them to `deepxplore fairness`.
 """
 
 from typing import Any

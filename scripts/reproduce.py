@@ -36,7 +36,7 @@ def main(words: list[str] | None = None) -> int:
     arguments = parser.parse_args(words)
     for name in set(arguments.names) - set(EXPERIMENTS) - set(_TOGETHER):
         parser.error(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
-    if not (find_spec("coverage") and find_spec("matplotlib")):
+    if not find_spec("coverage"):
         parser.error("install the 'reproduce' extra first: pip install -e '.[reproduce]'")
     names = [_TOGETHER.get(name, name) for name in arguments.names] or list(EXPERIMENTS)
     size = "quick" if arguments.quick else "paper" if arguments.paper_sizes else "full"

@@ -3,17 +3,12 @@
 import json
 import re
 import runpy
-import shlex
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import deepxplore as dx
-from deepxplore.constraints import CONSTRAINTS
-from deepxplore.methods import METHODS
-from deepxplore.models.adapters import ADAPTERS
 from helpers import ROOT, assert_refused, brightness_judge, linear, ramps
 
 RUN = [
@@ -118,26 +113,3 @@ def test_mistakes(cli, files, words, expected):
 def test_the_table_example(capsys):
     runpy.run_path(str(ROOT / "examples/table.py"), run_name="__main__")
     assert re.search(r": [1-9]\d* findings from 89 seeds> verified", capsys.readouterr().out)
-
-
-@pytest.fixture
-def registries():
-    """Takes out again what a test registers."""
-    adapters = list(ADAPTERS)
-    with patch.dict(CONSTRAINTS), patch.dict(METHODS):
-        yield
-    ADAPTERS[:] = adapters
-
-
-def test_the_image_example_and_the_snippets_of_the_docs(cli, capsys, registries):
-    runpy.run_path(str(ROOT / "examples/images.py"), run_name="__main__")
-    assert re.search(r": [1-9]\d* findings from 150 seeds> verified", capsys.readouterr().out)
-    [folder] = Path("generated_inputs").iterdir()
-    assert dx.Run(folder).counts["already_disagreed"] < 10, "a model has not learnt the textures"
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
-        text, names = page.read_text(), {"__name__": __name__}
-        for code in re.findall(r"```python\n(.*?)```", text, re.S):
-            exec(code, names)
-            assert "run" not in names or names["run"].counts["found"] > 0, code
-        for line in re.findall(r"^deepxplore (\w+ old\.keras.*?)(?: +#.*)?$", text, re.M):
-            assert cli(*shlex.split(line)).status == 0, line

@@ -1,16 +1,22 @@
-"""report.html in a real browser."""
+"""report.html in a real browser, and the other things that people read."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import deepxplore as dx
-from helpers import brightness_judge, linear, ramps
+from deepxplore.report.contact_sheet import _fit, _font
+from deepxplore.report.page import render
+from helpers import assert_refused, brightness_judge, linear, ramps, write_judges
+
+ALL_LOADED = "[...document.images].every((image) => image.complete && image.naturalWidth > 0)"
 
 
 @pytest.fixture(scope="module")
@@ -44,29 +50,97 @@ def show(browser):
 
 
 @pytest.fixture(scope="module")
-def run(lenets, digits, tmp_path_factory):
-    return dx.explore(lenets, digits, constraint="occlusion", out=tmp_path_factory.mktemp("run"))
+def run(lenets, tmp_path_factory):
+    seeds = dx.load_dataset("mnist").embedded_seeds(None)
+    options = {"constraint": dx.Linf(epsilon=48), "max_seeds": 700, "shrink": False}
+    return dx.explore(lenets, seeds, out=tmp_path_factory.mktemp("run"), **options)
+
+
+@pytest.fixture
+def page(show, run):
+    """The report, in a folder of its own."""
+    return show(shutil.copy(run.folder / "report.html", "alone.html"))
 
 
 def ids(page):
-    return [int(text[1:]) for text in page.locator(".card p b").all_inner_texts()]
+    return [int(text[1:]) for text in page.locator(".card h3 a").all_inner_texts()]
 
 
-def test_the_page_alone_answers_filters_and_sorts(show, run):
-    page = show(shutil.copy(run.folder / "report.html", "alone.html"))
+def test_a_mailed_report_has_every_picture(page, run):
+    assert run.counts["found"] > 600
     expect(page.locator("h1")).to_contain_text(f"{run.counts['found']} findings from")
-    assert page.evaluate("[...document.images].every((image) => image.naturalWidth === 28)")
+    for text in (*run.model_names, str(run.folder), run.record.started[:10]):
+        expect(page.locator("header")).to_contain_text(text)
+    page.evaluate("while (!more.hidden) more.click()")
+    page.wait_for_timeout(300)
+    assert page.locator(".card img").count() == 3 * run.counts["found"] and page.evaluate(
+        ALL_LOADED
+    )
+
+
+def test_past_the_budget_there_is_a_notice_and_no_broken_picture(show, run):
+    Path("small.html").write_text(render(run, picture_bytes=200_000), "utf-8")
+    page = show("small.html")
+    expect(page.locator("#budget")).to_contain_text(f"of its {run.counts['found']} findings")
+    page.evaluate("while (!more.hidden) more.click()")
+    page.wait_for_timeout(300)
+    assert 0 < page.locator(".card img").count() < 600 and page.evaluate(ALL_LOADED)
+
+
+def test_counts_follow_the_filters(page, run):
     page.select_option("#sort", "smallest")
     assert (
         ids(page)
         == [f.id for f in sorted(run, key=lambda f: (f.outside_data, f.distance["l1"]))][:48]
     )
-    page.select_option("#dissenter", "1")
-    assert set(ids(page)) <= {f.id for f in run if f.dissenter == 1} and ids(page)
+    page.select_option("#apart", run.model_names[0])
+    own = [f for f in run if f.dissenter == 0]
+    counts = [
+        int(text.rpartition("(")[2][:-1])
+        for text in page.locator("#group option").all_inner_texts()[1:]
+    ]
+    assert sum(counts) == len(own) < run.counts["found"] and min(counts) > 0
     page.locator("#groups button").first.click()
-    chosen = [run.findings[id_] for id_ in ids(page)]
-    assert len({(f.dissenter, f.outputs[f.dissenter]) for f in chosen}) == 1
-    expect(page.locator("body")).to_contain_text("a neuron is one channel")
+    expect(page.locator("#status")).to_contain_text(f"of {counts[0]}.")
+    assert set(ids(page)) <= {f.id for f in own}
+
+
+def test_back_and_reload_keep_the_view_and_the_open_finding(page, run):
+    page.select_option("#apart", run.model_names[0])
+    view = ids(page)
+    page.locator(".card h3 a").first.focus()
+    page.keyboard.press("Enter")
+    page.keyboard.press("ArrowRight")
+    page.reload()
+    expect(page.locator("dialog h3")).to_contain_text(f"#{view[1]} from")
+    finding = run.findings[view[1]]
+    expect(page.locator("dialog a").first).to_have_attribute("href", f"./{finding.file}")
+    top = page.locator("dialog .answers td div").all_inner_texts()
+    assert len(top) == 9 and [int(text[0]) for text in top[::3]] == finding.outputs
+    shown = page.locator("dialog img").get_attribute("src")
+    page.get_by_role("button", name="seed").click()
+    assert page.locator("dialog img").get_attribute("src") != shown
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#apart")).to_have_value(run.model_names[0])
+    assert ids(page) == view
+    page.go_back()
+    expect(page.locator("#apart")).to_have_value("")
+
+
+def test_a_phone_needs_no_sideways_scrolling(show):
+    models = [
+        dx.load_model(brightness_judge(n), preprocess="none", name=f"{'длинное_имя' * 9}{n}")
+        for n in (125, 175)
+    ]
+    page = show(dx.explore(models, ramps()).folder / "report.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    expect(page.locator(".card").first).to_contain_text("26 levels brighter")
+    page.locator(".card").first.click()
+    assert page.evaluate("large.scrollWidth <= large.clientWidth && large.offsetWidth <= 390")
 
 
 def test_twenty_thousand_findings_draw_one_screenful(show, run, cli):
@@ -78,7 +152,9 @@ def test_twenty_thousand_findings_draw_one_screenful(show, run, cli):
     record["counts"]["seeds"] += 20_000 - len(rows)
     record["counts"]["found"] = 20_000
     (folder / "run.json").write_text(json.dumps(record))
-    assert cli("report", folder).status == 0 and (folder / "report.html").stat().st_size < 8 * 2**20
+    assert (
+        cli("report", folder).status == 0 and (folder / "report.html").stat().st_size < 18 * 2**20
+    )
     page = show(folder / "report.html")
     page.select_option("#sort", "largest")
     page.click("#more")
@@ -109,3 +185,60 @@ def test_a_table_shows_before_and_after_also_in_a_notebook(show):
     table = show("notebook.html").frame_locator("iframe").locator(".changes").first
     expect(table.locator("td").first).to_have_text("<u>=1+1")
     expect(table.locator("td").last).to_have_text("5")
+
+
+def test_a_group_goes_from_the_seeds_answer_to_the_findings(show):
+    """Two of three models leave the seed's answer, so the one that stands apart kept it."""
+    models = [brightness_judge(level) for level in (120.5, 120.5, 250)]
+    run = dx.explore(models, ramps(), preprocess="none", class_names=["malicious", "benign"])
+    expect(show(run.folder / "report.html").locator("#groups")).to_have_text(
+        "malicious → benign (4)"
+    )
+
+
+def test_the_commands_on_the_page_work_as_shown(cli, show):
+    np.save("x.npy", ramps(40))
+    cli(
+        "run",
+        *write_judges(),
+        "--seeds",
+        "x.npy",
+        "--batch-size",
+        1,
+        "--time-limit",
+        1e-3,
+        "--out",
+        "my run",
+    )
+    page = show("my run/report.html")
+    advice = page.locator(".warning").first.inner_text().partition("run: deepxplore ")[2]
+    assert cli(*shlex.split(advice)).status == 0 and dx.Run("my run").complete
+    again = page.locator("pre").inner_text().partition("&& deepxplore ")[2]
+    assert cli(*shlex.split(again), "--out", "again").status == 0 and dx.Run("again").complete
+
+
+def test_markdown_is_added_to_a_file_and_names_stay_text(cli):
+    np.save("x.npy", ramps())
+    first, second, *options = write_judges()
+    name = shutil.move(first, "[x](y)|<b>@all.onnx")
+    words = [name, second, *options, "--seeds", "x.npy", "--markdown"]
+    assert_refused(cli("run", *words, "missing/s.md"), "missing/s.md")
+    assert cli("run", *words, "s.md", "--out", "run").status == 0
+    assert cli("check", *words, "s.md").status == 1
+    assert cli("replay", "run", "--markdown", "s.md").status == 0
+    text = Path("s.md").read_text("utf-8")
+    titles = [line for line in text.splitlines() if line.startswith("### ")]
+    assert [own[4:10] for own in titles] == ["4 find", "Broken", "Replay"]
+    assert "\\[x\\](y)\\|\\<b\\>@" in text and "@all" not in text
+
+
+def test_the_contact_sheet_tells_long_and_cyrillic_names_apart():
+    assert _fit("resnet" * 20 + "_old") != _fit("resnet" * 20 + "_new")
+    assert bytes(_font().getmask("ж")) != bytes(_font().getmask("я"))
+
+
+def test_steering_reads_as_degrees():
+    assert [dx.Steering().answer_text(own, ()) for own in (-0.446, 0.1)] == [
+        "25.6° right",
+        "5.7° left",
+    ]

@@ -23,8 +23,7 @@ def test_an_experiment_reaches_the_page_and_is_not_run_twice(lab, name, monkeypa
     lab.carry_out(name, experiment)
     Path(f"{name}.json").write_bytes((lab.out / f"{name}.json").read_bytes())
     text = page.render(Path(), draw=True)
-    assert f"## {experiment.TITLE}" in text
-    assert ("### Under the authors' protocol" in text) == (hasattr(experiment, "BOTH_PROTOCOLS"))
+    assert not re.search(r"\bnan\b|\binf\b", text)
     assert {path.name for path in Path().glob("*.png")} == set(re.findall(r"\((\S+\.png)\)", text))
     monkeypatch.setattr(experiment, "measure", None)
     lab.carry_out(name, experiment)

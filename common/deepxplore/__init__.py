@@ -19,6 +19,7 @@ from .api.retraining import retrain
 from .api.run import Run
 from .api.seeds import load_seeds
 from .constraints import (
+    L0,
     Additions,
     Blackout,
     Camera,
@@ -38,8 +39,20 @@ from .core.errors import InputError
 from .core.seeds import Seeds
 from .core.space import Space
 from .core.version import VERSION as __version__
-from .criteria import KMNC, NBC, SNAC, TKNC, TKNP, Coverage, Criterion, NeuronCoverage, Profile
+from .criteria import (
+    KMNC,
+    NBC,
+    SNAC,
+    TKNC,
+    TKNP,
+    Coverage,
+    Criterion,
+    NeuronCoverage,
+    Profile,
+    SignSign,
+)
 from .methods import (
+    Concolic,
     DeepXplore,
     Fuzz,
     Guided,
@@ -71,6 +84,7 @@ _set_defaults()
 
 __all__ = [
     "KMNC",
+    "L0",
     "NBC",
     "SNAC",
     "TKNC",
@@ -80,6 +94,7 @@ __all__ = [
     "Blackout",
     "Camera",
     "Check",
+    "Concolic",
     "Constraint",
     "Cosine",
     "Coverage",
@@ -117,6 +132,7 @@ __all__ = [
     "Run",
     "Seeds",
     "Segmentation",
+    "SignSign",
     "Space",
     "Steering",
     "Symbolic",

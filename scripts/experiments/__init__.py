@@ -8,6 +8,6 @@ again for the authors' protocol. `WHY` explains the committed run.
 from importlib import import_module
 from typing import Any
 
-_NAMES = """table1 table2 table3 table5 table6 table7 table8 table9 table12 figure8 figure9 figure10
-pollution maxplore deepgauge coverage_term fairness"""
+_NAMES = """table1 table2 table3 table5 table6 table7 table8 dead_neurons table9 table12 figure8
+figure9 figure10 pollution maxplore deepgauge concolic coverage_term fairness"""
 EXPERIMENTS: dict[str, Any] = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

@@ -28,7 +28,7 @@ def measure(lab: Lab, name: str) -> Any:
     defaults, large, numbers = dx.load_dataset(name).defaults, name == "imagenet", {}
     runs = {"lighting": main_run(lab, name, 0)}
     for constraint in (dx.Occlusion(defaults.window), dx.Blackout(defaults.patch)):
-        count = lab.size(50, 20, 4)
+        count = 8 if lab.cut_down(name) else lab.size(50, 20, 4)
         runs[constraint.name] = lab.search(
             name, constraint.name, count, constraint=constraint, **UNTIL_FIRST_FINDING
         )

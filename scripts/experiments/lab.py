@@ -17,10 +17,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import deepxplore as dx
+from deepxplore import toolkit
 from deepxplore.core.environment import keras_backends
 
 ALL = ("mnist", "pdf", "drebin", "driving", "imagenet")
 FETCH = Path("<fetch>")
+_CONCOLIC = toolkit.github_file(
+    "TrustAI/DeepConcolic",
+    "34ec8e8da5b3",
+    "saved_models/mnist_complicated.h5",
+    "sha256:044a7c7bccc255926124190bd3c09eaa55ddabe7ec149248451cdd508a173358",
+)
 
 
 def _write(path: Path, value: Any) -> None:
@@ -112,6 +119,15 @@ class Lab:
         if name not in self._models:
             self._models[name] = dx.load_dataset(name).models(self._folder(name))
         return self._models[name]
+
+    def concolic_model(self) -> dx.Model:
+        """DeepConcolic's own, from concolic/ beside the authors' weights, or else fetched."""
+        if self._size == "tiny":
+            return self.models("mnist")[0]
+        folder = (self._weights or FETCH).parent / "concolic"
+        if not (folder / _CONCOLIC.name).exists():
+            toolkit.download([_CONCOLIC], folder := self._work)
+        return dx.load_model(folder / _CONCOLIC.name, preprocess="unit")
 
     def data(self, name: str) -> Path:
         dataset = dx.load_dataset(name)

@@ -14,8 +14,9 @@ _BACKENDS = {"tensorflow": "TensorFlow", "torch": "PyTorch", "jax": "JAX"}
 _METHOD = """\
 `python scripts/reproduce.py` generates this page from the JSON files beside it; do not edit it.
 Published figures are from DeepXplore (Pei et al., SOSP 2017), DeepGauge (Ma et al., ASE 2018),
-MaXplore (Te Wei Lee) and ADF (Zhang et al., ICSE 2020). Unless a section says otherwise, searches
-use Table 2's settings, lighting for images, and 50 iterations."""
+MaXplore (Te Wei Lee), DeepConcolic (Sun et al., ASE 2018) and ADF (Zhang et al., ICSE 2020).
+Unless a section says otherwise, searches use Table 2's settings, lighting for images, and 50
+iterations."""
 
 
 def _shown(experiment: Any, parts: Any, key: str, folder: Path | None) -> Section:

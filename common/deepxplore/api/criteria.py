@@ -55,8 +55,12 @@ def criterion_kind(plan: Plan, method: Method) -> Any:
     kind = look_up(plan.criterion, CRITERIA, "criterion") if named else method.default_criterion
     _refuse_unused([kind.name], plan.settings.keys() - setting_names(method) - {*plan.optional})
     if not issubclass(kind, Profiled):
-        _build(kind, plan.settings)
+        _build(kind, _settings(plan, method))
     return kind
+
+
+def _settings(plan: Plan, method: Method) -> dict[str, Any]:
+    return ({"granularity": method.granularity} if method.keeps_a_suite else {}) | {**plan.settings}
 
 
 def choose_criteria(
@@ -72,7 +76,7 @@ def choose_criteria(
             )
         return criteria
     if not issubclass(kind, Profiled):
-        return [_build(kind, plan.settings)] * len(models)
+        return [_build(kind, _settings(plan, method))] * len(models)
     profiles = _profiles(plan, method, models, seeds, dataset)
     return [
         _build(kind, {**plan.settings, "profile": profiles[at]}) if at in profiles else None

@@ -87,7 +87,10 @@ def coverage(
             for own in started:
                 if (own.granularity, own.wants_scaled) == view:
                     own.update(values)
-    results = [replace(own.result(), skipped_layers=loaded.skipped_layers) for own in started]
+    results = [
+        replace(own.result(), skipped_layers=loaded.layers_left_out(own.granularity))
+        for own in started
+    ]
     return results if isinstance(criterion, Sequence) else results[0]
 
 

@@ -1,5 +1,6 @@
 """Carries out a plan: runs the loop, or a pool of workers, into a run folder."""
 
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -24,10 +25,11 @@ from ..report import ensure_report
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
 from ..runs.records import DatasetRecord, Progress, Request, RunRecord, Seconds
-from ..runs.resume import check_unchanged, damaged_visits, probe, restore_coverage
+from ..runs.resume import check_unchanged, damaged_visits, past_of, probe, restore_coverage
 from ..runs.writer import open_writer, public_counts
 from ..search.driver import drive
 from ..search.loop import Search
+from .dataset import load_dataset
 from .plan import Plan, Running
 from .run import Run
 from .setup import Setup, examining, set_up
@@ -54,7 +56,7 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
     return replace(
         record,
         notes=[*record.notes, *setup.notes],
-        command=running.origin.get("command"),
+        command=_command(plan, running),
         dataset=DatasetRecord(plan.dataset.lower(), weights, plan.model_set)
         if plan.dataset
         else UNSET,
@@ -64,6 +66,13 @@ def _describe(plan: Plan, running: Running, setup: Setup, pool: Pool | None) -> 
         ),
         machine=record.machine | ({"device": pool.device, "workers": pool.size} if pool else {}),
     )
+
+
+def _command(plan: Plan, running: Running) -> str | None:
+    """It names the data that was found, which another shell might not find."""
+    command = running.origin.get("command")
+    data = command and plan.dataset and not plan.data and load_dataset(plan.dataset).find_data()
+    return f"{command} --data {shlex.quote(str(data.resolve()))}" if data else command
 
 
 def _census(plan: Plan, running: Running, setup: Setup) -> dict[str, Any]:
@@ -117,8 +126,8 @@ def search(
         )
         hashes, folder = schedule.digests(), layout.make_folder(running.folder)
         writer = stack.enter_context(open_writer(folder, problem.constraint.space, schedule))
-        if running.resume and layout.has_begun(folder):
-            earlier = Run(folder)
+        earlier = Run(folder) if running.resume and layout.has_begun(folder) else None
+        if earlier:
             check_unchanged(earlier, problem, record, domain, hashes, scores)
             info, record = earlier.info, earlier.record
             done = writer.reopen(record.format, damaged_visits(earlier))
@@ -137,7 +146,7 @@ def search(
         stopped = drive(
             ShardedSearch(problem, tasks, schedule.read, tracker, pool)
             if pool
-            else Search(problem, tasks, schedule.read, tracker, rng),
+            else Search(problem, tasks, schedule.read, tracker, rng, past_of(schedule, earlier)),
             writer,
             tracker,
             tasks=len(schedule),
@@ -161,7 +170,8 @@ def search(
                 round(record.seconds.total + setup.loading_seconds + searching, 3),
             ),
         )
-        writer.end(info | msgspec.to_builtins(progress), uncovered)
+        unreachable = tracker.unreachable_neurons(problem.models)
+        writer.end(info | msgspec.to_builtins(progress), uncovered, unreachable)
         if stopped == reasons.INTERRUPTED:
             raise KeyboardInterrupt
     return Run(folder)

@@ -56,6 +56,8 @@ def set_up(plan: Plan, running: Running, run: Run | None = None) -> Setup:
     method = parts.choose_method(plan, dataset)
     criterion_kind(plan, method)
     running.hardware.check()
+    if method.keeps_a_suite and running.hardware.uses_ray:
+        raise InputError(f"The {method.name} method runs in one process. Leave out --workers.")
     constraint, oracle = parts.named_constraint(plan, dataset), parts.named_oracle(plan, dataset)
     if dataset:
         if dataset.model_count:
@@ -102,7 +104,7 @@ def set_up(plan: Plan, running: Running, run: Run | None = None) -> Setup:
     constraint, remarks = parts.bound_constraint(plan, method, constraint, seeds.space, models)
     is_old = earlier is not None and earlier.format == 1
     constraint = parts.for_real_tables(plan, constraint, seeds, models, keep_kind=is_old)
-    method.check_constraint(constraint)
+    constraint = method.fitted_constraint(constraint)
     notes += remarks + constraint.remarks
     oracle = complete_oracle(oracle, models, seeds, None if dataset else plan.tolerance, notes)
     for note in notes:
@@ -110,6 +112,11 @@ def set_up(plan: Plan, running: Running, run: Run | None = None) -> Setup:
     criteria = choose_criteria(plan, method, given, seeds, dataset)
     criteria = [criteria[index] for index in used]
     method.check(models, criteria)
+    if method.keeps_a_suite:
+        left_out = models[0].piecewise().skipped.items()
+        notes += [
+            f"Only what comes before layer {path} is tested: {why}." for path, why in left_out
+        ]
     shrinks = (plan.shrink, dataset and dataset.defaults.shrink, method.shrinks)
     problem = Problem(
         models=models,
@@ -134,7 +141,9 @@ def set_up(plan: Plan, running: Running, run: Run | None = None) -> Setup:
             f"All rows are counted, and {count:,} are searched from. --max-seeds sets that."
         )
     count = count if plan.revisit else min(count, len(seeds))
-    schedule = Schedule.draw(seeds, count, method.visits_per_seed(models), plan.seed)
+    schedule = Schedule.draw(
+        seeds, count, method.searches_per_seed(models, criteria, count), plan.seed
+    )
     return Setup(problem, schedule, names, notes, loaded_at - began, loaded_at, labels)
 
 

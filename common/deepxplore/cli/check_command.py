@@ -1,6 +1,5 @@
 """`deepxplore check`."""
 
-import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -8,6 +7,7 @@ from typing import Any
 
 from ..api.check import carry_out_check
 from . import options, parsing, search
+from .output import give
 
 _EXAMPLES = """examples:
   deepxplore check model.keras model.tflite --seeds photos/ --preprocess unit
@@ -28,9 +28,11 @@ def add_to(commands: Any) -> None:
     add("--min-agreement", type=parsing.real, metavar="P", help=text)
     options.add_own_model_options(parser)
     add = parser.add_argument_group("search").add_argument
-    options.add_constraint_choice(add, "linf at 32 levels for images, features for tables")
+    options.add_constraint(add, "linf at 32 levels for images, features for tables")
+    options.add_max_seeds(add)
+    options.add_effort(add)
     options.add_limits(add)
-    options.add_folder_and_running_options(parser)
+    options.add_out(options.add_running_group(parser))
 
 
 def _check(arguments: Namespace) -> int:
@@ -40,5 +42,6 @@ def _check(arguments: Namespace) -> int:
     plan, running = search.plan_of(arguments), search.running_of(arguments)
     with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         result = carry_out_check(plan, running, arguments.min_agreement)
-    print(json.dumps(result.to_dict()) if arguments.json else check_text(result.record, result.run))
+    text = check_text(result.record, result.run)
+    give(arguments, text, result.to_dict(), result.run or "deepxplore check")
     return int(not result.passed)

@@ -1,6 +1,5 @@
 """`deepxplore coverage` and `deepxplore profile`."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from ..criteria import CRITERIA, Coverage
 from ..models.base import Model
 from ..models.loading import load_models
 from . import options, parsing
+from .output import give
 from .search import given
 
 
@@ -23,7 +23,7 @@ def add_to(commands: Any) -> None:
     add = _command(commands, "coverage", "measure one model's coverage, with no search", _coverage)
     text = f"{options.INPUTS_HELP}, or a run folder; repeat it to merge several"
     add("--inputs", required=True, action="append", metavar="PATH", help=text)
-    text = f"one or more of {', '.join(CRITERIA)}, or all (default: nc)"
+    text = f"one or more of {', '.join(CRITERIA)}, or all, which leaves out ssc (default: nc)"
     add(
         "--criterion",
         type=parsing.listed([*CRITERIA, "all"]),
@@ -33,7 +33,7 @@ def add_to(commands: Any) -> None:
     )
     add("--profile", metavar="FILE", help="from `deepxplore profile`; for kmnc, nbc and snac")
     options.add_criterion_settings(add)
-    add("--json", action="store_true", help="print one JSON object")
+    options.add_results(add)
 
     add = _command(commands, "profile", "record each neuron's range on the training set", _profile)
     add("--inputs", required=True, metavar="TRAIN", help=options.INPUTS_HELP)
@@ -74,16 +74,16 @@ def _profile(arguments: Namespace) -> int:
 
 
 def _coverage(arguments: Namespace) -> int:
-    names = list(CRITERIA) if "all" in arguments.criterion else arguments.criterion
+    names = arguments.criterion
+    if "all" in names:
+        names = [own for own in CRITERIA if own != "ssc" or own in names]
     criteria = named_criteria(names, given(arguments, offered(CRITERIA)))
     model, sets = _open(arguments, arguments.inputs)
     by_set = [coverage(model, inputs, criteria) for inputs in sets]
     results = [first.merge(*others) for first, *others in zip(*by_set, strict=True)]
-    if arguments.json:
-        objects = [result.to_dict() for result in results]
-        print(json.dumps({**objects[0], "criteria": objects} if len(objects) > 1 else objects[0]))
-    else:
-        print(_text(model.name, results))
+    objects = [result.to_dict() for result in results]
+    data = {**objects[0], "criteria": objects} if len(objects) > 1 else objects[0]
+    give(arguments, _text(model.name, results), data, "deepxplore coverage")
     return 0
 
 

@@ -1,6 +1,5 @@
 """`deepxplore fairness`."""
 
-import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -9,6 +8,7 @@ from typing import Any
 from ..api.fairness import FAIRNESS_METHODS, carry_out_fairness
 from ..core.text import names_in
 from . import options, parsing, search
+from .output import give
 
 _EXAMPLES = """examples:
   deepxplore fairness models.py:new --seeds adult.csv --protected sex,race
@@ -34,9 +34,10 @@ def add_to(commands: Any) -> None:
     options.add_output_option(parser)
     options.add_table_options(parser.add_argument_group("the table"))
     add = parser.add_argument_group("search").add_argument
+    options.add_max_seeds(add)
     options.add_effort(add)
     options.add_random_seed(add)
-    options.add_folder_and_running_options(parser)
+    options.add_out(options.add_running_group(parser))
 
 
 def _fairness(arguments: Namespace) -> int:
@@ -45,5 +46,5 @@ def _fairness(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         result = carry_out_fairness(search.plan_of(arguments), search.running_of(arguments))
     note = f"{result.distinct:,} of those rows are no near copies of another." * bool(result.found)
-    print(json.dumps(result.to_dict()) if arguments.json else console_text(result.run, note))
+    give(arguments, console_text(result.run, note), result.to_dict(), result.run)
     return search.exit_status(result.run, arguments)

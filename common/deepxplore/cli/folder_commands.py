@@ -1,6 +1,5 @@
 """`deepxplore replay` and `deepxplore report`."""
 
-import json
 from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +9,7 @@ from ..core.devices import hide_gpus
 from ..core.text import printable
 from ..runs.run import Run
 from . import options
+from .output import give
 
 
 def add_to(commands: Any) -> None:
@@ -27,8 +27,9 @@ def add_to(commands: Any) -> None:
     )
     options.add_model_options(parser)
     options.add_device(parser.add_argument)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    _command(commands, "report", "write a run's report.html again", _report)
+    options.add_results(parser.add_argument)
+    parser = _command(commands, "report", "write a run's report.html again", _report)
+    options.add_markdown(parser.add_argument)
 
 
 def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
@@ -55,9 +56,6 @@ def _replay(arguments: Namespace) -> int:
         arguments.models or arguments.expect or not Run(arguments.run).complete
     )
     passed = not unexpected and not result.problems and not untried
-    if arguments.json:
-        print(json.dumps({"passed": passed, "total": result.total, **asdict(result)}))
-        return int(not passed)
     confirmed, agreed = len(result.confirmed), len(result.agreed)
     if expect_agreement:
         lines = [f"The models now agree on {agreed:,} of {result.total:,} findings."]
@@ -70,7 +68,8 @@ def _replay(arguments: Namespace) -> int:
         ids = ", ".join(map(str, unexpected[:20])) + (", ..." if len(unexpected) > 20 else "")
         lines.append(f"The models {verb} on {len(unexpected):,}: {ids}")
     lines += [f"Finding {id_}: {text}" for id_, text in list(result.problems.items())[:20]]
-    print(printable("\n".join(lines + result.notes)))
+    data = {"passed": passed, "total": result.total, **asdict(result)}
+    give(arguments, printable("\n".join(lines + result.notes)), data, f"Replay of {arguments.run}")
     return int(not passed)
 
 
@@ -80,5 +79,5 @@ def _report(arguments: Namespace) -> int:
 
     run = Run(arguments.run)
     write_report(run)
-    print(console_text(run))
+    give(arguments, console_text(run), None, run)
     return 0

@@ -14,7 +14,7 @@ from functools import partial
 from ..api.dataset import load_dataset
 from ..core.errors import InputError, brief, log
 from ..core.stopping import as_command
-from ..core.text import printable
+from ..core.text import printable, without_option
 from ..core.version import VERSION
 from . import (
     check_command,
@@ -28,6 +28,7 @@ from . import (
     run_command,
     search,
 )
+from .output import check_summary_file
 from .parsing import Parser
 
 
@@ -52,6 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         options = parser.parse_args(words or ["--help"])
         options.command_line = _repeatable(["deepxplore", *words])
+        check_summary_file(options)
         return int(options.handler(options))
 
     return _guarded(command)
@@ -64,19 +66,15 @@ def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         options = paper_command.parse(own := load_dataset(dataset), words)
         options.command_line = _repeatable(["python", "gen_diff.py", *words])
+        check_summary_file(options)
         return search.search(options, partial(paper_command.beside_the_paper, own))
 
     return _guarded(command)
 
 
 def _repeatable(words: list[str]) -> str:
-    """The command without its --out, since a run folder cannot be used twice."""
-    previous = ["", *words]
-    return shlex.join(
-        word
-        for before, word in zip(previous, words, strict=False)
-        if before != "--out" and word.partition("=")[0] != "--out"
-    )
+    """Without --out, since a run folder cannot be used twice."""
+    return shlex.join(without_option(words, "--out"))
 
 
 def _guarded(command: Callable[[], int]) -> int:

@@ -8,6 +8,7 @@ from ..core.devices import DEVICES
 from ..core.parts import has_defaults
 from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
+from ..methods.concolic import NORMS, USING
 from ..models.loading import LAYOUTS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
@@ -33,6 +34,11 @@ def add_ignore_columns(group: Any) -> None:
 
 
 def add_model_options(group: Any) -> None:
+    add_preprocess(group)
+    add_allow_code(group)
+
+
+def add_preprocess(group: Any) -> None:
     group.add_argument(
         "--preprocess",
         type=parsing.listed(PREPROCESSING),
@@ -40,7 +46,6 @@ def add_model_options(group: Any) -> None:
         help="how raw inputs become model inputs, for all models or for each: none, unit (divide "
         "by 255), tf (-1 to 1), caffe or torch",
     )
-    add_allow_code(group)
 
 
 def add_allow_code(group: Any) -> None:
@@ -104,7 +109,20 @@ def add_criterion_settings(add: Any, *, threshold: bool = True) -> None:
     add("--k", type=parsing.count, metavar="K", help=text)
     text = "for nbc and snac: widen the range by this many standard deviations (default: 0)"
     add("--margin", type=parsing.weight, metavar="M", help=text)
+    text = "for ssc: a layer with more pairs than this is sampled (default: 2000)"
+    add("--pairs", type=parsing.count, metavar="N", help=text)
     add_granularity(add)
+
+
+def add_concolic_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for --method concolic").add_argument
+    text = "what --epsilon limits: the change of each value, or how many change (default: linf)"
+    add("--norm", choices=NORMS, help=text)
+    add("--using", choices=USING, help="how neurons are reached under linf (default: both)")
+    text = "keep each test near the test that it came from, and let it drift from its seed"
+    add("--chains", action="store_const", const=True, help=text)
+    text = "the most time for one solve (default: 10 seconds)"
+    add("--solve-limit", type=parsing.duration, metavar="T", help=text)
 
 
 def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshold: bool) -> Any:
@@ -133,11 +151,6 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
         help="stop once the findings cover every model to this fraction, such as 0.9",
     )
 
-    text = (
-        "the true answers: folders, a file, a column's name, or dataset; the first model is then "
-        "the old one"
-    )
-    add("--labels", metavar="folders|FILE|COLUMN", help=text)
     add("--layer", metavar="PATH", help="the layer that MaXplore pushes, or that fuzz watches")
     add("--novelty", type=parsing.weight, metavar="D", help="for fuzz: how far apart is new")
     text = "nonfinite looks for NaN or infinite outputs, and needs only one model"
@@ -149,8 +162,15 @@ def add_search_options(parser: argparse.ArgumentParser, method: str, *, threshol
     add("--profile", action="append", metavar="FILE", help=text)
     add_criterion_settings(add, threshold=threshold)
 
-    add_folder_and_running_options(parser)
     return search
+
+
+def add_labels(add: Any) -> None:
+    text = (
+        "the true answers: folders, a file, a column's name, or dataset; the first model is then "
+        "the old one"
+    )
+    add("--labels", metavar="folders|FILE|COLUMN", help=text)
 
 
 def add_limits(add: Any) -> None:
@@ -197,19 +217,21 @@ def add_random_seed(add: Any) -> None:
     add("--seed", type=parsing.index, metavar="N", help="the random seed (default: 0)")
 
 
-def add_constraint_choice(add: Any, default: str) -> None:
+def add_constraint(add: Any, default: str) -> None:
     add(
         "--constraint",
         type=parsing.constraint_name,
         choices=[name for name, kind in CONSTRAINTS.items() if has_defaults(kind)],
         help=f"what may change (default: {default})",
     )
-    add_effort(add)
+
+
+def add_max_seeds(add: Any) -> None:
+    add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
 
 
 def add_effort(add: Any) -> None:
     add("--fixed", metavar="NAME,...", help="inputs, or columns of a table, that must not change")
-    add("--max-seeds", type=parsing.count, metavar="N", help="use N seeds, drawn at random")
     add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
 
 
@@ -233,16 +255,30 @@ def add_table_options(group: Any) -> None:
     group.add_argument("--most-changes", type=parsing.count, metavar="N", help=text)
 
 
-def add_folder_and_running_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("running").add_argument
+def add_out(add: Any) -> None:
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
+
+
+def add_running_group(parser: argparse.ArgumentParser) -> Any:
+    add = parser.add_argument_group("running").add_argument
     add("--batch-size", type=parsing.count, metavar="N", help="seeds searched at once")
     add_running_options(add)
+    return add
 
 
 def add_device(add: Any) -> None:
     text = "where models run (default: auto, a GPU if there is one)"
     add("--device", choices=DEVICES, help=text)
+
+
+def add_markdown(add: Any) -> None:
+    text = "add a short summary to this file, for a pull request or a CI job's page"
+    add("--markdown", metavar="FILE", help=text)
+
+
+def add_results(add: Any) -> None:
+    add("--json", action="store_true", help="print one JSON object instead of the text")
+    add_markdown(add)
 
 
 def add_running_options(add: Any) -> None:
@@ -254,7 +290,7 @@ def add_running_options(add: Any) -> None:
     add("--workers", type=parsing.count, metavar="N", help=text)
     text = "run the workers on this Ray cluster (default: one per GPU, or per node)"
     add("--ray-address", metavar="HOST:PORT", help=text)
-    add("--json", action="store_true", help="print one JSON object instead of the table")
+    add_results(add)
     text = "exit with status 1 if the models differ on a seed or a finding, or a seed is not judged"
     add("--fail-on-findings", action="store_true", help=text)
     text = (

@@ -54,7 +54,10 @@ def parse(dataset: Dataset, arguments: Sequence[str]) -> Namespace:
     parser = parsing.Parser("gen_diff.py", usage, _description(dataset))
     parser.add_argument("values", nargs="*", help=SUPPRESS)
     options.add_dataset_options(parser.add_argument_group("data and models"))
-    options.add_search_options(parser, "deepxplore", threshold=False)
+    options.add_labels(
+        options.add_search_options(parser, "deepxplore", threshold=False).add_argument
+    )
+    options.add_out(options.add_running_group(parser))
     parser.set_defaults(dataset=dataset.name, method="deepxplore", revisit=True)
     parsed = parser.parse_intermixed_args(arguments)
 

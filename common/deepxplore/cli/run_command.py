@@ -6,6 +6,7 @@ from ..api.dataset import dataset_names
 from ..api.plan import Plan
 from . import options, parsing, search
 
+_USAGE = "deepxplore run MODEL [MODEL ...] --seeds PATH [options]"
 _EXAMPLES = """examples:
   deepxplore run old.keras new.keras --seeds photos/ --preprocess unit --constraint lighting
   deepxplore run old.keras new.keras --seeds rows.csv --features features.csv
@@ -15,20 +16,33 @@ _EXAMPLES = """examples:
 
 def add_to(commands: Any) -> None:
     text = "search for inputs on which models disagree, or one model changes its answer"
-    parser = commands.add_parser("run", help=text, description=text, epilog=_EXAMPLES)
+    parser = commands.add_parser(
+        "run", help=text, description=f"{text}\n\n{_EXAMPLES}", usage=_USAGE
+    )
     parser.set_defaults(handler=search.search)
 
-    own = parser.add_argument_group("your own models")
-    own.add_argument("models", nargs="*", metavar="MODEL", help=options.MODEL_HELP)
-    own.add_argument("--seeds", metavar="PATH", help=options.INPUTS_HELP)
-    options.add_own_model_options(own)
+    usual = parser.add_argument_group("what most runs need")
+    usual.add_argument("models", nargs="*", metavar="MODEL", help=options.MODEL_HELP)
+    usual.add_argument("--seeds", metavar="PATH", help=options.INPUTS_HELP)
+    options.add_preprocess(usual)
+    options.add_constraint(usual.add_argument, "lighting for images, features for tables")
+    options.add_labels(usual.add_argument)
+    options.add_max_seeds(usual.add_argument)
+    options.add_out(usual.add_argument)
 
-    datasets = parser.add_argument_group("or a data set, with its models")
+    own = parser.add_argument_group("more on your own models")
+    options.add_allow_code(own)
+    options.add_output_option(own)
+    options.add_table_options(parser.add_argument_group("tables"))
+
+    datasets = parser.add_argument_group("a data set, in place of models and seeds")
     datasets.add_argument("--dataset", metavar="NAME", help=", ".join(dataset_names()))
     options.add_dataset_options(datasets)
 
     add = options.add_search_options(parser, Plan.method, threshold=True).add_argument
-    options.add_constraint_choice(add, "lighting for images, features for tables")
+    options.add_effort(add)
+    options.add_running_group(parser)
     add("--lambda1", type=parsing.weight, metavar="W", help="the target model's weight")
     add("--lambda2", type=parsing.weight, metavar="W", help="the coverage term's weight")
     add("--step", type=parsing.positive, metavar="S", help="the published methods' step size")
+    options.add_concolic_options(parser)

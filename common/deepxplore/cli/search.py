@@ -1,6 +1,5 @@
 """From the flags of `run` and `gen_diff.py` to a plan, and from the run to the console."""
 
-import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Collection
@@ -19,6 +18,7 @@ from ..core.devices import hide_gpus
 from ..core.parts import setting_names
 from ..criteria import CRITERIA
 from ..methods import METHODS
+from .output import give
 
 
 def given(options: Namespace, names: Collection[str]) -> dict[str, Any]:
@@ -59,28 +59,29 @@ def show(
     finish: Callable[[], Run], options: Namespace, remark: Callable[[Run], str] | None = None
 ) -> int:
     from ..report.console import console_text
-    from ..report.summary import summarise
 
     # What Ray or a model prints must not end up in the JSON.
     with redirect_stdout(sys.stderr if options.json else sys.stdout):
         run = finish()
-    if options.json:
-        summary = summarise(run)
-        shared = {
-            key: run.info[key] for key in ("complete", "counts", "seconds", "coverage", "data")
-        }
-        extra = {
-            "dissenters": summary.dissenters,
-            "outside_data": summary.outside_data,
-            "warnings": summary.warnings,
-        }
-        extra |= {key: run.info[key] for key in ("real_rows", "segments") if key in run.info}
-        if answer := run.robustness:
-            extra |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
-        print(json.dumps({"run": str(run.folder), **shared, **extra}))
-    else:
-        print(console_text(run, remark(run) if remark else ""))
+    give(
+        options,
+        console_text(run, remark(run) if remark else ""),
+        options.json and _as_data(run),
+        run,
+    )
     return exit_status(run, options)
+
+
+def _as_data(run: Run) -> dict[str, Any]:
+    from ..report.summary import summarise
+
+    summary = summarise(run)
+    keys = ("complete", "counts", "seconds", "coverage", "data", "real_rows", "segments")
+    data = {"run": str(run.folder), **{key: run.info[key] for key in keys if key in run.info}}
+    data |= {key: getattr(summary, key) for key in ("dissenters", "outside_data", "warnings")}
+    if answer := run.robustness:
+        data |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
+    return data
 
 
 def exit_status(run: Run, options: Namespace) -> int:

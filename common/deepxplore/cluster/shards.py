@@ -17,6 +17,8 @@ _MOST_LOSSES = 5
 
 
 class ShardedSearch:
+    done_share = 0.0
+
     """Stands in for `Search`. A task is with one worker at a time, so it ends exactly once."""
 
     under_way = np.zeros(0)

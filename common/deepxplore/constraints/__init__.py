@@ -5,8 +5,10 @@ from typing import Any
 from .additions import Additions
 from .base import Constraint
 from .blackout import Blackout
+from .chain import Chain
 from .conditions import SINGLE_CONDITIONS, Camera, Transform
 from .features import Features
+from .l0 import L0
 from .lighting import Lighting
 from .linf import Linf
 from .occlusion import Occlusion
@@ -17,5 +19,16 @@ from .rules import Rule
 CONDITIONS: dict[str, Any] = {
     condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)
 }
-_KINDS: list[Any] = [Lighting, Occlusion, Blackout, Linf, Features, Records, Additions, PerInput]
+_KINDS: list[Any] = [
+    Lighting,
+    Occlusion,
+    Blackout,
+    Linf,
+    L0,
+    Chain,
+    Features,
+    Records,
+    Additions,
+    PerInput,
+]
 CONSTRAINTS: dict[str, Any] = {kind.name: kind for kind in _KINDS} | CONDITIONS

@@ -27,6 +27,7 @@ class Additions(Constraint):
 
     allowed: Sequence[int] = field(repr=False)
     name = "additions"
+    wider = "more seeds"
     reversible = False
 
     def bind(self, space: Space) -> Self:

@@ -56,6 +56,10 @@ class Constraint(ABC):
     """False tells the guided search not to overshoot, where one move too many loses the seed."""
     may_stand_still: ClassVar[bool] = False
     """Whether `step` often leaves an input as it was."""
+    shifts_all_values: ClassVar[bool] = False
+    """Whether a change is one offset, which a report can state in words alone."""
+    wider: ClassVar[str] = "a larger --epsilon"
+    """What would allow more, for advice."""
     batch_size: ClassVar[int | None] = None
     """How many seeds to search at once, if its inputs are so small that more pay off."""
     dataset_settings: ClassVar[Mapping[str, str]] = {}

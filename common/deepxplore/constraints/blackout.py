@@ -32,6 +32,7 @@ class Blackout(Windowed):
     """
 
     name = "blackout"
+    wider = "another constraint"
     may_stand_still = True
     dataset_settings: ClassVar = {"size": "patch"}
 

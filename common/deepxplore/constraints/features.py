@@ -25,6 +25,7 @@ class Features(Constraint):
 
     rules: Mapping[str, Any] | str | Path = field(default_factory=dict, repr=False)
     name = "features"
+    wider = "rules that leave more columns free"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,6 +16,8 @@ class Lighting(Constraint):
     """Every pixel moves by the same offset, and is clipped to the valid range."""
 
     name = "lighting"
+    shifts_all_values = True
+    wider = "another constraint, such as camera"
 
     def bind(self, space: Space) -> Self:
         check_fit(self.name, space, None)

@@ -33,6 +33,7 @@ class Occlusion(Windowed):
 
     position: Size | None = None
     name = "occlusion"
+    wider = "a larger --size"
     dataset_settings: ClassVar = {"size": "window"}
 
     def __post_init__(self) -> None:

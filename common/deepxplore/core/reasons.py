@@ -13,12 +13,16 @@ INTERRUPTED = "interrupted"
 BELOW_MAXIMUM = "stayed below the maximum"
 ONLY_CLAIMED = "claimed, but not a finding once made valid"
 WITHSTOOD = "withstood every condition tried"
+NOT_COVERED = "the neuron was not reached"
+COVERED_MEANWHILE = "another test got there first"
 
 ADVICE = {
+    NOT_COVERED: "a larger --epsilon, more seeds or --chains would go further",
+    COVERED_MEANWHILE: "nothing is amiss",
     FLAT: "the objective does not respond; check the preprocessing, or try another --method",
-    SPENT: "try more iterations, a larger step or another constraint",
-    WASHED_OUT: "the image lost its contrast first; try a smaller step or another constraint",
-    OUT_OF_REACH: "no boundary lies within the constraint; try a larger --epsilon or rectangle",
+    SPENT: "try more iterations{larger} or another constraint",
+    WASHED_OUT: "the image lost its contrast first; try {smaller}another constraint",
+    OUT_OF_REACH: "no boundary lies within the constraint; try {wider}",
     REJECTED: "the models agreed again on the exact values to save; check that they are "
     "deterministic",
     MODEL_FAILED: "it raised an error or gave NaN; not_found.jsonl names the seeds and the cause",

@@ -28,3 +28,9 @@ def names_in(given: str | Iterable[object] | None) -> list[str]:
     """From a list, or from a text with commas."""
     names = given.split(",") if isinstance(given, str) else () if given is None else given
     return [str(name).strip() for name in names]
+
+
+def without_option(words: Sequence[str], option: str) -> list[str]:
+    """A command's words, less an option that takes one value."""
+    pairs = zip(["", *words], words, strict=False)
+    return [word for before, word in pairs if option not in (before, word.partition("=")[0])]

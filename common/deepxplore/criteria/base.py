@@ -14,6 +14,7 @@ from ..core.errors import InputError
 GRANULARITIES = {
     "channel": "a neuron is one channel, averaged over its positions",
     "position": "a neuron is one position of one channel",
+    "preactivation": "a neuron is one position of one channel, before its activation",
 }
 
 
@@ -63,7 +64,9 @@ class Criterion(ABC):
 
     def __post_init__(self) -> None:
         if self.granularity not in GRANULARITIES:
-            raise InputError(f"granularity must be channel or position, not {self.granularity!r}.")
+            raise InputError(
+                f"granularity must be one of {', '.join(GRANULARITIES)}, not {self.granularity!r}."
+            )
 
     @property
     def cells(self) -> int:
@@ -86,6 +89,10 @@ class Criterion(ABC):
     def goals(self) -> Array | None:
         """For each cell, a raw value to push its neuron towards; infinity means just up."""
         return None
+
+    def for_model(self, model: Any) -> Self:
+        """A copy that knows what it needs of a model's wiring."""
+        return self
 
     def start(self, layers: Mapping[str, int]) -> Self:
         """A copy with nothing covered, for a model with these numbers of neurons."""

@@ -16,6 +16,7 @@ class NeuronCoverage(Criterion):
 
     Attributes:
         scaled: Map each layer's output to [0, 1] per input first, as the authors' code does.
+            Values before an activation are never scaled.
     """
 
     threshold: float = 0.0
@@ -24,6 +25,7 @@ class NeuronCoverage(Criterion):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.scaled &= self.granularity != "preactivation"
         if not math.isfinite(self.threshold) or (self.scaled and not 0 <= self.threshold < 1):
             raise InputError(
                 f"The threshold must be at least 0 and below 1, not {self.threshold!r}: it is "

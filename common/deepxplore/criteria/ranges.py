@@ -101,6 +101,10 @@ class _Beyond(Profiled):
         check_number("margin", self.margin)
 
     @property
+    def lower(self) -> Array:
+        return self.profile.low - self.margin * self.profile.deviation
+
+    @property
     def upper(self) -> Array:
         return self.profile.high + self.margin * self.profile.deviation
 
@@ -145,9 +149,8 @@ class NBC(_Beyond):
         return f"ends of the neurons' training ranges that some input passes{self._widened}"
 
     def hits(self, values: Array) -> Array:
-        lower = self.profile.low - self.margin * self.profile.deviation
         below, above = (
-            np.fmin.reduce(values, axis=0) < lower,
+            np.fmin.reduce(values, axis=0) < self.lower,
             np.fmax.reduce(values, axis=0) > self.upper,
         )
         return np.column_stack([below, above])

@@ -79,6 +79,7 @@ class Outcome:
         facts: The fields of its line in the run folder.
         proposal: The input that the gate judged, whether or not it passed.
         claimed: What the method proposed, before it was made valid, if that is to be kept.
+        seed_task: Where the method chose the seed itself: a task of that seed.
     """
 
     task: int
@@ -89,3 +90,9 @@ class Outcome:
     proposal: Array | None = None
     twin: Array | None = None
     claimed: Array | None = None
+    seed_task: int | None = None
+
+    @property
+    def origin(self) -> int:
+        """A task of its seed."""
+        return self.task if self.seed_task is None else self.seed_task

@@ -168,6 +168,10 @@ class Gate:
                 if scores is None
                 else self.claim.fields(batch, scores)
             )
+            # For readers alone. A replay does not compare it, since the lower places often tie.
+            top = None if scores is None else self.claim.oracle.top(scores)
+        if top is not None and np.isfinite(top).all():
+            fields["top"] = top.swapaxes(0, 1)
         large = ANSWER_FIELDS if np.size(fields["outputs"][0][0]) > MOST_LISTED_VALUES else ()
         columns = (own if name in large else plain(own) for name, own in fields.items())
         rows = zip(*columns, strict=True)

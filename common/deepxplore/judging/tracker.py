@@ -16,7 +16,7 @@ Guidance = dict[int, tuple[Array, Array]]
 def start_criterion(criterion: Criterion, model: Model) -> Criterion:
     if isinstance(criterion, Profiled):
         criterion.profile.check(model.name, model.fingerprint(), model.preprocess_name)
-    return criterion.start(model.layers(criterion.granularity))
+    return criterion.for_model(model).start(model.layers(criterion.granularity))
 
 
 class Tracker:
@@ -26,16 +26,18 @@ class Tracker:
         seeds, findings: A criterion for each model with visible neurons, by the model's index.
             As in the paper, only the findings' coverage guides and stops a search.
         abandoned: For each such model, the neurons that the search gave up on.
+        unreachable: Where a method has proved it, the cells that no allowed input covers.
     """
 
     def __init__(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         self.seeds: dict[int, Criterion] = {}
         self.findings: dict[int, Criterion] = {}
         self.abandoned: dict[int, Array] = {}
+        self.unreachable: dict[int, Array] = {}
         for index, (model, criterion) in enumerate(zip(models, criteria, strict=True)):
             if criterion is not None and (layers := model.layers(criterion.granularity)):
                 self.seeds[index] = start_criterion(criterion, model)
-                self.findings[index] = criterion.start(layers)
+                self.findings[index] = self.seeds[index].start(layers)
                 self.abandoned[index] = np.zeros(sum(layers.values()), bool)
 
     def measure(self, models: Sequence[Model], inputs: Array) -> tuple[Array, dict[int, Array]]:
@@ -77,6 +79,23 @@ class Tracker:
         """Whether the findings cover every tracked model to this fraction."""
         return all(criterion.covered.mean() >= goal for criterion in self.findings.values())
 
+    def _proved(self, index: int) -> Coverage:
+        """As if the unreachable cells were the covered ones."""
+        proved = self.findings[index].start(self.findings[index].layers)
+        proved.covered[:] = self.unreachable[index].reshape(proved.covered.shape)
+        return proved.result()
+
+    def unreachable_neurons(self, models: Sequence[Model]) -> dict[str, Any]:
+        """By model and layer: those of which no cell can be covered."""
+        listed = {}
+        for index, cells in self.unreachable.items():
+            criterion = self.findings[index]
+            proved = np.asarray(cells.reshape(criterion.covered.shape).all(axis=1))
+            listed[models[index].name] = {
+                path: np.flatnonzero(proved[span]).tolist() for path, span in criterion.spans()
+            }
+        return listed
+
     def report(self, models: Sequence[Model]) -> tuple[Any, dict[str, Any]]:
         """The `coverage` object of run.json, and the neurons left uncovered."""
         entries, uncovered, definition = [], {}, None
@@ -92,9 +111,11 @@ class Tracker:
                     "findings": _counts(findings),
                     "with_findings": _counts(result),
                     "abandoned_targets": int(self.abandoned[index].sum()),
-                    "skipped_layers": model.skipped_layers,
+                    "skipped_layers": model.layers_left_out(criterion.granularity),
                 }
             )
+            if index in self.unreachable:
+                entries[-1]["unreachable"] = _counts(self._proved(index))
             uncovered[model.name] = result.uncovered
         return {"definition": definition, "models": entries}, uncovered
 

@@ -34,7 +34,7 @@ def labeller(oracle: Oracle, label_of: Callable[[int], Any]) -> Callable[[Sequen
 
     def label(outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:
-            facts, label = outcome.facts, label_of(outcome.task)
+            facts, label = outcome.facts, label_of(outcome.origin)
             if "seed_outputs" not in facts or np.isnan(label):
                 continue
             facts["label"] = int(label) if label == int(label) else float(label)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .base import Method
+from .concolic import Concolic
 from .deepxplore import DeepXplore
 from .fuzz import Fuzz
 from .guided import Guided, Random
@@ -22,6 +23,7 @@ METHODS: dict[str, Any] = {
         TopkMaXplore,
         MultiTopkMaXplore,
         Fuzz,
+        Concolic,
         Stress,
         Symbolic,
     )

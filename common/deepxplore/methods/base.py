@@ -1,9 +1,9 @@
 """A method is a set of settings. It makes a stepper, which moves batches for the one loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..core.arrays import Array, Generator
 from ..core.errors import InputError, check_number
 from ..core.space import Space
 from ..criteria import Criterion, NeuronCoverage
-from ..judging.batch import Batch, State
+from ..judging.batch import Batch, Outcome, State
 from ..judging.claims import Claim, Disagreement
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
@@ -22,6 +22,14 @@ from ..oracles import Oracle
 
 GO_ON = ""
 PROPOSE = "propose"
+
+
+class Past(NamedTuple):
+    """A run's seeds, each with its first task and its name; and what a resumed run has listed."""
+
+    seeds: Iterator[tuple[int, Any, Array]]
+    findings: Iterator[tuple[Mapping[str, Any], Array]]
+    misses: Iterator[Mapping[str, Any]]
 
 
 class Stepper(ABC, Generic[State]):
@@ -38,6 +46,24 @@ class Stepper(ABC, Generic[State]):
         self.constraint = gate.constraint
         self.tracker = tracker
         self.rng = rng
+
+    @property
+    def done_share(self) -> float:
+        """How much of the run is done, if that is more than its finished tasks tell."""
+        return 0.0
+
+    def take_up(self, past: Past) -> None:
+        """Before the first step. What it does not read of the past is not loaded."""
+
+    def begin(self, tasks: Sequence[int]) -> Batch[State] | None:
+        """For a method that chooses its own seeds: a batch for the first of these tasks.
+
+        An empty one ends the run.
+        """
+        return None
+
+    def learn(self, outcomes: Sequence[Outcome]) -> None:
+        """See outcomes before they are recorded."""
 
     def admit(self, batch: Batch[State]) -> None:
         """Set `batch.state` for new seeds."""
@@ -82,6 +108,8 @@ class Method(ABC):
     """Whether it also searches from seeds that show the claim as they are."""
     counts_claims: ClassVar[bool] = False
     """Whether what it proposes is counted and saved as it is, whatever the gate says."""
+    keeps_a_suite: ClassVar[bool] = False
+    """Whether each search builds on all before it, so that workers cannot share them out."""
     compares_models: ClassVar[bool] = True
     default_seeds: ClassVar[int | None] = None
     default_criterion: ClassVar[type[Criterion]] = NeuronCoverage
@@ -119,6 +147,16 @@ class Method(ABC):
                 f"The {self.name} method cannot search a transform such as {constraint.name}. Use "
                 "`deepxplore run` or gen_diff.py with --method guided."
             )
+
+    def fitted_constraint(self, constraint: Constraint) -> Constraint:
+        """The bound constraint that the gate is to apply, given the one asked for."""
+        self.check_constraint(constraint)
+        return constraint
+
+    def searches_per_seed(
+        self, models: Sequence[Model], criteria: Sequence[Criterion | None], seeds: int
+    ) -> int:
+        return self.visits_per_seed(models)
 
     def visits_per_seed(self, models: Sequence[Model]) -> int:
         """How many searches each seed gets."""

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..constraints import Lighting
 from ..core.arrays import Array, Generator
-from ..core.errors import check_number
+from ..core.errors import InputError, check_number
 from ..criteria import Criterion
 from ..judging.batch import Batch
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..models.objective import Objective
+from ..models.piecewise import PREACTIVATION
 from .ascent import Ascent, Pass, Push, check_target
 from .base import Method, Stepper
 from .neuron_targets import NeuronTargets
@@ -50,6 +51,11 @@ class DeepXplore(Method):
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         check_target(self.target, len(models))
+        if self.lambda2 and any(own and own.granularity == PREACTIVATION for own in criteria):
+            raise InputError(
+                "Neurons before their activation guide only the concolic method. Use that, or "
+                "another granularity."
+            )
         for model in models:
             model.require_gradients()
 

@@ -27,6 +27,7 @@ from .guessing import Evidence
 from .neurons import neuron_count, neuron_values
 from .objective import Objective, Slope
 from .outputs import Output
+from .piecewise import PREACTIVATION, Piecewise
 from .precision import Precision
 from .preprocessing import Preprocessing
 from .runner import Runner, first_that_runs
@@ -55,6 +56,7 @@ class AdaptedModel(Model):
         self._size: tuple[int, ...] | None = None
         self._runner: Runner | None = None
         self._precision = Precision(name)
+        self._piecewise: tuple[Runner, Piecewise] | None = None
 
     def _adopt(self, adapter: Adapter) -> None:
         self.adapter, self.network, self.device = adapter, adapter.network, adapter.engine.device
@@ -139,7 +141,18 @@ class AdaptedModel(Model):
         return self.preprocess is None and self.adapter.needs_text(numbers)
 
     def layers(self, granularity: str = "channel") -> dict[str, int]:
+        if granularity == PREACTIVATION:
+            return self.piecewise().sizes
         return {path: neuron_count(own, granularity) for path, own in self._layer_shapes().items()}
+
+    def piecewise(self) -> Piecewise:
+        runner = self._runner
+        if runner is None or len(runner.feeds) > 1:
+            return super().piecewise()
+        if self._piecewise is None or self._piecewise[0] is not runner:
+            view = Piecewise(self.name, self.inspector(), runner.arranged, self._sample)
+            self._piecewise = runner, view
+        return self._piecewise[1]
 
     def convolutions(self) -> dict[str, tuple[int, ...]]:
         shapes = self._layer_shapes()
@@ -156,6 +169,12 @@ class AdaptedModel(Model):
         self, inputs: Array, granularity: str = "channel", scaled: bool = False
     ) -> tuple[Array, Array]:
         runner = self._ready(inputs)
+        if granularity == PREACTIVATION:
+            view = self.piecewise()
+            [sums] = in_batches(
+                self, lambda own: [view.measure(own)], [inputs], [(view.starts[-1],)]
+            )
+            return self.scores(inputs), sums
         if not runner.layers:
             return super().measure(inputs)
 
@@ -236,7 +255,7 @@ class AdaptedModel(Model):
         if runner.adapter is not self.adapter:
             self._adopt(runner.adapter)
         self.notes += self.adapter.notes
-        self._runner, self.skipped_layers = runner, runner.skipped
+        self._runner, self.skipped_layers, self._sample = runner, runner.skipped, rows[:8]
         self.integer_inputs = [feed.part for feed in runner.feeds if feed.part and feed.integers]
         self.notes += [
             f"Input {feed.name} of model {self.name} gets {feed.part}, as only that has its shape."

@@ -23,6 +23,7 @@ from .feeding import Feed, plain_feed
 from .guessing import Evidence, read_heads
 from .objective import Objective, Slope
 from .outputs import Head, Output, output_text
+from .piecewise import PREACTIVATION, Piecewise
 from .preprocessing import Preprocessing, check_preprocess
 
 
@@ -218,6 +219,14 @@ class Model(ABC):
     def inspector(self) -> Inspector | None:
         """A way to its inner tensors, if there is one."""
         return None
+
+    def piecewise(self) -> Piecewise:
+        """Its neurons before their activations, as far as it is piecewise linear."""
+        raise InputError(f"Model {self.name} shows no layers. Give the Keras or PyTorch model.")
+
+    def layers_left_out(self, granularity: str) -> dict[str, str]:
+        """Why each layer that is not measured is not."""
+        return self.piecewise().skipped if granularity == PREACTIVATION else self.skipped_layers
 
     def with_preprocessing(self, preprocess: Any) -> Self:
         twin = copy.copy(self)

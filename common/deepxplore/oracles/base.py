@@ -115,6 +115,10 @@ class Oracle(ABC):
     def confidences(self, scores: Array) -> Array | None:
         return None
 
+    def top(self, scores: Array) -> Array | None:
+        """[models, inputs, places, 2]: the likeliest classes, each with its probability."""
+        return None
+
     def gap(self, scores: Array) -> Array:
         """Per input, the widest difference between two models on one output."""
         return np.ptp(linked(scores, self.link), axis=0).max(axis=-1)

@@ -65,6 +65,13 @@ class Labels(_Classifier):
     def confidences(self, scores: Array) -> Array:
         return softmax(scores).max(axis=-1)
 
+    def top(self, scores: Array) -> Array | None:
+        if scores.shape[-1] < 3:  # Of two classes, the answer and its confidence tell all.
+            return None
+        classes = np.argsort(-scores, axis=-1, kind="stable")[..., :3]
+        shares = np.take_along_axis(softmax(scores), classes, axis=-1)
+        return np.stack([classes, shares.astype(np.float64).round(3)], axis=-1)
+
     def support(self, seed_scores: Array) -> Array:
         # Minus the other classes: the same function as the class's own probability less one,
         # but its gradient survives float32 when that probability rounds to 1.

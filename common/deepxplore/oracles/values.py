@@ -69,7 +69,9 @@ class Steering(Tolerance):
         return between_pairs(scores, opposed)
 
     def answer_text(self, answer: Any, class_names: Sequence[str]) -> str:
-        return f"{answer:+.3f}" if isinstance(answer, float) else plain_text(answer, ())
+        if not isinstance(answer, float):
+            return plain_text(answer, ())
+        return f"{abs(np.degrees(answer)):.1f}° {'left' if answer > 0 else 'right'}"
 
     def _apart(self, first: Array, second: Array) -> Array:
         return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.

@@ -7,7 +7,7 @@ from ..core.text import plural
 from ..judging.soundness.layers import MOST_EXCESS
 from ..runs.check import CheckRecord
 
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 720, 250, 58, 12, 30
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 460, 220, 58, 12, 30
 _SMALLEST = 1e-8
 
 

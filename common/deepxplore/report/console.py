@@ -8,8 +8,10 @@ from ..runs import layout
 from ..runs.check import CheckRecord
 from ..runs.run import Run
 from . import robustness
+from .changes import changes_text, twin_text
 from .check import check_lines
-from .summary import answer_texts, changes_text, in_dispute, percent, summarise, twin_text
+from .coverage import reach
+from .summary import answer_texts, in_dispute, percent, summarise
 from .tables import changed_columns, table_answer
 
 
@@ -40,6 +42,7 @@ def console_text(run: Run, remark: str = "") -> str:
     if run.check:
         return check_text(run.check, run)
     summary, counts = summarise(run), run.counts
+    unit = "searches" if run.record.settings.visits_per_seed > 1 else "seeds"
     lines = [
         *_answer(run),
         f"{summary.headline} {summary.change}".strip(),
@@ -52,7 +55,7 @@ def console_text(run: Run, remark: str = "") -> str:
         )
     lines += table(
         [
-            ["seeds", "already disagreed", "found", "not found", "search time"],
+            [unit, "already disagreed", "found", "not found", "search time"],
             [
                 *(
                     f"{counts[key]:,}"
@@ -63,7 +66,7 @@ def console_text(run: Run, remark: str = "") -> str:
         ]
     )
     coverage = {entry["model"]: entry for entry in run.coverage["models"]}
-    rows = [["model", "dissents", "coverage: seeds", "with findings"]]
+    rows = [["model", "stands apart", "coverage: seeds", "with findings"]]
     for name, dissents in summary.dissenters.items():
         entry = coverage.get(name)
         shares = [percent(entry[key]) if entry else "-" for key in ("seeds", "with_findings")]
@@ -80,10 +83,10 @@ def console_text(run: Run, remark: str = "") -> str:
     if summary.near_ties:
         lines += [
             "",
-            f"Near ties, where the models' probabilities are close: {summary.near_ties:,}.",
+            f"Near ties, where the probabilities are within 0.2: {summary.near_ties:,}.",
         ]
     if summary.failures:
-        lines += ["", "Seeds without a finding:"]
+        lines += ["", f"{unit.capitalize()} without a finding:"]
         lines += [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
     remarks = [note for note in summary.notes if note != run.record.data.notice]
     remarks += [f"Warning: {warning}" for warning in summary.warnings]
@@ -92,7 +95,7 @@ def console_text(run: Run, remark: str = "") -> str:
 
 
 def _answer(run: Run) -> list[str]:
-    lines = []
+    lines = [own.verdict, *own.facts, ""] if (own := reach(run)) else []
     if real := table_answer(run):
         lines += [
             real.verdict,
@@ -100,7 +103,7 @@ def _answer(run: Run) -> list[str]:
             "",
             *([*table(real.groups), ""] if real.groups else []),
         ]
-        lines += ["Where it happens most:", *(f"  {own}" for own in real.segments), ""] * bool(
+        lines += ["Where it happens most:", *(f"  {text}" for text in real.segments), ""] * bool(
             real.segments
         )
     if not (answer := run.robustness):

@@ -4,19 +4,30 @@ import heapq
 import io
 import math
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from ..core.arrays import Array
 from ..runs.run import Finding, Run
+from .changes import change_text, changes_text
 from .masks import draw_masks
-from .pictures import MODEL_COLOURS, triptych
-from .robustness import transform_text
-from .summary import changes_text, difference_text, in_dispute
+from .pictures import MODEL_COLOURS, shown_pair, triptych
+from .summary import difference_text, in_dispute
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
 _CARD_WIDTH = 3 * _SIDE + 2 * _GAP
-_FONT, _INK = ImageFont.load_default(13), "#222222"
+_INK, _GREY, _RED = "#222222", "#666666", "#ca2026"
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    """Pillow's own has only Latin letters."""
+    import matplotlib
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
 
 
 def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes | None:
@@ -28,24 +39,35 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
     cards = [_card(run, finding) for finding in findings]
     rows = [cards[first : first + _COLUMNS] for first in range(0, len(cards), _COLUMNS)]
     heights = [max(card.height for card in row) + _MARGIN for row in rows]
-    size = (len(rows[0]) * (_CARD_WIDTH + _MARGIN) + _MARGIN, sum(heights) + _MARGIN)
-    sheet = Image.new("RGB", size, "white")
+    width, key = _COLUMNS * (_CARD_WIDTH + _MARGIN) + _MARGIN, _key(run)
+    top = 2 * _MARGIN + _LINE * len(key)
+    sheet = Image.new("RGB", (width, top + sum(heights)), "white")
+    for number, text in enumerate(key):
+        place = (_MARGIN, _MARGIN + number * _LINE)
+        ImageDraw.Draw(sheet).text(place, _fit(text, width=width - 2 * _MARGIN), _INK, _font())
     for number, card in enumerate(cards):
         row, column = divmod(number, _COLUMNS)
-        sheet.paste(
-            card, (_MARGIN + column * (_CARD_WIDTH + _MARGIN), _MARGIN + sum(heights[:row]))
-        )
+        sheet.paste(card, (_MARGIN + column * (_CARD_WIDTH + _MARGIN), top + sum(heights[:row])))
     buffer = io.BytesIO()
     sheet.save(buffer, "PNG")
     return buffer.getvalue()
 
 
+def _key(run: Run) -> list[str]:
+    names = [f"Model {at} is {name}." for at, name in enumerate(run.model_names, 1)]
+    marked = " Red text marks the one that stands apart." * (len(names) > 1)
+    colours = " In the change, red rose and blue fell." * (
+        not run.constraint_kind.shifts_all_values
+    )
+    return [*names, f"Below each picture are the models' answers.{marked}{colours}"]
+
+
 def _card(run: Run, finding: Finding) -> Image.Image:
     """Strips, one below the other: the inputs, and then each output that is in dispute."""
-    strips = _panels(_inputs(run, finding))
-    if finding.transform:
-        text = transform_text(run, finding.transform)
-        strips.append(_line([(_fit(text, width=_CARD_WIDTH), _INK)]))
+    space, seed, found = shown_pair(run, finding)
+    title, change = f"#{finding.id} from {finding.seed}", change_text(run, finding, (seed, found))
+    strips = [_line([(_fit(text, width=_CARD_WIDTH), _INK)]) for text in (title, change)]
+    strips += _panels(_inputs(run, finding, triptych(space, seed, found)))
     before = in_dispute(run, finding, finding.answers("seed_outputs"))
     for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
         if text := difference_text(name, part):
@@ -55,20 +77,20 @@ def _card(run: Run, finding: Finding) -> Image.Image:
             panels = [(title, _square(own, smooth=False)) for title, own in masks.pictures]
             strips += _panels(panels) + _legend(masks.legend)
     if run.space.parts:
-        strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), "#666666")]))
+        strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), _GREY)]))
     return Image.fromarray(np.concatenate([np.asarray(strip) for strip in strips]))
 
 
-def _inputs(run: Run, finding: Finding) -> list[tuple[str, Image.Image]]:
+def _inputs(run: Run, finding: Finding, pictures: list[Array]) -> list[tuple[str, Image.Image]]:
     titles = ("generated seed" if run.record.data.generated else "seed", "finding", "change")
     images = []
-    for pixels in triptych(run, finding):
+    for pixels in pictures[: 2 if run.constraint_kind.shifts_all_values else 3]:
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
         images.append(_square(image, smooth=image.width > _SIDE / 2))
     if run.oracle.drawn_as == "arrows":
         _arrows(images[0], finding.seed_outputs)
         _arrows(images[1], finding.outputs)
-    return list(zip(titles, images, strict=True))
+    return list(zip(titles, images, strict=False))
 
 
 def _square(image: Image.Image, *, smooth: bool) -> Image.Image:
@@ -84,7 +106,7 @@ def _panels(panels: Sequence[tuple[str, Image.Image]]) -> list[Image.Image]:
             left = column * (_SIDE + _GAP)
             strip.paste(image, (left, 0))
             ImageDraw.Draw(strip).rectangle((left, 0, left + _SIDE - 1, _SIDE - 1), None, "#bbbbbb")
-        strips += [_line([(_fit(title), "#666666") for title, _ in row]), strip]
+        strips += [_line([(_fit(title), _GREY) for title, _ in row]), strip]
     return strips
 
 
@@ -92,11 +114,11 @@ def _answers(
     run: Run, finding: Finding, before: Sequence[str], after: Sequence[str]
 ) -> list[Image.Image]:
     lines, steering = [], run.oracle.drawn_as == "arrows"
-    for index, name in enumerate(run.model_names):
+    for index in range(len(run.model_names)):
         sureness = f" ({finding.confidences[index]:.0%})" if finding.confidences else ""
-        colour = "#ca2026" if index == finding.dissenter else _INK
+        colour = _RED if index == finding.dissenter else _INK
         own = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
-        texts = (_fit(before[index]), _fit(after[index], sureness), _fit(name))
+        texts = (_fit(before[index]), _fit(after[index], sureness), f"model {index + 1}")
         lines.append(_line(list(zip(texts, (_INK, colour, own), strict=True))))
     return lines
 
@@ -115,14 +137,17 @@ def _line(cells: Sequence[tuple[str, str]], indent: int = 0) -> Image.Image:
     """Texts with their colours, in the columns of the panels."""
     line = Image.new("RGB", (_CARD_WIDTH, _LINE), "white")
     for column, (text, colour) in enumerate(cells):
-        ImageDraw.Draw(line).text((column * (_SIDE + _GAP) + indent, 0), text, colour, _FONT)
+        ImageDraw.Draw(line).text((column * (_SIDE + _GAP) + indent, 0), text, colour, _font())
     return line
 
 
 def _fit(text: str, ending: str = "", width: int = _SIDE) -> str:
-    text = " ".join(text.split())[:100]
-    while len(text) > 1 and _FONT.getlength(text + ending) > width:
-        text = text[:-2] + "…"
+    """Long names often differ only at their ends, so the middle gives way."""
+    whole = text = " ".join(text.split())
+    kept = min(len(whole), 300)
+    while kept > 2 and _font().getlength(text + ending) > width:
+        kept -= 1
+        text = f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}"
     return text + ending
 
 

@@ -1,169 +1,222 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
-const findings = data.rows.map(
-  ([id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, more, detail]) =>
-    ({ id, seed, dissenter, group, before, after, confidences, distance, gap, nearTie, files, difference, ...more, detail }));
+const findings = data.rows.map((row) => Object.fromEntries(row.map((value, at) => [data.fields[at], value])));
 const PAGE = 48;
-const $ = (id) => document.getElementById(id);
-const count = (number) => number.toLocaleString("en");
-const size = (a, b) => a.distance[data.sizeBy] - b.distance[data.sizeBy] || a.distance[1] - b.distance[1];
-const orders = {
-  gap: (a, b) => b.gap - a.gap,
-  smallest: size,
-  largest: (a, b) => size(b, a),
+const FILTERS = ["apart", "group", "column", "outcome", "kind"];
+const CONTROLS = [...FILTERS, "sort", "search"];
+const ORDERS = {
+  "": (a, b) => b.gap - a.gap,
+  smallest: (a, b) => a.size - b.size,
+  largest: (a, b) => b.size - a.size,
   id: (a, b) => a.id - b.id,
 };
-const hasNearTies = findings.some((finding) => finding.nearTie);
-let matching = [];
-let shown = 0;
+const $ = (id) => document.getElementById(id);
+const count = (number) => number.toLocaleString("en");
 
-// Strings become text nodes, never markup.
+// Strings become text nodes, never markup. Children that are absent are left out.
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+  node.append(...children.flat().filter((child) => child || child === ""));
   return node;
 }
 
-function tableRow(tag, cells, className = "") {
-  return element("tr", { className }, ...cells.map((cell) => element(tag, {}, cell)));
+const paragraph = (className, ...children) => element("p", { className }, ...children);
+const swatch = (colour) => element("span", { className: "swatch", style: `background: ${colour}` });
+const colourOf = (model) => data.colours[model % data.colours.length];
+
+function table(className, header, rows) {
+  const line = (tag, cells) => element("tr", { className: cells.marked ? "dissent" : "" }, cells.map((cell) => element(tag, {}, cell)));
+  return element("div", { className: "scrolls" }, element("table", { className }, line("th", header), rows.map((cells) => line("td", cells))));
 }
 
-function tally(items, key) {
-  const counts = new Map();
-  for (const item of items) counts.set(key(item), (counts.get(key(item)) || 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1]);
-}
+// One finding
 
 function arrows(angles) {
   const namespace = "http://www.w3.org/2000/svg";
   const svg = document.createElementNS(namespace, "svg");
   svg.setAttribute("viewBox", "0 0 100 100");
-  angles.forEach((angle, index) => {
-    const arrow = document.createElementNS(namespace, "path");
+  angles.forEach((angle, model) => {
+    const arrow = svg.appendChild(document.createElementNS(namespace, "path"));
     arrow.setAttribute("d", "M49 99V52H45.5L50 42L54.5 52H51V99Z");
-    arrow.setAttribute("transform", `rotate(${(-Number(angle) * 180) / Math.PI} 50 99)`);
-    arrow.setAttribute("fill", data.colours[index % data.colours.length]);
-    svg.append(arrow);
+    arrow.setAttribute("transform", `rotate(${(-Number(angle) * 180) / Math.PI || 0} 50 99)`);
+    arrow.setAttribute("fill", colourOf(model));
   });
   return svg;
 }
 
-function image(src, className = "") {
-  const node = element("img", { src, className, alt: "needs the run folder" });
-  node.onload = () => node.classList.toggle("smooth", node.naturalWidth > 64);
-  return node;
+function frame(src, alt, angles) {
+  const image = element("img", { src, alt, onload: () => image.classList.toggle("smooth", image.naturalWidth > 64) });
+  return element("div", { className: "frame" }, image, angles && arrows(angles));
 }
 
-function panels(finding) {
-  // Pictures beyond the page's size budget come from the run folder beside it.
-  const [seed, found] = finding.files.map((file) => "./" + encodeURI(file));
-  const layers = finding.detail
-    ? finding.detail.images.map((source) => [image(source)])
-    : [[image(seed)], [image(found)], [image(seed), image(found, "overlay")]];
-  if (data.steering) [finding.before, finding.after].forEach((angles, at) => layers[at].push(arrows(angles)));
-  const captions = [data.seedWord, "finding", "change"];
-  return element("div", { className: "panels" }, ...layers.map((content, at) =>
-    element("figure", {}, element("figcaption", {}, captions[at]), element("div", { className: "frame" }, ...content))));
+const CAPTIONS = [data.seedWord, "finding", "change"];
+const picture = (finding, at) => frame(finding.images[at], CAPTIONS[at], finding.angles?.[at]);
+const panel = (caption, content) => element("figure", {}, element("figcaption", {}, caption), content);
+const panels = (figures) => element("div", { className: "panels" }, figures);
+
+function flipper(finding) {
+  const stage = element("div", {});
+  const flip = (chosen) => {
+    stage.replaceChildren(picture(finding, chosen), chosen === 2 ? paragraph("muted", "Red rose, and blue fell.") : "");
+    buttons.forEach((button, at) => button.setAttribute("aria-pressed", at === chosen));
+    stage.onclick = () => flip(chosen === 1 ? 0 : 1);
+  };
+  const buttons = finding.images.map((_, at) => element("button", { type: "button", onclick: () => flip(at) }, CAPTIONS[at]));
+  flip(1);
+  return element("div", { className: "flipper" }, element("div", { className: "chips" }, buttons), stage);
 }
 
 function masks([name, pictures, legend]) {
-  const figures = pictures.map(([caption, src]) => element("figure", {},
-    element("figcaption", {}, caption), element("div", { className: "frame" }, element("img", { src, alt: caption }))));
-  const keys = legend.map(([label, colour]) => element("span", {}, element("i", { style: `background: ${colour}` }), label));
   return element("div", { className: "masks" },
-    element("div", { className: "panels" }, ...figures),
-    element("p", { className: "legend" }, ...(name ? [`${name}:`] : []), ...keys));
+    panels(pictures.map(([caption, src]) => panel(caption, frame(src, caption)))),
+    paragraph("legend", name ? `${name}:` : null, legend.map(([label, colour]) => element("span", {}, swatch(colour), label))));
 }
 
-function changes(finding) {
-  const rows = finding.detail.changes.map((cells) => tableRow("td", cells));
-  const more = (finding.detail.total ?? finding.distance[0]) - rows.length;
-  if (more > 0) rows.push(tableRow("td", [`and ${count(more)} more`, "", ""], "muted"));
-  return element("table", { className: "changes" }, tableRow("th", ["feature", "before", "after"]), ...rows);
+function changes(finding, most) {
+  const rows = finding.changes.slice(0, most);
+  const more = finding.changed - rows.length;
+  return table("changes", ["feature", "before", "after"], more ? [...rows, [`and ${count(more)} more`, "", ""]] : rows);
 }
 
-function evidence(finding) {
-  const detail = finding.detail;
-  if (detail?.error) return element("p", { className: "warning" }, detail.error);
-  if (detail?.changes && detail.images) return element("div", {}, panels(finding), changes(finding));
-  if (detail?.changes) return changes(finding);
-  if (detail || data.pictures) return panels(finding);
-  return element("p", { className: "muted" }, `Compare ${finding.files.join(" with ")}.`);
+function answers(finding, large) {
+  const rows = data.models.map((name, at) => {
+    const sure = finding.sure ? ` (${finding.sure[at]}%)` : "";
+    const after = large && finding.top ? finding.top[at].map((text) => element("div", {}, text)) : finding.after[at] + sure;
+    return Object.assign([[finding.angles && swatch(colourOf(at)), name], finding.before[at], after], { marked: name === finding.apart });
+  });
+  return table("answers", ["model", "on the seed", "on the finding"], rows);
+}
+
+function facts(finding, large) {
+  return [
+    finding.error && paragraph("warning", finding.error),
+    !finding.loaded && !finding.error && paragraph("muted", "Only the run folder has this input."),
+    paragraph("difference", finding.change),
+    finding.changes && changes(finding, large ? Infinity : 6),
+    finding.difference && paragraph("difference", finding.difference),
+    ...(finding.masks ?? []).map(masks),
+    answers(finding, large),
+    finding.twin && paragraph("difference", finding.twin),
+    finding.outcome && paragraph("", `The label is ${finding.label}: ${finding.outcome}.`),
+    paragraph("muted", `Gap ${finding.gap}`, finding.outside ? ". It seems to lie outside the data." : null),
+  ];
 }
 
 function card(finding) {
-  const answers = data.models.map((name, at) => {
-    const confidence = finding.confidences ? ` (${Math.round(100 * finding.confidences[at])}%)` : "";
-    const label = element("span", {}, name);
-    if (data.steering) label.style.color = data.colours[at % data.colours.length];
-    return tableRow("td", [label, finding.before[at], finding.after[at] + confidence], at === finding.dissenter ? "dissent" : "");
-  });
-  const [changed, total, largest] = finding.distance;
-  const facts = finding.transform ? finding.transform : data.sizeBy ? `${count(changed)} values changed, by at most ${count(largest)} each and ${count(total)} in all` : `${count(changed)} changed`;
-  return element("article", { className: "card" },
-    element("p", {}, element("b", {}, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
-    ...(finding.outcome ? [element("p", {}, `${finding.outcome.replace("_", " ")}; the label is ${finding.label}`)] : []),
-    evidence(finding),
-    ...(finding.difference ? [element("p", { className: "difference" }, finding.difference)] : []),
-    ...(finding.detail?.masks ?? []).map(masks),
-    element("table", {}, tableRow("th", ["model", "on the seed", "on the finding"]), ...answers),
-    ...(finding.detail?.twin ? [element("p", { className: "difference" }, finding.detail.twin)] : []),
-    element("p", { className: "muted" }, `${facts} · gap ${finding.gap} · ${finding.files[1]}`));
+  const address = { finding: finding.id };
+  return element("article", { className: "card", onclick: (event) => { event.preventDefault(); go(address); } },
+    element("h3", {}, element("a", { href: `#${changed(address)}` }, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
+    finding.images && panels(finding.images.map((_, at) => panel(CAPTIONS[at], picture(finding, at)))),
+    facts(finding, false));
 }
 
-function heading(finding) {
-  if (finding.outside) return "Outside the data, by a heuristic";
-  if (!hasNearTies || $("sort").value !== "gap") return "";
-  return finding.nearTie ? "Near ties" : "Confident differences";
+function openLarge(finding) {
+  const [seed, found] = finding.files.map((file) => element("a", { href: `./${encodeURI(file)}` }, file));
+  $("opened").replaceChildren(...[
+    finding.images && flipper(finding),
+    element("div", {},
+      element("h3", {}, `#${finding.id} from ${data.seedWord} ${finding.seed}`),
+      facts(finding, true),
+      paragraph("muted", "In the run folder, the finding is ", found, " and its seed is ", seed, ".")),
+  ].filter(Boolean));
+  const at = matching.indexOf(finding);
+  for (const [id, other] of [["previous", matching[at - 1]], ["next", matching[at + 1]]]) {
+    $(id).onclick = () => other && go({ finding: other.id }, true);
+  }
+  if (!$("large").open) $("large").showModal();
+}
+
+// The gallery. The address holds its whole state, so Back, reload and links all work.
+
+let state = new URLSearchParams();
+let view = null;
+let matching = [];
+let shown = 0;
+
+function changed(values) {
+  const next = new URLSearchParams(state);
+  for (const [key, value] of Object.entries(values)) value === "" ? next.delete(key) : next.set(key, value);
+  return next;
+}
+
+function go(values, replace = false) {
+  const hash = `#${changed(values).toString() || "sort="}`;
+  if (replace) location.replace(location.href.split("#")[0] + hash);
+  else location.hash = hash;
+  follow();
+}
+
+const valuesOf = (finding, filter) => [finding[filter] ?? []].flat();
+
+function passing(except) {
+  const text = (state.get("search") ?? "").toLowerCase();
+  const set = FILTERS.filter((filter) => filter !== except && state.get(filter));
+  return findings.filter((f) => f.seed.toLowerCase().includes(text) && set.every((filter) => valuesOf(f, filter).includes(state.get(filter))));
+}
+
+// What each choice would show, given the other filters.
+function choices(filter) {
+  const counts = new Map(state.get(filter) ? [[state.get(filter), 0]] : []);
+  for (const finding of data.fields.includes(filter) ? passing(filter) : []) {
+    for (const value of valuesOf(finding, filter)) counts.set(value, (counts.get(value) ?? 0) + 1);
+  }
+  return [...counts].sort((a, b) => b[1] - a[1]);
 }
 
 function showMore() {
   for (const finding of matching.slice(shown, shown + PAGE)) {
-    if (heading(finding) && heading(finding) !== (shown && heading(matching[shown - 1]))) {
-      $("gallery").append(element("h3", {}, heading(finding)));
-    }
+    if (finding.outside && !matching[shown - 1]?.outside) $("gallery").append(element("h3", {}, "These seem to lie outside the data"));
     $("gallery").append(card(finding));
     shown += 1;
   }
-  $("status").textContent = `Showing ${count(shown)} of ${count(matching.length)}.` +
-    (findings.some((f) => f.detail?.images) ? " In the change, red rose and blue fell." : "");
+  const colours = matching[0]?.images?.length > 2 ? " In the change, red rose and blue fell." : "";
+  $("status").textContent = `Showing ${count(shown)} of ${count(matching.length)}.${colours}`;
   $("more").hidden = shown === matching.length;
 }
 
-function refresh() {
-  const [dissenter, group, column, outcome, kind] = ["dissenter", "group", "column", "outcome", "kind"].map((id) => $(id).value);
-  const text = $("search").value.toLowerCase();
-  matching = findings.filter((f) =>
-    (!dissenter || String(f.dissenter) === dissenter) && (!group || f.group === group) &&
-    (!column || f.columns.includes(column)) && (!outcome || f.outcome === outcome) && (!kind || String(f.nearTie) === kind) && f.seed.toLowerCase().includes(text));
-  matching.sort((a, b) => a.outside - b.outside || orders[$("sort").value](a, b));
+function drawGallery() {
+  for (const filter of FILTERS) {
+    const options = choices(filter).map(([value, n]) => new Option(`${value} (${count(n)})`, value));
+    $(filter).replaceChildren(new Option("all", ""), ...options);
+    $(filter).parentElement.hidden = !data.fields.includes(filter);
+  }
+  for (const id of CONTROLS) $(id).value = state.get(id) ?? "";
+  const focused = $("groups").contains(document.activeElement) && document.activeElement.value;
+  $("groups").replaceChildren(...choices("group").slice(0, 12).map(([value, n]) => {
+    const ariaPressed = value === state.get("group");
+    return element("button", { type: "button", value, ariaPressed, onclick: () => go({ group: ariaPressed ? "" : value }) }, `${value} (${count(n)})`);
+  }));
+  [...$("groups").children].find((button) => button.value === focused)?.focus();
+  const order = ORDERS[$("sort").value];
+  matching = passing().sort((a, b) => a.outside - b.outside || order(a, b));
   shown = 0;
   $("gallery").replaceChildren();
   showMore();
 }
 
-function fill(id, options) {
-  $(id).append(new Option("all", ""), ...options.map(([label, value]) => new Option(label, value)));
-  $(id).parentElement.hidden = !options.length;
+function follow() {
+  // The address of a section leaves the gallery as it is.
+  const isSection = location.hash && !location.hash.includes("=");
+  state = isSection ? changed({ finding: "" }) : new URLSearchParams(location.hash.slice(1));
+  if (view !== (view = CONTROLS.map((id) => state.get(id) ?? "").join("\n"))) drawGallery();
+  const finding = findings.find((own) => String(own.id) === state.get("finding"));
+  if (finding) openLarge(finding);
+  else $("large").close();
 }
 
-const dissenting = findings.filter((f) => f.dissenter !== null);
-const grouped = findings.filter((f) => f.group);
-fill("dissenter", tally(dissenting, (f) => f.dissenter).map(([at, n]) => [`${data.models[at]} (${count(n)})`, at]));
-fill("group", tally(grouped, (f) => f.group).map(([group, n]) => [`${group} (${count(n)})`, group]));
-fill("column", tally(findings.flatMap((f) => f.columns), (name) => name).map(([name, n]) => [`${name} (${count(n)})`, name]));
-fill("outcome", tally(findings.filter((f) => f.outcome), (f) => f.outcome).map(([own, n]) => [`${own.replace("_", " ")} (${count(n)})`, own]));
-$("kind").parentElement.hidden = !hasNearTies;
-for (const [key, n] of tally(grouped, (f) => JSON.stringify([f.dissenter, f.group])).slice(0, 12)) {
-  const [dissenter, group] = JSON.parse(key);
-  const onclick = () => {
-    $("dissenter").value = dissenter ?? "";
-    $("group").value = group;
-    refresh();
-  };
-  const who = dissenter === null ? "" : `${data.models[dissenter]}: `;
-  $("groups").append(element("button", { type: "button", onclick }, `${who}${group} (${count(n)})`));
+// In a notebook's frame, a plain link would leave for the notebook's own address.
+for (const link of document.querySelectorAll("nav a")) {
+  link.onclick = (event) => { event.preventDefault(); location.hash = link.hash; };
 }
-for (const id of ["dissenter", "group", "column", "outcome", "kind", "sort", "search"]) $(id).oninput = refresh;
-$("more").onclick = showMore;
-refresh();
+
+if (findings.length) {
+  for (const id of CONTROLS) $(id).oninput = () => go({ [id]: $(id).value }, id === "search");
+  $("search").onkeydown = (event) => { if (event.key === "Enter") event.preventDefault(); };
+  $("more").onclick = showMore;
+  $("close").onclick = () => $("large").close();
+  $("large").onclose = () => state.has("finding") && !$("large").open && go({ finding: "" }, true);
+  $("large").onkeydown = (event) => event.altKey || $({ ArrowLeft: "previous", ArrowRight: "next" }[event.key])?.click();
+  addEventListener("hashchange", follow);
+  follow();
+  if (location.hash.includes("=")) $("findings").scrollIntoView();
+}

@@ -24,11 +24,14 @@ def as_picture(space: Space, values: Array) -> Array:
     return np.rint(np.clip(shares, 0, 1) * 255).astype(np.uint8)
 
 
-def triptych(run: Run, finding: Finding) -> list[Array]:
-    """The seed, the finding and the change. Of several pictures, the first that changed."""
-    seed, found = run.load(finding.seed_file), run.load(finding.file)
-    space = run.space
+def shown_pair(run: Run, finding: Finding) -> tuple[Space, Array, Array]:
+    """A picture's space, seed and finding. Of several pictures, the first that changed."""
+    space, seed, found = run.space, run.load(finding.seed_file), run.load(finding.file)
     if names := [name for name, part in space.parts.items() if part.is_picture]:
         name = max(names, key=lambda name: bool(space.part(name, seed != found).any()))
-        seed, found, space = space.part(name, seed), space.part(name, found), space.parts[name]
+        return space.parts[name], space.part(name, seed), space.part(name, found)
+    return space, seed, found
+
+
+def triptych(space: Space, seed: Array, found: Array) -> list[Array]:
     return [as_picture(space, seed), as_picture(space, found), change_picture(seed, found)]

@@ -89,10 +89,15 @@ def facts(run: Run, answer: Robustness) -> list[str]:
     return lines + [f"Classes that are hurt most: {'; '.join(hurt)}."] * bool(hurt)
 
 
+def worst_first(answer: Robustness) -> list[Curve]:
+    """Those with a regression, and then those that hurt most."""
+    places = {own.condition: at for at, own in enumerate(answer.regressions)}
+    return sorted(answer.curves, key=lambda curve: places.get(curve.title, len(answer.regressions)))
+
+
 def curve_rows(run: Run, answer: Robustness, most: int = 6) -> list[list[str]]:
-    """A table of the conditions that hurt most, those with a regression first."""
-    worse = {own.condition for own in answer.regressions}
-    curves = sorted(answer.curves, key=lambda curve: curve.title not in worse)[:most]
+    """A table of the conditions that hurt most."""
+    curves = worst_first(answer)[:most]
     return [[f"{measure(answer)} under", "at", *run.model_names]] * bool(curves) + [
         [
             curve.title,
@@ -123,4 +128,4 @@ def charts(answer: Robustness) -> list[dict[str, Any]]:
             "lines": [[*zip(places, map(height, own), own, strict=True)] for own in curve.shares],
         }
 
-    return sorted(map(chart, answer.curves), key=lambda own: not own["worse"])
+    return [*map(chart, worst_first(answer))]

@@ -1,20 +1,19 @@
 """A run's answer in words and a few numbers, shared by the console and the page."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Any
 
-import numpy as np
-
 from ..core import reasons
-from ..core.arrays import Array, differs
-from ..core.space import Space
-from ..core.text import plural, some_of
+from ..core.text import plural, some_of, without_option
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
 from ..oracles.base import Answers
+from ..runs import layout
 from ..runs.run import Finding, Run
+from .changes import distance_text
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Summary:
     change: str
     failures: list[tuple[int, str, str]]
     """How many seeds, why, and what to try."""
+    command: str
 
 
 def answer_text(run: Run, answer: Any) -> str:
@@ -56,50 +56,6 @@ def answer_texts(parts: dict[str, Answers]) -> list[str]:
 def difference_text(name: str, part: Answers) -> str:
     text = part.oracle.difference_text(part.answers)
     return f"{name}: {text or 'the answers differ'}" if name else text
-
-
-def changed_features(run: Run, finding: Finding) -> list[tuple[str, str, str]]:
-    """Name, before and after of each changed value, the largest change first."""
-    seed, found = run.load(finding.seed_file).ravel(), run.load(finding.file).ravel()
-    changes = [] if run.space.parts else _changes(run.space, seed, found)
-    for name, part in run.space.parts.items():
-        before, after = seed[run.space.spans[name]], found[run.space.spans[name]]
-        if not part.has_pixels:
-            changes += _changes(part, before, after, name)
-        elif count := int((before != after).sum()):
-            changes.insert(0, (name, "", f"{plural(count, 'value')} changed"))
-    return changes
-
-
-def changes_text(run: Run, finding: Finding) -> str:
-    changes = changed_features(run, finding)
-    return some_of([f"{n} {old} -> {new}" if old else f"{n}: {new}" for n, old, new in changes], 4)
-
-
-def twin_text(run: Run, finding: Finding) -> str:
-    if not finding.twin_file:
-        return ""
-    changes = _changes(run.space, run.load(finding.file), run.load(finding.twin_file))
-    how = " and ".join(f"{name} {new} for {old}" for name, old, new in changes)
-    return f"but {answer_text(run, finding.extra['twin_outputs'][0])} with {how}"
-
-
-def _changes(space: Space, seed: Array, found: Array, part: str = "") -> list[tuple[str, str, str]]:
-    columns = np.flatnonzero(differs(seed, found))
-    size = (
-        np.abs(found[columns] - seed[columns]) / np.broadcast_to(space.scale, seed.shape)[columns]
-    )
-    names, order = space.names, columns[np.argsort(-size, kind="stable")]
-    if space.types:
-        return [
-            (names[at], space.types[at].text(seed[at]), space.types[at].text(found[at]))
-            for at in order
-        ]
-    digits = {"float32": ".7g", "int64": ".16g"}.get(space.given[0] if space.given else "", ".12g")
-    return [
-        (names[at] if names else f"{part}[{at}]", f"{seed[at]:{digits}}", f"{found[at]:{digits}}")
-        for at in order
-    ]
 
 
 def percent(counts: dict[str, Any]) -> str:
@@ -141,11 +97,11 @@ def _warnings(run: Run) -> list[str]:
     if not run.complete:
         cause = f" ({run.record.stopped})" if run.record.stopped else ""
         settings = run.record.settings
-        warnings.append(
-            f"This run is incomplete{cause}: {counts['seeds']:,} of "
-            f"{settings.seeds * settings.visits_per_seed:,} seeds are done, the quick ones "
-            "first. `deepxplore resume` finishes it."
-        )
+        done = f"{counts['seeds']:,} of {settings.seeds:,} seeds are done, the quick ones first"
+        if settings.visits_per_seed > 1:
+            done = f"it stopped after {counts['seeds']:,} searches"
+        command = layout.resume_command(run.folder.resolve())
+        warnings.append(f"This run is incomplete{cause}: {done}. To finish it, run: {command}")
     own_models = len(run.model_names) > 1 and not run.record.dataset
     if (
         own_models
@@ -180,6 +136,33 @@ def _warnings(run: Run) -> list[str]:
     return warnings
 
 
+def _advice(run: Run, reason: str) -> str:
+    has_step = "step" in run.record.settings.method
+    return reasons.ADVICE.get(reason, "").format(
+        wider=run.constraint_kind.wider,
+        larger=", a larger step" * has_step,
+        smaller="a smaller step or " * has_step,
+    )
+
+
+def _command(run: Run) -> str:
+    """What repeats the whole run, from any folder. A time limit would cut it short."""
+    words = shlex.split(run.record.command or "")
+    command = shlex.join(without_option(words, "--time-limit"))
+    request = run.record.request
+    return f"cd {shlex.quote(request.folder)} && {command}" if words and request else command
+
+
+def origin(run: Run) -> dict[str, str]:
+    names = run.model_names
+    models = {"Source": names[0], "Copy": names[1]} if run.check else {}
+    return (models or {"Models" if len(names) > 1 else "Model": ", ".join(names)}) | {
+        "Data": run.record.data.source,
+        "Date": run.record.started[:16].replace("T", " ") + " UTC",
+        "Run folder": str(run.folder.resolve()),
+    }
+
+
 def summarise(run: Run) -> Summary:
     dissenters = dict.fromkeys(run.model_names, 0)
     outputs = Counter(dict.fromkeys(run.oracle.by_output() or (), 0))
@@ -199,10 +182,9 @@ def summarise(run: Run) -> Summary:
         commonest = [f"{name} ({count:,})" for name, count in conditions.most_common(4)]
         change = f"The commonest changes: {', '.join(commonest)}."
     elif changed:
-        noun = "values" if run.space.is_picture or run.space.parts else "features"
-        change = f"The median finding changes {median_low(changed):,} of {run.space.size:,} {noun}"
-        comparable = not run.space.has_columns and run.space.kind != "sparse"
-        change += f", by at most {median_low(largest):.4g}." if comparable else "."
+        median = {"l0": median_low(changed), "linf": median_low(largest)}
+        verb = "is" if run.constraint_kind.shifts_all_values else "has"
+        change = f"The median finding {verb} {distance_text(run, median)}."
     failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
     notes = [run.record.data.notice, *run.record.notes]
     measured = {entry["model"] for entry in run.coverage["models"]}
@@ -226,5 +208,6 @@ def summarise(run: Run) -> Summary:
         near_ties,
         outside,
         change,
-        [(count, why, reasons.ADVICE.get(why, "")) for why, count in failures.most_common()],
+        [(count, why, _advice(run, why)) for why, count in failures.most_common()],
+        _command(run),
     )

@@ -11,9 +11,11 @@ from msgspec.structs import asdict
 
 from ..core.arrays import Array
 from ..core.errors import InputError, log, reading
+from ..core.seeds import UnreadableSeedError
 from ..core.text import plural, some_of
-from ..judging.batch import ALREADY_DISAGREED, FOUND, UNREADABLE
+from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.tracker import Tracker
+from ..methods.base import Past
 from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import layout
@@ -130,6 +132,20 @@ def damaged_visits(run: Run) -> set[int]:
     if damaged:
         log.warning("Searching %s again, whose files are damaged.", plural(len(damaged), "seed"))
     return damaged
+
+
+def past_of(schedule: Schedule, earlier: Run | None) -> Past:
+    def seeds() -> Iterator[tuple[int, Any, Array]]:
+        for task in range(0, len(schedule), schedule.searches_per_seed):
+            try:
+                yield task, schedule.name(task), schedule.read(task)
+            except UnreadableSeedError as error:
+                log.warning("Left out: %s", error)
+
+    if earlier is None:
+        return Past(seeds(), iter(()), iter(()))
+    findings = ((row, earlier.load(row["file"])) for row in earlier.rows(FOUND))
+    return Past(seeds(), findings, earlier.rows(NOT_FOUND))
 
 
 def restore_coverage(

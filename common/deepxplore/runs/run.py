@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
+from ..constraints import CONSTRAINTS, Constraint
 from ..core import reasons
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
@@ -209,6 +210,10 @@ class Run:
         """Its oracle, to read answers with. A user's own class has a stand-in."""
         with reading(self.folder / layout.INFO, "a run's description", layout.DAMAGED):
             return rebuild(self.record.settings.oracle, ORACLES, Unknown())
+
+    @property
+    def constraint_kind(self) -> type[Constraint]:
+        return CONSTRAINTS.get(self.record.settings.constraint["name"], Constraint)
 
     @cached_property
     def domain(self) -> dict[str, Any]:

@@ -96,7 +96,11 @@ class Writer:
     def flush(self) -> None:
         self._disk.finish()
 
-    def end(self, info: dict[str, Any], uncovered: dict[str, Any]) -> None:
+    def end(
+        self, info: dict[str, Any], uncovered: dict[str, Any], unreachable: dict[str, Any]
+    ) -> None:
+        if unreachable:
+            layout.write_json(self.folder / layout.UNREACHABLE, unreachable)
         layout.write_json(self.folder / layout.UNCOVERED, uncovered)
         layout.write_json(self.folder / layout.INFO, info, indent=2)
 
@@ -153,7 +157,7 @@ class Writer:
             remark(outcomes)
         for outcome in outcomes:
             status, number = outcome.status, next(self._free_ids[outcome.status])
-            row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.task)}
+            row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.origin)}
             if outcome.finding is not None and outcome.seed is not None:
                 row["file"] = self._save("inputs", number, outcome.finding)
                 row["seed_file"] = self._save("seeds", number, outcome.seed)

@@ -18,6 +18,9 @@ class Searching(Protocol):
     @property
     def under_way(self) -> Array: ...
 
+    @property
+    def done_share(self) -> float: ...
+
     def __iter__(self) -> Iterator[list[Outcome]]: ...
 
     def stop(self, reason: str | None) -> list[Outcome]: ...
@@ -60,8 +63,11 @@ def drive(
                 journal.record(outcomes)
                 done, found = journal.counts.total(), journal.counts[FOUND]
                 text = f"step {steps:,}, {done:,} of {tasks:,} seeds, {found:,} found"
+                if share := search.done_share:
+                    text = f"{done:,} attempts, {found:,} found"
                 bar.set_postfix_str(text, refresh=False)
-                bar.update(max(0, min(done + float(search.under_way.sum()), tasks) - bar.n))
+                position = max(done + float(search.under_way.sum()), share * tasks)
+                bar.update(max(0, min(position, tasks) - bar.n))
                 if coverage_goal and tracker.reached(coverage_goal):
                     journal.record(search.stop(reasons.GOAL_REACHED))
                     return reasons.GOAL_REACHED

@@ -11,7 +11,7 @@ from ..core.seeds import UnreadableSeedError
 from ..judging.batch import UNREADABLE, Batch, Outcome, join
 from ..judging.grid import survey
 from ..judging.tracker import Tracker
-from ..methods.base import GO_ON, PROPOSE
+from ..methods.base import GO_ON, PROPOSE, Past
 from .problem import Problem
 
 Read = Callable[[int], Array]
@@ -37,7 +37,13 @@ class Search:
     """
 
     def __init__(
-        self, problem: Problem, tasks: Sequence[int], read: Read, tracker: Tracker, rng: Generator
+        self,
+        problem: Problem,
+        tasks: Sequence[int],
+        read: Read,
+        tracker: Tracker,
+        rng: Generator,
+        past: Past | None = None,
     ) -> None:
         self._problem = problem
         self._tasks = tasks
@@ -45,6 +51,8 @@ class Search:
         self._tracker = tracker
         self._gate = problem.gate()
         self._stepper = problem.method.start(self._gate, tracker, rng)
+        if past:
+            self._stepper.take_up(past)
         self._taken = 0
         self._active: Batch[Any] | None = None
         self._proposed: list[Batch[Any]] = []
@@ -58,6 +66,10 @@ class Search:
             if self._active
             else np.zeros(0)
         )
+
+    @property
+    def done_share(self) -> float:
+        return self._stepper.done_share
 
     @property
     def backlog(self) -> int:
@@ -74,7 +86,7 @@ class Search:
             waiting = sum(map(len, self._proposed))
             if waiting >= (half if self._problem.shrink else half // 4) or not self._active:
                 outcomes += self._judge()
-            yield self._with_grids(outcomes)
+            yield self._completed(outcomes)
 
     def stop(self, reason: str | None) -> list[Outcome]:
         """Judge what was proposed. With a reason, also close the seeds under way."""
@@ -82,9 +94,10 @@ class Search:
         if self._active and reason:
             rows = range(len(self._active))
             outcomes += [self._gate.miss(self._active, row, reason) for row in rows]
-        return self._with_grids(outcomes)
+        return self._completed(outcomes)
 
-    def _with_grids(self, outcomes: list[Outcome]) -> list[Outcome]:
+    def _completed(self, outcomes: list[Outcome]) -> list[Outcome]:
+        self._stepper.learn(outcomes)
         for outcome in outcomes:
             if grid := self._surveyed.pop(outcome.task, None):
                 outcome.facts["grid"] = grid
@@ -92,6 +105,11 @@ class Search:
 
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
+        if (
+            chosen := self._stepper.begin(self._tasks[self._taken : self._taken + room])
+        ) is not None:
+            self._active, self._taken = chosen, self._taken + (len(chosen) or self.backlog)
+            return []
         if knobs := self._gate.knobs:  # A turn stays short, although each seed brings its grid.
             room = min(room, -(-self._problem.batch_size // len(knobs.sides)))
         seeds, outcomes = read_seeds(self._tasks[self._taken : self._taken + room], self._read)

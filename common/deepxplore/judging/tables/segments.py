@@ -20,7 +20,7 @@ _MOST_RULES, _MOST_COLUMNS, _MOST_CONDITIONS, _BEAM, _MOST_LISTED = 4, 3, 4, 5, 
 _MOST_CELLS = 2_000_000
 _SIGNIFICANCE = 1e-3
 _LEAST_LIFT = 1.5
-_PRICE = 8.0
+_PRICE = 4.0
 
 
 class Segment(Struct, frozen=True):

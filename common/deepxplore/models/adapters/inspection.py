@@ -1,4 +1,4 @@
-"""The interface through which `check` looks inside a model."""
+"""The interface through which `check` and the concolic method look inside a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, Generator
+from .calls import Call
 
 INPUT = "the input"
 """The name under which an inspector shows a model's only input."""
@@ -42,7 +43,9 @@ class Inspector(ABC):
         outputs: The tensors that are its outputs. Known after a run.
     """
 
-    can_jitter = False
+    can_jitter = lists_calls = False
+    rows: int | None = None
+    """The only batch size that the model takes, if there is one."""
 
     def __init__(self) -> None:
         self.precision = "float32"
@@ -57,6 +60,10 @@ class Inspector(ABC):
 
         What follows a `forced` tensor reads the forced value, but the model's own is returned.
         """
+
+    def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
+        """If it `lists_calls`: each operation of one pass. Only `wanted` ones keep their output."""
+        raise NotImplementedError
 
     def layer_of(self, tensor: str) -> str:
         """The name by which the model's owner knows the layer that gave this tensor."""

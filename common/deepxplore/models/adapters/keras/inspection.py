@@ -9,13 +9,17 @@ import numpy as np
 
 from ....core.arrays import Array, pad_rows
 from ..base import named_tensors, unused
+from ..calls import Call
 from ..inspection import INPUT, PRECISIONS, Inspector
 from .backend import keras
+from .calls import record_calls
 from .layers import walk
 from .taps import listening
 
 
 class KerasInspector(Inspector):
+    lists_calls = True
+
     def __init__(self, network: Any, packed: Callable[[Any], Any]) -> None:
         super().__init__()
         self._network, self._packed = network, packed
@@ -59,6 +63,12 @@ class KerasInspector(Inspector):
             record("the output", (), result)
         self.outputs = seen[before:]
         return tensors
+
+    def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
+        def call(tensor: Any) -> Any:
+            return self._network(self._packed(tensor), training=False)
+
+        return record_calls(self._network, walk(self._network), call, batch, wanted)
 
     def layer_of(self, tensor: str) -> str:
         return self._last if tensor in self.outputs else tensor

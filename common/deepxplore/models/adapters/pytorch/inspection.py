@@ -12,8 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from ....core.arrays import Array
 from ..base import named_tensors
+from ..calls import Call
 from ..engines.torch import Torch, to_numpy
 from ..inspection import INPUT, PRECISIONS, Inspector, row_by_row
+from .calls import record_calls
 
 _MOVES = ("cat", "clone", "contiguous", "flatten", "reshape", "to", "pad", "as_tensor")
 
@@ -47,8 +49,9 @@ class TorchInspector(Inspector):
     """Args:
     call: Runs the model on tensors, and tells its second argument of each module that it enters.
     types: Those of the model's weights.
-    rows: The only batch size that the model takes, if there is one.
     """
+
+    lists_calls = True
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class TorchInspector(Inspector):
         rows: int | None = None,
     ) -> None:
         super().__init__()
-        self._call, self._tensor, self._rows = call, engine.tensor, rows
+        self._call, self._tensor, self.rows = call, engine.tensor, rows
         names = {str(own).removeprefix("torch.") for own in types}
         self.precision = next((own for own in PRECISIONS[::-1] if own in names), "float32")
         self._layers: dict[str, str] = {}
@@ -66,13 +69,13 @@ class TorchInspector(Inspector):
     def run(
         self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
     ) -> dict[str, Array]:
-        if self._rows is None:
+        if self.rows is None:
             return self._run(batch, wanted, forced)
         return row_by_row(
             lambda own, values: self._run(own.get(None, own), wanted, values),
             batch,
             forced,
-            self._rows,
+            self.rows,
         )
 
     def _run(
@@ -107,6 +110,9 @@ class TorchInspector(Inspector):
                 record("output", result.clone())
         self.outputs = seen[before:]
         return tensors
+
+    def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
+        return record_calls(self._call, self._tensor(batch), wanted)
 
     def layer_of(self, tensor: str) -> str:
         """The module that was called last."""

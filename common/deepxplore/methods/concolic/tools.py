@@ -1,0 +1,124 @@
+"""Three ways to take neurons past their bounds: gradients, the solver, and single pixels.
+
+Each works on a cone alone, with a column per neuron, and returns its best try for each.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Array, Generator
+from ...models.piecewise.network import Cone
+from .solver import Flip, nearest
+
+TRIES = 6
+"""The most attempts of one tool on one cell."""
+_STARTS = 4
+_MOST_PIXELS = 100
+
+
+@dataclass
+class Attempt:
+    """Attributes:
+    results: For each column, the result of the cone that must rise, times its sign, above `goals`.
+    starts, low, high: [values of the field, columns].
+    grid, scale: Those of the space, for each value of the field.
+    room: Under l0, how many more values each column may change.
+    """
+
+    cone: Cone
+    results: Array
+    signs: Array
+    goals: Array
+    starts: Array
+    low: Array
+    high: Array
+    grid: Array
+    scale: Array
+    room: Array
+    flips: list[Flip | None]
+    steps: int
+    seconds: float
+    rng: Generator
+
+    def excess(self, inputs: Array, column: int) -> Array:
+        """By how much each of these inputs passes one column's goal."""
+        return (
+            self.signs[column] * self.cone.outputs(inputs)[self.results[column]]
+            - self.goals[column]
+        )
+
+
+Tool = Callable[[Attempt], Array]
+
+
+def ascend(attempt: Attempt) -> Array:
+    """Sign steps that shrink, from each test and from random corners of its box."""
+    cone, count, grid = attempt.cone, len(attempt.results), attempt.grid[:, None]
+    origins, low, high = (
+        np.tile(own, _STARTS) for own in (attempt.starts, attempt.low, attempt.high)
+    )
+    results, signs, goals = (
+        np.tile(own, _STARTS) for own in (attempt.results, attempt.signs, attempt.goals)
+    )
+    inputs = np.where(attempt.rng.random(low.shape) < 0.5, low, high)
+    inputs[:, :count] = attempt.starts
+    best, most, going = inputs.copy(), np.full(len(results), -np.inf), np.arange(len(results))
+    for step in range(attempt.steps + 1):
+        change = (inputs - origins)[:, going]
+        change = np.where(grid > 0, np.rint(change / np.where(grid > 0, grid, 1)) * grid, change)
+        rounded = np.clip(origins[:, going] + change, low[:, going], high[:, going]).astype(
+            np.float32
+        )
+        values, columns = cone.forward(rounded), np.arange(len(going))
+        excess = signs[going] * values[cone.last][results[going], columns] - goals[going]
+        better = excess > most[going]
+        best[:, going[better]], most[going[better]] = rounded[:, better], excess[better]
+        unfinished = ~(most > 0).reshape(_STARTS, count).any(axis=0)[going % count]
+        if not unfinished.any() or step == attempt.steps:
+            break
+        weights = np.zeros_like(values[cone.last])
+        weights[results[going], columns] = signs[going]
+        direction, going = np.sign(cone.backward(weights, values))[:, unfinished], going[unfinished]
+        size = 0.5 * (1 - step / attempt.steps) ** 2 + 0.01
+        moved = inputs[:, going] + size * (high - low)[:, going] * direction
+        inputs[:, going] = np.clip(moved, low[:, going], high[:, going])
+    # Among those that pass, the ascent from the test itself comes first.
+    chosen = np.minimum(most, 1e-30).reshape(_STARTS, count).argmax(axis=0)
+    return best[:, chosen * count + np.arange(count)]
+
+
+def solve(attempt: Attempt) -> Array:
+    """The nearest input with the test's own pattern of activations."""
+    [sign], [goal], [flip] = attempt.signs, attempt.goals, attempt.flips
+    start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
+    box = (low, high, attempt.grid, attempt.scale)
+    found = nearest(attempt.cone, start, box, sign, goal, flip, attempt.seconds)
+    return (start if found is None else found)[:, None]
+
+
+def pixels(attempt: Attempt) -> Array:
+    """The paper's L0 search: rank the values, change the fewest that do, and restore any spare."""
+    start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
+    alone = np.eye(len(start), dtype=bool)
+    lowered, raised = (
+        attempt.excess(np.where(alone, end, start[:, None]), 0)
+        for end in (low[:, None], high[:, None])
+    )
+    ends = np.where(raised > lowered, high, low)
+    order = np.argsort(-np.maximum(lowered, raised), kind="stable")
+    order = order[ends[order] != start[order]][: min(_MOST_PIXELS, attempt.room[0])]
+    if not len(order):
+        return attempt.starts
+    prefixes = np.where(alone[:, order].cumsum(axis=1) > 0, ends[:, None], start[:, None])
+    if not (passing := np.flatnonzero(attempt.excess(prefixes, 0) > 0)).size:
+        return attempt.starts
+    found, changed = prefixes[:, passing[0]], order[: passing[0] + 1]
+    while len(changed) > 1:
+        excess = attempt.excess(np.where(alone[:, changed], start[:, None], found[:, None]), 0)
+        if excess.max() <= 0:
+            break
+        found[spare := changed[excess.argmax()]] = start[changed[excess.argmax()]]
+        changed = changed[changed != spare]
+    return found[:, None]

@@ -1,0 +1,84 @@
+"""A model's neurons before their activations: in its own runtime, and as equations."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...core.arrays import Array, flat, pad_rows
+from ...core.errors import InputError
+from ..adapters.inspection import Inspector
+from .building import Builder, Layer, agree
+from .network import Cone
+
+PREACTIVATION = "preactivation"
+
+
+class Piecewise:
+    """Neurons are numbered through all `layers`, each in its framework's own order."""
+
+    def __init__(
+        self,
+        name: str,
+        inspector: Inspector | None,
+        arrange: Callable[[Array], Array],
+        sample: Array,
+    ) -> None:
+        if inspector is None or not inspector.lists_calls or inspector.precision != "float32":
+            raise InputError(
+                f"Model {name} does not show its neurons before their activations. Give the Keras "
+                "or PyTorch model, in float32 and with one input."
+            )
+        self._inspector, self._arrange = inspector, arrange
+        example, builder = pad_rows(sample, inspector.rows or 2)[: inspector.rows or 2], Builder()
+        try:
+            builder.build(example, arrange, inspector.calls(arrange(example)))
+        except (ValueError, IndexError, TypeError) as error:
+            raise InputError(
+                f"The preprocessing of model {name} is more than a scaling of each value. Give "
+                "seeds of the model's own size, and name the scaling with --preprocess."
+            ) from error
+        self.network, self.layers, self.skipped = builder.network, builder.layers, builder.skipped
+        self.sizes = {own.name: len(own.sites) for own in self.layers}
+        self.starts = np.cumsum([0, *self.sizes.values()])
+        if not self.layers or not agree(self.values(sample), self.measure(sample)):
+            why = "".join(f" Layer {path}: {why}." for path, why in self.skipped.items())
+            raise InputError(
+                f"Model {name} does not begin with piecewise-linear layers.{why} Use another "
+                "method or criterion."
+            )
+
+    def measure(self, inputs: Array) -> Array:
+        """[inputs, neurons], as the model itself computes them."""
+        rows, parts = self._inspector.rows or max(len(inputs), 2), []
+        for start in range(0, len(inputs), rows):
+            batch = self._arrange(pad_rows(inputs[start : start + rows], rows))
+            calls = self._inspector.calls(batch, {own.call for own in self.layers})
+            parts.append(np.hstack([flat(calls[own.call].output) for own in self.layers]))
+        return np.concatenate(parts)[: len(inputs)]
+
+    def values(self, inputs: Array) -> Array:
+        """The same, from the equations."""
+        step, parts = max(1, 2**22 // sum(self.network.sizes.values())), []
+        for start in range(0, len(inputs), step):
+            columns = np.ascontiguousarray(flat(inputs[start : start + step]).T, np.float32)
+            values = self.network.forward(columns)
+            parts.append(np.concatenate([values[own.node] for own in self.layers]).T)
+        return np.concatenate(parts)
+
+    def locate(self, neuron: int) -> tuple[Layer, int]:
+        """Its layer, and its number there."""
+        at = int(np.searchsorted(self.starts, neuron, "right")) - 1
+        return self.layers[at], int(neuron - self.starts[at])
+
+    def cone(self, neurons: Array) -> Cone:
+        """Of sorted neurons of one layer."""
+        layer, first = self.locate(neurons[0])
+        return self.network.cone(layer.node, neurons - neurons[0] + first)
+
+    def conditions(self, neuron: int) -> Array:
+        """The neurons whose activations this one reads directly."""
+        layer, own = self.locate(neuron)
+        starts = {own.kink: start for own, start in zip(self.layers, self.starts, strict=False)}
+        needs = self.network.needs(layer.node, np.array([own]), {own for own in starts if own})
+        found = [starts[number] + results for number, results, *_ in needs if number in starts]
+        return np.sort(np.concatenate([np.zeros(0, int), *found]))

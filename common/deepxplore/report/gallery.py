@@ -1,0 +1,152 @@
+"""The findings as the page's script gets them. All pictures are inside, as far as a budget goes."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..runs.inputs import png
+from ..runs.run import Finding, Run
+from .changes import change_text, changed_features, twin_text
+from .masks import draw_masks
+from .pictures import MODEL_COLOURS, shown_pair, triptych
+from .summary import answer_text, answer_texts, difference_text, differing_outputs, in_dispute
+
+_LARGEST_SIDE = 320
+_MOST_DETAILED, _MOST_FEATURES = 5000, 500
+_OUTCOMES = {"regression": "regression", "fix": "fix", "both_wrong": "both wrong"}
+
+
+def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
+    findings = [*islice(run, most)]
+    rows, detailed = [_row(run, own) for own in findings], 0
+    for at in islice(_as_they_are_seen(rows), _MOST_DETAILED):
+        details = _details(run, findings[at])
+        if (budget := budget - len(str(details))) < 0:
+            break
+        rows[at] |= details
+        detailed += 1
+    fields = [*dict.fromkeys(name for row in rows for name in row if row[name] is not None)]
+    return {
+        "models": run.model_names,
+        "colours": MODEL_COLOURS,
+        "seedWord": "generated seed" if run.record.data.generated else "seed",
+        "detailed": detailed,
+        "fields": fields,
+        "rows": [[row.get(name) for name in fields] for row in rows],  # Half the size of objects.
+    }
+
+
+def _as_they_are_seen(rows: list[dict[str, Any]]) -> Iterator[int]:
+    """First what each order and each group shows first."""
+    places = range(len(rows))
+    by_gap = sorted(places, key=lambda at: (rows[at]["outside"], -rows[at]["gap"]))
+    by_size = sorted(places, key=lambda at: (rows[at]["outside"], rows[at]["size"]))
+    ranks: dict[int, int] = {}
+    seen: Counter[Any] = Counter()
+    for at in by_gap:
+        ranks[at] = 4 * seen[group := (rows[at]["apart"], rows[at]["group"])]
+        seen[group] += 1
+    for order in (by_gap, by_size, by_size[::-1], places):
+        ranks |= {at: min(ranks[at], rank // 48) for rank, at in enumerate(order)}
+    return iter(sorted(by_gap, key=ranks.__getitem__))
+
+
+def _group(finding: Finding, before: list[str], after: list[str]) -> str:
+    if finding.transform:
+        return " and ".join(finding.transform)
+    if finding.dissenter is not None and finding.confidences:
+        changed = [new for old, new in zip(before, after, strict=True) if new != old]
+        return f"{before[0]} → {Counter(changed or after).most_common(1)[0][0]}"
+    extra = finding.extra
+    return extra.get("layer") or extra.get("probe") or " and ".join(differing_outputs(finding))
+
+
+def _kind(finding: Finding) -> str | None:
+    if "changes_answer" in finding.extra:
+        return "changes the answer" if finding.extra["changes_answer"] else "keeps the answer"
+    if finding.confidences and finding.dissenter is not None:
+        return "narrow gap" if finding.near_tie else "wide gap"
+    return None
+
+
+def _row(run: Run, finding: Finding) -> dict[str, Any]:
+    parts, extra = in_dispute(run, finding, finding.answers("outputs")), finding.extra
+    before = answer_texts(in_dispute(run, finding, finding.answers("seed_outputs")))
+    after = answer_texts(parts)
+    several = len(run.model_names) > 1 and finding.dissenter is not None
+    return {
+        "id": finding.id,
+        "seed": str(finding.seed),
+        "apart": run.model_names[finding.dissenter or 0] if several else None,
+        "group": _group(finding, before, after) or None,
+        "kind": _kind(finding),
+        "before": before,
+        "after": after,
+        "sure": finding.confidences and [round(100 * float(own)) for own in finding.confidences],
+        "size": finding.distance["l0" if len(run.space.shape) == 1 else "l1"],
+        "gap": float(f"{float(finding.gap):.3g}"),
+        "files": [finding.seed_file, finding.file],
+        "change": change_text(run, finding),
+        "difference": "; ".join(difference_text(*own) for own in parts.items()) or None,
+        "outcome": _OUTCOMES.get(finding.outcome or ""),
+        "label": answer_text(run, extra["label"]) if finding.outcome else None,
+        "column": extra.get("changed"),
+        "outside": int(finding.outside_data),
+    }
+
+
+def _details(run: Run, finding: Finding) -> dict[str, Any]:
+    details: dict[str, Any] = {"loaded": 1}
+    try:
+        if run.space.shows_pictures:
+            space, seed, found = shown_pair(run, finding)
+            pictures = triptych(space, seed, found)[
+                : 2 if run.constraint_kind.shifts_all_values else 3
+            ]
+            details["images"] = [*map(data_url, pictures)]
+            details["change"] = change_text(run, finding, (seed, found))
+        if run.oracle.drawn_as == "arrows":
+            details["angles"] = [finding.seed_outputs, finding.outputs]
+        if not run.space.is_picture:
+            changes = changed_features(run, finding)
+            details |= {"changes": changes[:_MOST_FEATURES], "changed": len(changes)}
+            details["twin"] = twin_text(run, finding) or None
+        details["masks"] = [*_masks(run, finding)] or None
+    except InputError as error:
+        return {"error": str(error)}
+    if top := finding.extra.get("top"):
+        details["top"] = [
+            [f"{answer_text(run, int(label))} ({share:.0%})" for label, share in own] for own in top
+        ]
+    return details
+
+
+def _masks(run: Run, finding: Finding) -> Iterator[Any]:
+    """For each segmentation in dispute: its name, captioned pictures and legend."""
+    for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
+        if masks := draw_masks(part, run.model_names):
+            for _, image in masks.pictures:
+                image.thumbnail((_LARGEST_SIDE,) * 2, Image.Resampling.NEAREST, reducing_gap=None)
+            pictures = [(text, _url("png", png(np.asarray(own)))) for text, own in masks.pictures]
+            yield [name, pictures, masks.legend]
+
+
+def _url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def data_url(pixels: Array) -> str:
+    if max(pixels.shape[:2]) <= 64:
+        return _url("png", png(pixels))
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
+    image.thumbnail((_LARGEST_SIDE,) * 2)
+    image.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return _url("jpeg", buffer.getvalue())

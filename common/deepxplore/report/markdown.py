@@ -1,0 +1,36 @@
+"""A short summary in Markdown, for a pull request or the page of a CI job."""
+
+import re
+
+from ..core.text import printable
+from ..runs.run import Run
+from .answer import answer_of
+from .summary import origin, summarise
+
+
+def escaped(text: str) -> str:
+    """Users' names must not become markup, links or mentions."""
+    text = re.sub(r"([\\`*_\[\]<>|~#&$!])", r"\\\1", " ".join(printable(text).split()))
+    return re.sub(r"(@|:(?=//)|www(?=\.))", "\\1\N{WORD JOINER}", text)
+
+
+def as_printed(title: str, text: str) -> str:
+    """What a command printed, as a block of code."""
+    fence = "`" * max([3, *(len(own) + 1 for own in re.findall("`+", text))])
+    return f"### {escaped(title)}\n\n{fence}text\n{text.strip()}\n{fence}\n"
+
+
+def markdown(run: Run) -> str:
+    summary = summarise(run)
+    answer = answer_of(run, summary)
+    warnings = [] if run.check else summary.warnings
+    table = [f"| {escaped(answer.caption)} | |", "| --- | ---: |"]
+    table += [f"| {escaped(own.label)} | {own.text} |" for own in answer.bars]
+    blocks = [
+        f"### {escaped(answer.title)}",
+        *(f"**Warning:** {escaped(own)}" for own in warnings),
+        "\n".join(f"- {escaped(own)}" for own in answer.facts),
+        "\n".join(table) * bool(answer.bars),
+        " · ".join(f"{label}: {escaped(text)}" for label, text in origin(run).items()),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
