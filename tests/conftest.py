@@ -28,7 +28,7 @@ def shared():
     """Real data and reference values, which are not ours to distribute."""
     folder = Path(os.environ.get("DEEPXPLORE_TEST_MATERIAL", ROOT.parent / "shared"))
     if not (folder / "reference").is_dir():
-        pytest.skip("needs the real data and reference values (see docs/architecture.md)")
+        pytest.skip("needs the real data and reference values (see CONTRIBUTING.md)")
     return folder
 
 

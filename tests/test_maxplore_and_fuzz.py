@@ -54,7 +54,7 @@ def test_maxplore_on_mnist(cli, method):
 def test_maxplore_on_a_users_own_model(cli, method):
     networks, images = (
         [small_network(1), small_network(2)],
-        np.random.default_rng(0).integers(60, size=(60, 6, 6, 3), dtype="uint8"),
+        np.random.default_rng(0).integers(90, 150, size=(60, 6, 6, 3), dtype="uint8"),
     )
     files = ["a.keras", "b.keras"][: 1 + method.startswith("multi")]
     for network, file in zip(networks, files, strict=False):

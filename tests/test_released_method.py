@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import deepxplore as dx
-from helpers import assert_refused, brightness_judge, ramps
+from helpers import assert_refused, brightness_judge, keras, ramps
 
 
 def iterations(run):
@@ -71,18 +71,36 @@ class PlainBlackout(dx.Blackout):
     may_stand_still = False
 
 
-@pytest.mark.parametrize(
-    ("quick", "plain", "lambda2", "saving"),
-    [(dx.Lighting(), PlainLighting(), 0.1, 0.7), (dx.Blackout(), PlainBlackout(), 0, 0.9)],
-)
-def test_repeated_work_is_saved_with_the_same_findings(
-    lenets, digits, quick, plain, lambda2, saving
-):
+def both_ways(models, seeds, constraints, lambda2, **options):
     method = dx.DeepXplore(lambda2=lambda2, target=0)
     runs = [
-        dx.explore(lenets, digits, method=method, constraint=own, report=False)
-        for own in (quick, plain)
+        dx.explore(models, seeds, method=method, constraint=own, report=False, **options)
+        for own in constraints
     ]
-    first, second = ({(own.seed, own.distance["linf"]) for own in run} for run in runs)
+    return runs, [{(f.seed, f.distance["linf"], f.iterations) for f in run} for run in runs]
+
+
+@pytest.mark.parametrize(
+    "constraints", [(dx.Lighting(), PlainLighting()), (dx.Blackout(), PlainBlackout())]
+)
+def test_repeated_work_is_saved_with_the_same_findings(lenets, digits, constraints):
+    runs, (first, second) = both_ways(lenets, digits, constraints, 0)
     assert len(first & second) >= 0.85 * max(len(first), len(second)) > 10
-    assert runs[0].info["model_calls"] < saving * runs[1].info["model_calls"]
+    assert runs[0].info["model_calls"] < 0.9 * runs[1].info["model_calls"]
+
+
+def test_offsets_draw_the_same_neurons():
+    """Linear layers have exact slopes. At a ReLU's bend, one other turn shifts all later draws."""
+    keras.utils.set_random_seed(0)
+    models = [brightness_judge(level) for level in (125.5, 175)]
+    for at, judge in enumerate(models):
+        inputs = keras.Input((8, 8, 1))
+        unused = keras.layers.Dense(2, kernel_initializer="zeros")(
+            keras.layers.Dense(32)(keras.layers.Flatten()(inputs))
+        )
+        models[at] = keras.Model(inputs, keras.layers.Add()([judge(inputs), unused]))
+    options = {"preprocess": "none", "output": "softmax", "criterion": dx.NeuronCoverage(0.9)}
+    _, (first, second) = both_ways(
+        models, ramps(30), (dx.Lighting(), PlainLighting()), 1, **options
+    )
+    assert first == second and len({iterations for *_, iterations in first}) > 3

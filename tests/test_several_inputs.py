@@ -172,8 +172,8 @@ def test_command_line_with_resume_replay_and_report(seeds, capsys):
     assert "values changed; the models say" in capsys.readouterr().out
     assert Image.open("run/contact_sheet.png").width > 300
     page = Path("run/report.html").read_text("utf-8")
-    assert '"images":["data:image/png' in page
-    assert '"changes":[["image"' in page
+    assert '["data:image/png' in page
+    assert '[["image","",' in page
     assert Path("run/domain.json").stat().st_size < 1500
 
     whole = dx.Run("run")

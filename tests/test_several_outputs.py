@@ -321,7 +321,7 @@ def test_the_command_line_resumes_replays_and_shows_masks(cli, words, show):  # 
 
     card = show("run/report.html").locator(".card", has_text=f"#{finding.id} from")
     assert f"mask: {(masks[0] != masks[1]).mean():.1%} of the pixels differ" in card.inner_text()
-    assert card.locator(".legend span").all_inner_texts() == [NAMES[i] for i in np.unique(masks)]
+    assert card.locator(".legend > span").all_inner_texts() == [NAMES[i] for i in np.unique(masks)]
     drawn = [
         np.asarray(Image.open(urlopen(image.get_attribute("src"))))
         for image in card.locator(".masks img").all()

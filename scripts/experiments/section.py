@@ -23,8 +23,7 @@ published sign; where there are repeats, its 95% interval must also exclude zero
 if valid inputs pass all its checks, and **holds only with invalid inputs** if only the authors'
 protocol does. Otherwise it **does not hold**, and the cells say how many checks pass. A claim that
 rests on models, data or hardware that differ from the paper's is **not comparable**. Spreads are
-95%
-intervals: Wilson's for rates, Student's for means of repeats."""
+95% intervals: Wilson's for rates, Student's for means of repeats."""
 
 
 def near(ours: float, published: float, share: float = 0.1) -> bool:

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ...core.arrays import Array
 from ...models.piecewise.network import Cone, Network, Node
-from ...models.piecewise.operations import Affine
+from ...models.piecewise.operations import Affine, sparse
 
 _MARGIN = 2e-4
 _TOLERANCE = 1e-6
@@ -44,7 +43,7 @@ def _held(cone: Cone, start: Array, sign: int, flip: Flip | None) -> Network:
             spare += 1
     sizes[spare] = sum(sizes[own] for own in ends)
     signs = np.concatenate([[sign], np.ones(sizes[spare] - 1)])
-    nodes[spare] = Node(Affine.of(sparse.diags_array(signs, format="csr")), tuple(ends))
+    nodes[spare] = Node(Affine.of(sparse().diags_array(signs, format="csr")), tuple(ends))
     return Network(nodes, sizes)
 
 
@@ -84,8 +83,8 @@ def nearest(
         same = all((signs[own] == wanted[own]).all() for own in wanted)
         return same and sign * cone.outputs(inputs[:, None])[0, 0] > goal
 
-    moves, ones = sparse.diags_array(unit / scale), np.ones((count, 1))
-    within = LinearConstraint(sparse.block_array([[moves, ones], [-moves, ones]]), 0, np.inf)
+    moves, ones = sparse().diags_array(unit / scale), np.ones((count, 1))
+    within = LinearConstraint(sparse().block_array([[moves, ones], [-moves, ones]]), 0, np.inf)
     bounds = Bounds(np.append((low - start) / unit, 0), np.append((high - start) / unit, np.inf))
     rows, least, taken = np.zeros((0, count + 1)), np.zeros(0), np.zeros(len(before), bool)
     crossed, whole = np.array([0]), np.zeros(count + 1)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
 
 from ...core.arrays import Array, flat
 from ..adapters.base import unused
 from ..adapters.calls import Call, Window
 from .network import Network, Node
-from .operations import Affine, Kink, Maximum, Operation, selection
+from .operations import Affine, Kink, Maximum, Operation, selection, sparse
 
 MOST_NEURONS = 1_000_000
 _ERROR = 1e-4
@@ -56,7 +55,7 @@ def _elementwise(function: Callable[..., Array], examples: Sequence[Array]) -> A
         if not ((read >= 0) & (read <= own[0].size)).all():
             raise ValueError("it mixes values")
         parts.append(selection(read.astype(int) - 1, own[0].size, factor))
-    return Affine.of(sparse.hstack(parts, "csr"), bias)
+    return Affine.of(sparse().hstack(parts, "csr"), bias)
 
 
 def _activation(call: Call, example: Array) -> list[Operation]:
@@ -111,7 +110,7 @@ def _windowed(call: Call, example: Array) -> Operation:
     shares = call.again(np.ones_like(example))[0].ravel() / (windows >= 0).sum(axis=1)
     rows, places = np.nonzero(windows >= 0)
     entries = (shares[rows].astype(np.float32), (rows, windows[rows, places]))
-    return Affine.of(sparse.csr_array(entries, (len(windows), size)))
+    return Affine.of(sparse().csr_array(entries, (len(windows), size)))
 
 
 def _bias(call: Call, width: int, positions: int) -> Array:

@@ -9,9 +9,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...core.arrays import Array
+
+
+def sparse() -> Any:
+    """SciPy's module, which a command must not wait for before it needs it."""
+    import scipy.sparse
+
+    return scipy.sparse
 
 
 def selection(indices: Array, size: int, weights: Any = 1.0) -> Any:
@@ -19,7 +25,7 @@ def selection(indices: Array, size: int, weights: Any = 1.0) -> Any:
     taken = indices.ravel() >= 0
     values = np.broadcast_to(np.asarray(weights, np.float32), indices.shape).ravel()[taken]
     starts = np.concatenate([[0], taken.cumsum()])
-    return sparse.csr_array((values, indices.ravel()[taken], starts), (indices.size, size))
+    return sparse().csr_array((values, indices.ravel()[taken], starts), (indices.size, size))
 
 
 class Operation(ABC):
@@ -108,7 +114,7 @@ class Affine(Operation):
             )
         part = self.matrix[rows]
         reads, columns = np.unique(part.indices, return_inverse=True)
-        matrix = sparse.csr_array((part.data, columns, part.indptr), (len(rows), len(reads)))
+        matrix = sparse().csr_array((part.data, columns, part.indptr), (len(rows), len(reads)))
         return Affine(matrix, self.bias[wanted], self.kernel, pick), reads
 
     def piece(self, values: Array) -> tuple["Affine", None]:
