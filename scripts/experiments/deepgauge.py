@@ -11,9 +11,9 @@ from .shared import fgsm, percent
 
 TITLE = "DeepGauge's Table 3 on MNIST"
 DATASETS = ("mnist",)
-WHY = """The levels belong to the weights: with the authors', which DeepGauge seems to have used,
-most are within 10%. More inputs cannot lower coverage, so where FGSM does not raise it, it stays
-the same."""
+WHY = """The levels belong to the weights. With the DeepXplore authors' weights, which DeepGauge
+seems to have used, most are within 10%. More inputs cannot lower coverage, so where FGSM does not
+raise it, it stays the same."""
 
 
 def measure(lab: Lab, name: str) -> Any:

@@ -21,6 +21,9 @@ from .shared import fgsm
 TITLE = "Figure 10: retraining"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
+WHY = """From the paper's starting accuracies we see the same steep rise, but every kind of extra
+sample gives it. It comes from five more epochs, and 100 samples among 60,000 make no difference
+that we can measure."""
 _ARMS = ("deepxplore", "adversarial", "random")
 
 

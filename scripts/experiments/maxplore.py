@@ -17,6 +17,9 @@ from .section import PUBLISHED, Section, listing, near, rate
 TITLE = "MaXplore"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
+WHY = """Without clipping, our medians lie close to the published ones. Such inputs pass a neuron's
+maximum with pixel values that no image has. A valid input seldom does, and top-k then loses its
+lead over single neurons."""
 _MEDIANS = PUBLISHED["maxplore_box_medians"]["layer_snac_fraction"]
 _LAYERS = PUBLISHED["maxplore_box_medians"]["layers"]
 

@@ -10,15 +10,15 @@ from . import table2
 from .section import Row, Section
 
 _MAIN_CLAIMS = {
-    "Table 2: seeds with a difference, mnist": "The search splits the models on many of the seeds.",
+    "Table 2: seeds with a difference, mnist": "The search splits the models on this share of the seeds, by target model.",
     "Abstract: seconds per input, mnist": "It takes about a second per input.",
     "Table 6: ten inputs cover all code but few "
     "neurons": "Ten inputs cover all code but few neurons.",
     "Figure 9: points of coverage over FGSM and random inputs, mnist": (
-        "Its inputs cover more neurons than adversarial or random ones (in points)."
+        "Its inputs cover more neurons than adversarial and random ones, in points."
     ),
     "Figure 10: points of accuracy over FGSM and random extras, from the paper's start": (
-        "Retraining on them improves accuracy (in points)."
+        "Retraining on them improves accuracy, in points for each model."
     ),
     "Findings trace polluted samples: recall from all ones and nines": (
         "They trace polluted training data."
@@ -35,10 +35,14 @@ def blocks(rows: Sequence[Row], yields: Any, folder: Path | None) -> list[str]:
     by_claim, lines = {row.valid.claim: row for row in rows}, []
     for claim, sentence in _MAIN_CLAIMS.items():
         if row := by_claim.get(claim):
-            released = f"; the authors' protocol {row.released.ours}" if row.released else ""
+            ours = f"We measure {row.valid.ours}"
+            if row.released:
+                ours = (
+                    f"Their protocol gives {row.released.ours}, and valid inputs {row.valid.ours}"
+                )
             lines.append(
-                f"- **{sentence}** Published {row.valid.published}{released}; valid inputs "
-                f"{row.valid.ours}. Verdict: [{row.verdict}](#{row.anchor})."
+                f"- **{sentence}** The paper has {row.valid.published}. {ours}. "
+                f"Verdict: [{row.verdict}](#{row.anchor})."
             )
     section = Section(folder)
     if yields:

@@ -11,6 +11,11 @@ from .shared import main_run
 TITLE = "Table 2: differences found"
 DATASETS = ALL
 BOTH_PROTOCOLS = True
+WHY = """On MNIST the authors' rule claims about as many seeds as were published, taken over all
+three targets, but not the published share for each. Most of its claims are no findings once they
+are saved. With valid inputs, lighting follows the sign of one mean gradient, so most seeds turn
+back and forth until their iterations are spent. On PDF both protocols find more than was published.
+The paper gives no unit for its step there, and ours is the standard deviation."""
 
 
 def measure(lab: Lab, name: str) -> Any:
@@ -41,6 +46,7 @@ def show(numbers: Any, section: Section) -> None:
         for target, run in enumerate(runs):
             counts, each = run["counts"], len(runs) > 1
             generated = _differences(counts) - counts["already_disagreed"]
+            each_took = run["seconds"] / max(generated, 1)
             rows.append(
                 [
                     name,
@@ -48,11 +54,11 @@ def show(numbers: Any, section: Section) -> None:
                     listing(theirs[target : target + 1] if each else theirs, "{:.0%}"),
                     rate(_differences(counts), counts["seeds"]),
                     *(counts[key] for key in ("seeds", "already_disagreed", "found")),
-                    f"{run['seconds'] / max(generated, 1):.2g}",
+                    f"{float(f'{each_took:.2g}'):g}",
                 ]
             )
         seconds = [float(row[-1]) for row in rows[-len(runs) :]]
-        claim, ours = f"Abstract: seconds per input, {name}", listing(seconds, "{:.2g}")
+        claim, ours = f"Abstract: seconds per input, {name}", listing(seconds)
         section.claim(claim, "1 on average", ours, [], "the paper's GPU")
     header = ["Data set", "Target", "Published", "Ours", "Seeds", "Already disagreed"]
     section.table([*header, "Valid findings", "Seconds per input"], rows)

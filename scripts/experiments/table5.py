@@ -15,6 +15,9 @@ from .shared import covered
 TITLE = "Table 5: diversity"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
+WHY = """The coverage term does make the inputs more diverse, and raises coverage. It does not cost
+findings here, but adds them: a neuron that is drawn at random can push a seed out of its back and
+forth."""
 _KEYS = {
     "l1_diversity": ("raises diversity", 1),
     "coverage_pct": ("raises coverage", 1),

@@ -12,8 +12,9 @@ from .shared import percent
 
 TITLE = "Table 6: code coverage and neuron coverage"
 DATASETS = ALL
-WHY = """The levels depend on the weights, and on which ten inputs are drawn. With the authors'
-weights they are within 15%. The point of the table holds on every model."""
+WHY = """The levels depend on which ten inputs are drawn. On MNIST and PDF, where we have the
+authors' weights, they are within about 15% of the published ones. The point of the table holds on
+every model."""
 
 
 def _lines_run(model: Any, inputs: dx.Array) -> set[tuple[str, int]]:

@@ -54,6 +54,8 @@ def _from_file(path: Path, key: str | None, names: Sequence[Any]) -> Any:
 
 def _from_table(table: Table, names: Sequence[Any]) -> Any:
     rows = [[cell.strip() for cell in cells] for _, cells in table.rows()]
+    if not rows:
+        raise InputError(f"{table.source} is empty. {_REMEDY}")
     known = {alias for name in names if isinstance(name, str) for alias in _aliases(name)}
     if known and len(table.header) == 1:  # ImageNet's lists have a space before the label.
         split = [row[0].rsplit(None, 1) for row in rows]

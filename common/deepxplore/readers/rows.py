@@ -71,7 +71,7 @@ def _input_encoders(sheet: Sheet, wanted: Wanted) -> dict[str, Encoder]:
     numeric, every = choose(text=text), choose(text=set())
     fits = next((own for own in numeric if wanted.width in (None, len(own))), numeric[0])
     few = replace(sheet, first=sample, rest=lambda numeric: iter(()))
-    if wanted.takes_text(_read(few, [(n, _encoder(sheet, n)) for n in fits], "", len(fits))):
+    if wanted.takes_text(_read(few, [(n, plain[n]) for n in fits], "", len(fits))):
         return with_text(fitting(every, wanted.width, sheet.source, header))
     return {name: plain[name] for name in fitting(numeric, wanted.width, sheet.source, header)}
 
