@@ -288,3 +288,17 @@ def test_the_authors_seed_covers_what_their_log_says(shared, test_digits):
     path = shared / "reference/concolic/mnist_complicated.h5"
     result = dx.coverage(path, test_digits.select([6427]), FIRING, preprocess="unit")
     assert (result.total, round(100 * result.fraction, 2)) == (50_970, 59.51)
+
+
+def test_a_scaler_with_columns_of_very_different_sizes():
+    keras.utils.set_random_seed(0)
+    sizes = np.array([1e-3, 1, 1e12])
+    rows = RNG.normal(3, 1, (20, 3)) * sizes
+    scaler = keras.layers.Normalization(mean=3 * sizes, variance=sizes**2)
+    network = keras.Sequential(
+        [keras.Input((3,)), scaler, keras.layers.Dense(16, "relu"), keras.layers.Dense(2)]
+    )
+    run = dx.explore([network], rows, method="concolic", max_seeds=1, output="logits", report=False)
+    assert (
+        run.coverage["models"][0]["with_findings"]["covered"] >= 16 and dx.replay(run, [network]).ok
+    )

@@ -19,6 +19,10 @@ from .section import PUBLISHED, Section, listing, near
 
 TITLE = "DeepConcolic: neuron coverage"
 DATASETS = ("mnist",)
+WHY = """The published coverage is reached, but only by chains, whose typical test has some pixel
+that is the opposite of the seed's. Near the seed, the proved bound rules that figure out. Gradients
+do nearly all the work. The solver finds much smaller changes, but slowly, and it adds only a
+handful of neurons after the gradients."""
 _EPSILON = 76
 _ARMS: dict[str, tuple[dict[str, Any], int]] = {
     "solver alone": ({"using": "solver"}, 120),
@@ -162,7 +166,7 @@ def show(numbers: Any, section: Section) -> None:
         [
             "Search",
             "Coverage %",
-            "Seconds",
+            "Seconds to the last test",
             "Seconds to 95%",
             "Tests",
             "Changed answers",

@@ -14,6 +14,9 @@ from .shared import percent
 
 TITLE = "Does the coverage term help?"
 DATASETS = ("mnist",)
+WHY = """The term adds findings under lighting, but costs up to half of them under occlusion. A
+confident model's probabilities have almost no gradient, so the neurons steer. The term does not
+change the coverage of the findings."""
 
 
 def _one(lab: Lab, key: str, seed: int, **options: Any) -> Any:

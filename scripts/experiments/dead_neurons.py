@@ -1,5 +1,5 @@
 """Full coverage is impossible if a ReLU can never fire. Each model gets 100 test inputs, and the
-concolic method then looks for any input in the whole range that fires what they left out, for ten
+concolic method then looks for any input in the whole range that fires what they left out, for 30
 seconds. As in Table 8, a neuron is a channel. It is dead if all its positions are proved so."""
 
 import json
@@ -16,6 +16,10 @@ from .section import Section
 
 TITLE = "Table 8: dead neurons"
 DATASETS = ("mnist", "pdf", "drebin", "driving")
+WHY = """No neuron is proved dead. Every ReLU of the MNIST, PDF and Drebin models can fire, so full
+coverage is possible there, although perhaps not under the paper's constraints. The steering models
+have many that we could neither fire nor rule out, because bounds over the whole range of inputs are
+loose."""
 
 
 def _count(lab: Lab, model: dx.Model, seeds: dx.Seeds) -> Any:
@@ -23,7 +27,7 @@ def _count(lab: Lab, model: dx.Model, seeds: dx.Seeds) -> Any:
     whole_range = dx.Linf(epsilon=float(np.max(space.high - space.low)))
     options: dict[str, Any] = {
         "constraint": whole_range,
-        "time_limit": lab.size(10, 3, 0.2),
+        "time_limit": lab.size(30, 3, 0.2),
         "report": False,
     }
     with tempfile.TemporaryDirectory() as folder:

@@ -10,7 +10,9 @@ from . import table2
 from .section import Row, Section
 
 _MAIN_CLAIMS = {
-    "Table 2: seeds with a difference, mnist": "The search splits the models on this share of the seeds, by target model.",
+    "Table 2: seeds with a difference, mnist": (
+        "The search splits the models on many seeds, for each target model."
+    ),
     "Abstract: seconds per input, mnist": "It takes about a second per input.",
     "Table 6: ten inputs cover all code but few "
     "neurons": "Ten inputs cover all code but few neurons.",

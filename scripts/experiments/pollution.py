@@ -18,6 +18,9 @@ from .section import PUBLISHED, Section, near, rate
 TITLE = "Detecting polluted training data"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
+WHY = """Recall depends on the number of findings, which the paper does not give. Under lighting,
+few seeds end as a 9 for one model and a 1 for the other, so 2,000 seeds give too few. Valid inputs
+trace the samples better than unclipped ones do."""
 
 
 def similarities(first: dx.Array, second: dx.Array) -> dx.Array:

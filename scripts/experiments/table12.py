@@ -21,6 +21,10 @@ from .section import PUBLISHED, Section, listing, spread
 TITLE = "Table 12: similar models"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
+WHY = """Identical models give no finding, and models that differ more tend to need fewer
+iterations. But the rule asks for a fall at every step, and our intervals are wide. One more filter
+or five more epochs already go most of the distance, so the later steps differ little. We also need
+far fewer iterations than were published, except for the filters."""
 _RESPECTS = ("training_samples", "filters_per_layer", "training_epochs")
 
 

@@ -17,6 +17,9 @@ from .shared import covered, main_run
 TITLE = "Table 8: time to full coverage"
 DATASETS = ALL
 BOTH_PROTOCOLS = True
+WHY = """The LeNets are covered at once. The other models mostly stop a few points short, and the
+next section shows that on PDF and Drebin dead neurons are not the cause. The paper's search has no
+limit on seeds or iterations, and ours has few seeds."""
 
 
 def _without_dense_layers(model: Any) -> dx.Model:

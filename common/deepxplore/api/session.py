@@ -146,7 +146,9 @@ def search(
         stopped = drive(
             ShardedSearch(problem, tasks, schedule.read, tracker, pool)
             if pool
-            else Search(problem, tasks, schedule.read, tracker, rng, past_of(schedule, earlier)),
+            else Search(problem, tasks, schedule.read, tracker, rng).take_up(
+                past_of(schedule, earlier), running.time_limit
+            ),
             writer,
             tracker,
             tasks=len(schedule),

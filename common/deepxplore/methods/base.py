@@ -52,7 +52,7 @@ class Stepper(ABC, Generic[State]):
         """How much of the run is done, if that is more than its finished tasks tell."""
         return 0.0
 
-    def take_up(self, past: Past) -> None:
+    def take_up(self, past: Past, time_limit: float | None) -> None:
         """Before the first step. What it does not read of the past is not loaded."""
 
     def begin(self, tasks: Sequence[int]) -> Batch[State] | None:

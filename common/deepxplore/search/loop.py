@@ -1,7 +1,7 @@
 """The one search loop: step many seeds at once, drop the finished ones, and refill."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,7 +43,6 @@ class Search:
         read: Read,
         tracker: Tracker,
         rng: Generator,
-        past: Past | None = None,
     ) -> None:
         self._problem = problem
         self._tasks = tasks
@@ -51,12 +50,14 @@ class Search:
         self._tracker = tracker
         self._gate = problem.gate()
         self._stepper = problem.method.start(self._gate, tracker, rng)
-        if past:
-            self._stepper.take_up(past)
         self._taken = 0
         self._active: Batch[Any] | None = None
         self._proposed: list[Batch[Any]] = []
         self._surveyed: dict[int, dict[str, Any]] = {}
+
+    def take_up(self, past: Past, time_limit: float | None) -> Self:
+        self._stepper.take_up(past, time_limit)
+        return self
 
     @property
     def under_way(self) -> Array:

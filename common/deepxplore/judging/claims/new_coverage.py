@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core import reasons
 from ...core.arrays import Array
 from ...core.text import plural
 from ...models.piecewise import PREACTIVATION
@@ -41,6 +42,7 @@ class Sides(Rows):
 
 class NewCoverage(Claim):
     kind = "new_coverage"
+    missed = reasons.NOT_COVERED
     marks_outliers = False
 
     @staticmethod

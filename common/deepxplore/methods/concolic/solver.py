@@ -47,9 +47,9 @@ def _held(cone: Cone, start: Array, sign: int, flip: Flip | None) -> Network:
     return Network(nodes, sizes)
 
 
-def _signs(cone: Cone, inputs: Array, flip: Flip) -> dict[int, Array]:
+def _conditions(cone: Cone, inputs: Array, flip: Flip) -> dict[int, Array]:
     values = cone.forward(inputs[:, None])
-    return {own: cone.nodes[own].arguments(values)[:, 0] > 0 for own in flip.kinks}
+    return {own: cone.nodes[own].arguments(values)[:, 0] for own in flip.kinks}
 
 
 def nearest(
@@ -74,14 +74,16 @@ def nearest(
     before = values[held.last][:, 0]
     needed = np.where(before < 0, 2 * _MARGIN, np.minimum(before / 2, _MARGIN))
     needed[0] = goal + _MARGIN / 10
-    wanted = _signs(cone, start, flip) if flip else {}
+    wanted = {}
     if flip:
+        wanted = {own: sums > 0 for own, sums in _conditions(cone, start, flip).items()}
         wanted[flip.kink][flip.argument] ^= True
 
     def works(inputs: Array) -> bool:
-        signs = _signs(cone, inputs, flip) if flip else {}
-        same = all((signs[own] == wanted[own]).all() for own in wanted)
-        return same and sign * cone.outputs(inputs[:, None])[0, 0] > goal
+        now = _conditions(cone, inputs, flip) if flip else {}
+        same = all(((now[own] > 0) == wanted[own]).all() for own in wanted)
+        clear = not flip or abs(now[flip.kink][flip.argument]) > _MARGIN
+        return same and clear and sign * cone.outputs(inputs[:, None])[0, 0] > goal
 
     moves, ones = sparse().diags_array(unit / scale), np.ones((count, 1))
     within = LinearConstraint(sparse().block_array([[moves, ones], [-moves, ones]]), 0, np.inf)

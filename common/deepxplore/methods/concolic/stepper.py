@@ -23,7 +23,7 @@ from .tools import TRIES, Attempt, Tool, ascend
 
 _NAMES = {"ascend": "gradient", "solve": "solver", "pixels": "pixels"}
 _ASCENTS_AT_ONCE, _ASCENTS_AT_A_SITE, _OTHERS_AT_ONCE = 256, 32, 64
-_TURN_SECONDS = 2.0
+_TURN_SECONDS, _PROOF_SECONDS = 2.0, 60.0
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Attempts(Stepper[Tried]):
         left = (self._tries[:, self._open] == 0).sum()
         return float(1 - left / (len(self._tools) * self._open_at_first or 1))
 
-    def take_up(self, past: Past) -> None:
+    def take_up(self, past: Past, time_limit: float | None) -> None:
         tests = self._suite.tests
         places: dict[object, int] = {}
         while seeds := [*islice(past.seeds, 64)]:
@@ -92,7 +92,8 @@ class Attempts(Stepper[Tried]):
             self._seed_tasks += tasks
             self._seed_scores += [*scores.swapaxes(0, 1)]
         if tests:
-            self._prove(np.stack([own.input for own in tests]))
+            seconds = min(_PROOF_SECONDS, (time_limit or np.inf) / 2)
+            self._prove(np.stack([own.input for own in tests]), seconds)
         self._open_at_first = int(
             (~self.tracker.seeds[0].covered.ravel() & ~self._unreachable).sum()
         )
@@ -101,9 +102,11 @@ class Attempts(Stepper[Tried]):
         for line in (own for own in past.misses if "cell" in own):
             self._tries[self._names.index(line["via"]), line["cell"]] += 1
 
-    def _prove(self, seeds: Array) -> None:
+    def _prove(self, seeds: Array, seconds: float) -> None:
         low, high = (flat(own) for own in self.constraint.bounds(seeds))
-        self._unreachable[:] = self._targets.out_of_reach(*bounds_over_boxes(self._view, low, high))
+        self._unreachable[:] = self._targets.out_of_reach(
+            *bounds_over_boxes(self._view, low, high, seconds)
+        )
 
     def _add(self, tests: list[Test]) -> None:
         values = self._view.values(np.stack([own.input for own in tests]))

@@ -16,11 +16,13 @@ from .view import Piecewise
 # Of a neuron's size: float32 may stray this far from the exact sums.
 _ROUNDING = 1e-5
 _MOST_AT_ONCE = 128
-_MOST_BOXES, _SECONDS = 8, 60.0
+_MOST_BOXES = 8
 _FEW_VALUES, _MOST_PIECES = 16, 256
 
 
-def bounds_over_boxes(view: Piecewise, lows: Array, highs: Array) -> tuple[Array, Array]:
+def bounds_over_boxes(
+    view: Piecewise, lows: Array, highs: Array, seconds: float
+) -> tuple[Array, Array]:
     """Many boxes give way to one that holds them all. Those with few sides are cut up, since the
     bounds of small pieces are tighter.
     """
@@ -34,7 +36,7 @@ def bounds_over_boxes(view: Piecewise, lows: Array, highs: Array) -> tuple[Array
         lower, upper = boxes.copy(), boxes.copy()
         lower[:, 1, side] = upper[:, 0, side] = boxes[:, :, side].mean(axis=1)
         boxes = np.concatenate([lower, upper])
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + seconds
     bounds = np.array([neuron_bounds(view, low, high, deadline) for low, high in boxes])
     return bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)
 

@@ -14,7 +14,7 @@ from .operations import Affine, Kink, Maximum, Operation, selection, sparse
 
 MOST_NEURONS = 1_000_000
 _ERROR = 1e-4
-_FAR = 2.0**12  # Far from zero, a bias costs a probe no precision.
+_FAR = 2.0**56  # So far from zero, a bias costs a probe no precision, even beside a tiny factor.
 _LINKS = ("softmax", "Softmax", "log_softmax", "sigmoid")
 
 

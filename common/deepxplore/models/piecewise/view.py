@@ -35,7 +35,7 @@ class Piecewise:
         except (ValueError, IndexError, TypeError) as error:
             raise InputError(
                 f"The preprocessing of model {name} is more than a scaling of each value. Give "
-                "seeds of the model's own size, and name the scaling with --preprocess."
+                "the plain model with seeds of its own size, and --preprocess for the scaling."
             ) from error
         self.network, self.layers, self.skipped = builder.network, builder.layers, builder.skipped
         self.sizes = {own.name: len(own.sites) for own in self.layers}
