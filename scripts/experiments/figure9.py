@@ -16,9 +16,9 @@ from .shared import fgsm, main_run, percent
 TITLE = "Figure 9: coverage against FGSM and random inputs"
 DATASETS = ALL
 BOTH_PROTOCOLS = True
-WHY = """Generated inputs cover a few points more than other inputs at best, and leaving them
-unclipped does not bring the published lead either. So the validity rule is not what explains the
-gap."""
+WHY = """On MNIST we see the published lead at t = 0.25, but not at the higher thresholds, so the
+average is small. Leaving the inputs unclipped changes little on any data set. So the validity rule
+is not what explains the gap."""
 _ONE_PERCENT = {"mnist": 100, "pdf": 100, "drebin": 47, "driving": 12, "imagenet": 20}
 _ARMS = ("deepxplore", "adversarial", "random")
 _THRESHOLDS = PUBLISHED["figure9"]["t"]
