@@ -77,7 +77,7 @@ def show(numbers: Any, section: Section) -> None:
         )
     models = [model for own in numbers.values() for model in own]
     least, most = min(m["code_pct"] for m in models), max(m["neuron_pct"] for m in models)
-    summary = f"code from {least:.0f}%, neurons at most {most:.0f}%"
+    summary = f"code at least {least:.0f}%, neurons at most {most:.0f}%"
     checks = [model["code_pct"] == 100 and model["neuron_pct"] < 34 for model in models]
     section.claim(
         "Table 6: ten inputs cover all code but few neurons",

@@ -16,9 +16,8 @@ from .per_input import PerInput
 from .records import Records
 from .rules import Rule
 
-CONDITIONS: dict[str, Any] = {
-    condition.name: condition for condition in (Camera, *SINGLE_CONDITIONS)
-}
+_CONDITIONS: list[Any] = [Camera, *SINGLE_CONDITIONS]
+CONDITIONS = {kind.name: kind for kind in _CONDITIONS}
 _KINDS: list[Any] = [
     Lighting,
     Occlusion,

@@ -75,7 +75,7 @@ def ascend(attempt: Attempt) -> Array:
         excess = signs[going] * values[cone.last][results[going], columns] - goals[going]
         better = excess > most[going]
         best[:, going[better]], most[going[better]] = rounded[:, better], excess[better]
-        unfinished = ~(most > 0).reshape(_STARTS, count).any(axis=0)[going % count]
+        unfinished = most.reshape(_STARTS, count).max(axis=0)[going % count] <= 0
         if not unfinished.any() or step == attempt.steps:
             break
         weights = np.zeros_like(values[cone.last])

@@ -81,7 +81,7 @@ def _windows(window: Window, before: tuple[int, ...], after: tuple[int, ...]) ->
     strides = size if window.size is None else np.array(window.strides)
     reach = (counts - 1) * strides + (size - 1) * window.dilation + 1
     padding = np.maximum(reach - sides, 0) // 2 if window.padding is None else window.padding
-    starts, offsets = (np.indices(own).reshape(len(sides), -1).T for own in (counts, size))
+    starts, offsets = (np.indices(own.tolist()).reshape(len(sides), -1).T for own in (counts, size))
     places = starts[:, None] * strides - padding + offsets * window.dilation
     inside = ((places >= 0) & (places < sides)).all(axis=2, keepdims=True)
     return np.where(inside, numbers[*np.moveaxis(np.clip(places, 0, sides - 1), 2, 0)], -1)
