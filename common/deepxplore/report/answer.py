@@ -112,4 +112,7 @@ def _robustness(run: Run) -> tuple[str, list[Bar]]:
         for curve in robustness.worst_first(own)[: max(1, _MOST_BARS // len(names))]
         for name, shares in zip(names, curve.shares, strict=True)
     ]
-    return f"{robustness.measure(own).capitalize()} under the conditions that hurt most", bars
+    return (
+        f"{robustness.measure(own).capitalize()} at the limits of the worst conditions",
+        bars,
+    )
