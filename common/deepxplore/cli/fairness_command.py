@@ -46,5 +46,6 @@ def _fairness(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         result = carry_out_fairness(search.plan_of(arguments), search.running_of(arguments))
     note = f"{result.distinct:,} of those rows are no near copies of another." * bool(result.found)
-    give(arguments, console_text(result.run, note), result.to_dict(), result.run)
+    text = "" if arguments.json else console_text(result.run, note)
+    give(arguments, text, result.to_dict(), result.run)
     return search.exit_status(result.run, arguments)

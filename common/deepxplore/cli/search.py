@@ -63,12 +63,10 @@ def show(
     # What Ray or a model prints must not end up in the JSON.
     with redirect_stdout(sys.stderr if options.json else sys.stdout):
         run = finish()
-    give(
-        options,
-        console_text(run, remark(run) if remark else ""),
-        options.json and _as_data(run),
-        run,
-    )
+    if options.json:
+        give(options, "", _as_data(run), run)
+    else:
+        give(options, console_text(run, remark(run) if remark else ""), None, run)
     return exit_status(run, options)
 
 

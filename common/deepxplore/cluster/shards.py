@@ -17,11 +17,9 @@ _MOST_LOSSES = 5
 
 
 class ShardedSearch:
-    done_share = 0.0
-
     """Stands in for `Search`. A task is with one worker at a time, so it ends exactly once."""
 
-    under_way = np.zeros(0)
+    under_way, done_share = np.zeros(0), 0.0
     """Workers do not report their steps."""
 
     def __init__(

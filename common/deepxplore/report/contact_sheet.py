@@ -14,7 +14,7 @@ from ..core.arrays import Array
 from ..runs.run import Finding, Run
 from .changes import change_text, changes_text
 from .masks import draw_masks
-from .pictures import MODEL_COLOURS, shown_pair, triptych
+from .pictures import MODEL_COLOURS, panels, shown_pair
 from .summary import difference_text, in_dispute
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
@@ -67,15 +67,15 @@ def _card(run: Run, finding: Finding) -> Image.Image:
     space, seed, found = shown_pair(run, finding)
     title, change = f"#{finding.id} from {finding.seed}", change_text(run, finding, (seed, found))
     strips = [_line([(_fit(text, width=_CARD_WIDTH), _INK)]) for text in (title, change)]
-    strips += _panels(_inputs(run, finding, triptych(space, seed, found)))
+    strips += _panels(_inputs(run, finding, panels(run, space, seed, found)))
     before = in_dispute(run, finding, finding.answers("seed_outputs"))
     for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
         if text := difference_text(name, part):
             strips.append(_line([(text, _INK)]))
         strips += _answers(run, finding, before[name].texts, part.texts)
         if masks := draw_masks(part, run.model_names):
-            panels = [(title, _square(own, smooth=False)) for title, own in masks.pictures]
-            strips += _panels(panels) + _legend(masks.legend)
+            squares = [(title, _square(own, smooth=False)) for title, own in masks.pictures]
+            strips += _panels(squares) + _legend(masks.legend)
     if run.space.parts:
         strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), _GREY)]))
     return Image.fromarray(np.concatenate([np.asarray(strip) for strip in strips]))
@@ -84,7 +84,7 @@ def _card(run: Run, finding: Finding) -> Image.Image:
 def _inputs(run: Run, finding: Finding, pictures: list[Array]) -> list[tuple[str, Image.Image]]:
     titles = ("generated seed" if run.record.data.generated else "seed", "finding", "change")
     images = []
-    for pixels in pictures[: 2 if run.constraint_kind.shifts_all_values else 3]:
+    for pixels in pictures:
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
         images.append(_square(image, smooth=image.width > _SIDE / 2))
     if run.oracle.drawn_as == "arrows":
@@ -98,9 +98,9 @@ def _square(image: Image.Image, *, smooth: bool) -> Image.Image:
     return ImageOps.pad(image, (_SIDE, _SIDE), method, "white")
 
 
-def _panels(panels: Sequence[tuple[str, Image.Image]]) -> list[Image.Image]:
+def _panels(titled: Sequence[tuple[str, Image.Image]]) -> list[Image.Image]:
     strips = []
-    for row in (panels[first : first + 3] for first in range(0, len(panels), 3)):
+    for row in (titled[first : first + 3] for first in range(0, len(titled), 3)):
         strip = Image.new("RGB", (_CARD_WIDTH, _SIDE + _GAP), "white")
         for column, (_, image) in enumerate(row):
             left = column * (_SIDE + _GAP)

@@ -16,12 +16,11 @@ from ..runs.inputs import png
 from ..runs.run import Finding, Run
 from .changes import change_text, changed_features, twin_text
 from .masks import draw_masks
-from .pictures import MODEL_COLOURS, shown_pair, triptych
+from .pictures import MODEL_COLOURS, panels, shown_pair
 from .summary import answer_text, answer_texts, difference_text, differing_outputs, in_dispute
 
 _LARGEST_SIDE = 320
 _MOST_DETAILED, _MOST_FEATURES = 5000, 500
-_OUTCOMES = {"regression": "regression", "fix": "fix", "both_wrong": "both wrong"}
 
 
 def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
@@ -96,7 +95,7 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
         "files": [finding.seed_file, finding.file],
         "change": change_text(run, finding),
         "difference": "; ".join(difference_text(*own) for own in parts.items()) or None,
-        "outcome": _OUTCOMES.get(finding.outcome or ""),
+        "outcome": finding.outcome and finding.outcome.replace("_", " "),
         "label": answer_text(run, extra["label"]) if finding.outcome else None,
         "column": extra.get("changed"),
         "outside": int(finding.outside_data),
@@ -108,10 +107,7 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
     try:
         if run.space.shows_pictures:
             space, seed, found = shown_pair(run, finding)
-            pictures = triptych(space, seed, found)[
-                : 2 if run.constraint_kind.shifts_all_values else 3
-            ]
-            details["images"] = [*map(data_url, pictures)]
+            details["images"] = [*map(data_url, panels(run, space, seed, found))]
             details["change"] = change_text(run, finding, (seed, found))
         if run.oracle.drawn_as == "arrows":
             details["angles"] = [finding.seed_outputs, finding.outputs]

@@ -33,5 +33,7 @@ def shown_pair(run: Run, finding: Finding) -> tuple[Space, Array, Array]:
     return space, seed, found
 
 
-def triptych(space: Space, seed: Array, found: Array) -> list[Array]:
-    return [as_picture(space, seed), as_picture(space, found), change_picture(seed, found)]
+def panels(run: Run, space: Space, seed: Array, found: Array) -> list[Array]:
+    """The seed, the finding, and the change unless that is one offset, which words say better."""
+    pair = [as_picture(space, seed), as_picture(space, found)]
+    return pair if run.constraint_kind.shifts_all_values else [*pair, change_picture(seed, found)]

@@ -37,12 +37,7 @@ class Search:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        tasks: Sequence[int],
-        read: Read,
-        tracker: Tracker,
-        rng: Generator,
+        self, problem: Problem, tasks: Sequence[int], read: Read, tracker: Tracker, rng: Generator
     ) -> None:
         self._problem = problem
         self._tasks = tasks
@@ -151,11 +146,12 @@ class Search:
         if not self._proposed:
             return []
         batch, self._proposed = join(self._proposed), []
-        claimed = dict(zip(batch.tasks, batch.inputs, strict=True))
+        keeps = self._problem.method.counts_claims
+        claimed = dict(zip(batch.tasks, batch.inputs, strict=True)) if keeps else {}
         if self._problem.shrink:
             self._gate.shrink(batch)
         outcomes = self._gate.judge(batch, self._tracker)
-        for outcome in outcomes if self._problem.method.counts_claims else ():
+        for outcome in outcomes if keeps else ():
             outcome.claimed = claimed[outcome.task]
             if outcome.finding is None:
                 outcome.facts["reason"] = reasons.ONLY_CLAIMED

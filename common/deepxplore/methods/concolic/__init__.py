@@ -11,7 +11,7 @@ from ...core.space import Space
 from ...criteria import Criterion
 from ...judging.claims import NewCoverage
 from ...judging.gate import Gate
-from ...judging.tracker import Tracker
+from ...judging.tracker import Tracker, start_criterion
 from ...models.base import Model
 from ...models.piecewise import PREACTIVATION
 from ..base import Method, Stepper
@@ -83,13 +83,11 @@ class Concolic(Method):
         return Chain(constraint.epsilon).bind(constraint.space) if self.chains else constraint
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
-        view, [criterion] = models[0].piecewise(), criteria
+        [model], [criterion] = models, criteria
+        model.piecewise()  # A model that does not suit is refused first.
         if criterion is None or criterion.granularity != PREACTIVATION:
             raise InputError("The concolic method needs a criterion of granularity preactivation.")
-        if (
-            targets_of(criterion.for_model(models[0]).start(view.sizes)).flips
-            and self._tools(True) == []
-        ):
+        if not self._tools(targets_of(start_criterion(criterion, model)).flips):
             raise InputError(
                 "Only the solver can hold signs, as ssc needs. Leave out --norm and --using."
             )
@@ -108,7 +106,7 @@ class Concolic(Method):
     ) -> int:
         """An upper bound. The run ends when nothing is left to try."""
         assert criteria[0] is not None
-        cells = criteria[0].for_model(models[0]).start(models[0].layers(PREACTIVATION)).covered.size
+        cells = start_criterion(criteria[0], models[0]).covered.size
         return max(2, -(-cells * TRIES * len(self._tools(False)) // seeds))
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:

@@ -176,7 +176,7 @@ class Attempts(Stepper[Tried]):
             grid,
             scale,
             int(self._reach.epsilon or 0) - flat(starts != centres).sum(axis=1),
-            [self._flip(cone.kept, sides)],
+            self._flip(cone.kept, sides),
             self._steps,
             self._seconds,
             self.rng,

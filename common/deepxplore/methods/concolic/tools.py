@@ -37,17 +37,14 @@ class Attempt:
     grid: Array
     scale: Array
     room: Array
-    flips: list[Flip | None]
+    flip: Flip | None
     steps: int
     seconds: float
     rng: Generator
 
-    def excess(self, inputs: Array, column: int) -> Array:
-        """By how much each of these inputs passes one column's goal."""
-        return (
-            self.signs[column] * self.cone.outputs(inputs)[self.results[column]]
-            - self.goals[column]
-        )
+    def excess(self, inputs: Array) -> Array:
+        """For an attempt on one neuron: by how much each of these inputs passes its goal."""
+        return self.signs[0] * self.cone.outputs(inputs)[0] - self.goals[0]
 
 
 Tool = Callable[[Attempt], Array]
@@ -91,10 +88,10 @@ def ascend(attempt: Attempt) -> Array:
 
 def solve(attempt: Attempt) -> Array:
     """The nearest input with the test's own pattern of activations."""
-    [sign], [goal], [flip] = attempt.signs, attempt.goals, attempt.flips
+    [sign], [goal] = attempt.signs, attempt.goals
     start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
     box = (low, high, attempt.grid, attempt.scale)
-    found = nearest(attempt.cone, start, box, sign, goal, flip, attempt.seconds)
+    found = nearest(attempt.cone, start, box, sign, goal, attempt.flip, attempt.seconds)
     return (start if found is None else found)[:, None]
 
 
@@ -103,7 +100,7 @@ def pixels(attempt: Attempt) -> Array:
     start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
     alone = np.eye(len(start), dtype=bool)
     lowered, raised = (
-        attempt.excess(np.where(alone, end, start[:, None]), 0)
+        attempt.excess(np.where(alone, end, start[:, None]))
         for end in (low[:, None], high[:, None])
     )
     ends = np.where(raised > lowered, high, low)
@@ -112,11 +109,11 @@ def pixels(attempt: Attempt) -> Array:
     if not len(order):
         return attempt.starts
     prefixes = np.where(alone[:, order].cumsum(axis=1) > 0, ends[:, None], start[:, None])
-    if not (passing := np.flatnonzero(attempt.excess(prefixes, 0) > 0)).size:
+    if not (passing := np.flatnonzero(attempt.excess(prefixes) > 0)).size:
         return attempt.starts
     found, changed = prefixes[:, passing[0]], order[: passing[0] + 1]
     while len(changed) > 1:
-        excess = attempt.excess(np.where(alone[:, changed], start[:, None], found[:, None]), 0)
+        excess = attempt.excess(np.where(alone[:, changed], start[:, None], found[:, None]))
         if excess.max() <= 0:
             break
         found[spare := changed[excess.argmax()]] = start[changed[excess.argmax()]]
