@@ -19,8 +19,8 @@ PLAIN = {"preprocess": "none", "output": "logits", "report": False}
 
 
 def changed(picture, **transform):
-    knobs = dx.Camera().bind(dx.Space.image(*picture.shape)).knobs()
-    return knobs.apply(picture[None].astype("float32"), knobs.listed(transform)[None])[0]
+    transforms = dx.Camera().bind(dx.Space.image(*picture.shape)).transforms()
+    return transforms.apply(picture[None].astype("float32"), transforms.listed(transform)[None])[0]
 
 
 def by_mean(level, sign=1):

@@ -10,14 +10,12 @@ _quiet_early_interrupts()  # Before the slow imports.
 # ruff: noqa: E402
 
 from .api.check import Check, check
-from .api.dataset import Dataset, Defaults, load_dataset
 from .api.explore import explore
 from .api.fairness import Fairness, fairness
 from .api.measure import coverage, profile
 from .api.replay import Replay, replay
 from .api.retraining import retrain
 from .api.run import Run
-from .api.seeds import load_seeds
 from .constraints import (
     L0,
     Additions,
@@ -36,8 +34,6 @@ from .constraints import (
 from .core.arrays import Array
 from .core.environment import set_defaults as _set_defaults
 from .core.errors import InputError
-from .core.seeds import Seeds
-from .core.space import Space
 from .core.version import VERSION as __version__
 from .criteria import (
     KMNC,
@@ -78,7 +74,11 @@ from .oracles import (
     Steering,
     Tolerance,
 )
+from .readers.seeds import Seeds
+from .resolve.seeds import load_seeds
 from .runs.run import Finding
+from .spaces import Space
+from .toolkit.dataset import Dataset, Defaults, load_dataset
 
 _set_defaults()
 

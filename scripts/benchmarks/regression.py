@@ -15,12 +15,14 @@ def _trained(digits: dx.Seeds, left_out: str | None) -> Any:
     keras, rng = toolkit.keras, np.random.default_rng(0)
     keras.utils.set_random_seed(0)
     network = keras.models.clone_model(dx.load_dataset("mnist").models()[0].network)
-    knobs: Any = dx.Camera().bind(digits.space).knobs()
+    transforms: Any = dx.Camera().bind(digits.space).transforms()
     positions = rng.integers(len(digits), size=12 * len(digits))
-    strengths = np.eye(len(knobs.sides))[rng.integers(len(knobs.sides), size=len(positions))]
+    strengths = np.eye(len(transforms.sides))[
+        rng.integers(len(transforms.sides), size=len(positions))
+    ]
     strengths *= rng.uniform(0, 1.3, (len(positions), 1)).clip(max=1)
-    strengths[:, [side.title.startswith(str(left_out)) for side in knobs.sides]] = 0
-    inputs = knobs.apply(digits.load(positions), knobs.amounts(strengths))
+    strengths[:, [side.title.startswith(str(left_out)) for side in transforms.sides]] = 0
+    inputs = transforms.apply(digits.load(positions), transforms.amounts(strengths))
     network.compile(keras.optimizers.Adam(3e-3), "sparse_categorical_crossentropy")
     network.fit(inputs / 255, np.asarray(digits.labels)[positions], 128, epochs=2, verbose=0)
     return network

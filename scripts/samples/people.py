@@ -3,8 +3,8 @@
 import gzip
 from typing import Any
 
-from deepxplore.api.dataset import data_root
-from deepxplore.api.public_tables import PUBLIC_TABLES, fetch_table, read_public_table
+from deepxplore.toolkit.dataset import data_root
+from deepxplore.toolkit.public_tables import PUBLIC_TABLES, fetch_table, read_public_table
 
 
 def public_table(name: str) -> Any:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..judging.batch import Outcome, join
 from ..judging.gate import plain
@@ -19,10 +18,11 @@ from ..models.base import Model
 from ..models.comparison import prepare_models
 from ..models.examination import UnrepeatableError
 from ..models.loading import load_models, place_models
+from ..readers.seeds import Seeds
+from ..resolve.seeds import check_source, load_seeds
 from ..runs.check import CheckRecord, Shown, save_evidence
 from .plan import Plan, Running
 from .run import Run
-from .seeds import check_source, load_seeds
 from .session import search
 from .setup import Setup, set_up
 

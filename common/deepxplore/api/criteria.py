@@ -5,12 +5,12 @@ from typing import Any
 
 from ..core.errors import InputError, log
 from ..core.parts import look_up, setting_names
-from ..core.seeds import Seeds
 from ..criteria import CRITERIA, Criterion, Profile, Profiled
 from ..methods import Method
 from ..models.base import Model
 from ..models.loading import one_each
-from .dataset import Dataset
+from ..readers.seeds import Seeds
+from ..toolkit.dataset import Dataset
 from .measure import profile
 from .parts import offered, settings_for
 from .plan import Plan, flag

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.seeds import Seeds
 from ..core.text import plural, some_of
 from ..models.base import Model
 from ..oracles import Oracle
 from ..readers.labels import read_labels
 from ..readers.names import read_class_aliases
+from ..readers.seeds import Seeds
 from ..readers.tables import fold
 from .plan import Plan
 

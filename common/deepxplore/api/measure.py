@@ -8,14 +8,14 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, log
-from ..core.seeds import Seeds
 from ..criteria import Coverage, Criterion, NeuronCoverage, Profile
 from ..judging.tracker import start_criterion
 from ..models.base import Model
 from ..models.comparison import prepare_models
 from ..models.loading import load_models
+from ..readers.seeds import Seeds
+from ..resolve.seeds import load_seeds
 from ..search.problem import choose_batch_size
-from .seeds import load_seeds
 
 
 def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:

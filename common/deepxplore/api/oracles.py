@@ -7,10 +7,10 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.parts import has_defaults, rebuild, setting_names
-from ..core.seeds import Seeds
 from ..models.base import Model
 from ..models.outputs import OUTPUTS, Head
 from ..oracles import ORACLES, Oracle, PerOutput
+from ..readers.seeds import Seeds
 
 Tolerances = float | Mapping[str, float] | None
 

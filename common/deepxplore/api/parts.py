@@ -11,13 +11,13 @@ from ..constraints import CONSTRAINTS, Constraint, Features, Records
 from ..constraints.assigning import assign
 from ..core.errors import InputError, log
 from ..core.parts import Registry, look_up, rebuild, setting_names
-from ..core.seeds import Seeds
-from ..core.space import Space
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
 from ..models.base import Model
 from ..oracles import ORACLES, Oracle
-from .dataset import Dataset
+from ..readers.seeds import Seeds
+from ..spaces import Space
+from ..toolkit.dataset import Dataset
 from .plan import Plan, flag
 
 _LEAST_REAL_ROWS = 100

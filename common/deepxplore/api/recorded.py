@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import InputError, reading
-from ..core.seeds import Seeds
 from ..models.base import Model
 from ..models.loading import load_model, names_code
 from ..models.preprocessing import Preprocessing
 from ..oracles import Oracle
+from ..readers.seeds import Seeds
 from ..runs import layout
 from ..runs.identity import same_model
 from ..runs.moving import is_missing, relocated
 from ..runs.records import ModelRecord, RunRecord
 from ..runs.run import Run
-from .dataset import load_dataset
+from ..toolkit.dataset import load_dataset
 from .oracles import recorded_oracle
 
 

@@ -170,8 +170,8 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
     batch: Batch[None] = Batch.start(np.arange(len(seeds)), seeds, seed_scores)
     with reading(run.folder, "a run folder", layout.DAMAGED):
         batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
-        if gate.knobs:
-            batch.amounts = np.stack([gate.knobs.listed(own.transform) for own in findings])
+        if gate.transforms:
+            batch.amounts = np.stack([gate.transforms.listed(own.transform) for own in findings])
     invalid, failed = gate.invalid(batch, inputs), gate.claim.failed(scores)
     holds = gate.claim.holds(batch, inputs, scores, safely=False)
     for row, finding in enumerate(findings):

@@ -9,16 +9,16 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError, check_number, log
 from ..core.files import must_exist
-from ..core.seeds import Seeds
 from ..models.adapters.tabular.estimator import refitted
 from ..models.base import Model
 from ..models.loading import load_model
 from ..oracles import Labels
 from ..readers.arrays import read_npy
+from ..readers.seeds import Seeds
+from ..resolve.seeds import load_seeds
 from ..runs.run import Run
-from .dataset import load_dataset
+from ..toolkit.dataset import load_dataset
 from .retraining_tables import finding_rows, table_training_set
-from .seeds import load_seeds
 
 
 def retrain(

@@ -10,10 +10,10 @@ from ..core.arrays import Array, softmax
 from ..core.errors import InputError, needs_extra
 from ..models.base import Model
 from ..models.comparison import prepare_models
+from ..resolve.seeds import load_seeds
 from ..runs.run import Run
 from .labels import true_answers
 from .plan import Plan
-from .seeds import load_seeds
 
 
 def finding_rows(run: Run, models: Sequence[Model]) -> tuple[Array, Array]:

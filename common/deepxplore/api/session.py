@@ -16,11 +16,11 @@ from ..cluster.pool import Pool, open_pool
 from ..cluster.shards import ShardedSearch
 from ..core import reasons
 from ..core.errors import InputError
-from ..core.seeds import digest
 from ..judging.batch import Outcome
 from ..judging.outliers import Outliers
 from ..judging.tables.census import take_census
 from ..judging.truth import labeller
+from ..readers.seeds import digest
 from ..report import ensure_report
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
@@ -29,7 +29,7 @@ from ..runs.resume import check_unchanged, damaged_visits, past_of, probe, resto
 from ..runs.writer import open_writer, public_counts
 from ..search.driver import drive
 from ..search.loop import Search
-from .dataset import load_dataset
+from ..toolkit.dataset import load_dataset
 from .plan import Plan, Running
 from .run import Run
 from .setup import Setup, examining, set_up

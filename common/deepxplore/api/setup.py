@@ -9,9 +9,7 @@ from pathlib import Path
 from ..core import stopping
 from ..core.arrays import Array
 from ..core.errors import InputError, log
-from ..core.seeds import Seeds
 from ..core.shapes import image_shape
-from ..core.space import Space
 from ..methods.ascent import check_target
 from ..models.base import Model
 from ..models.comparison import prepare_models
@@ -20,18 +18,20 @@ from ..models.outputs import OUTPUTS
 from ..oracles import Oracle
 from ..readers.classes import NUMBERING
 from ..readers.names import read_class_names
+from ..readers.seeds import Seeds
+from ..resolve.seeds import check_source, load_seeds
+from ..resolve.tables import in_declared_order
 from ..runs.run import Run
 from ..search.problem import Problem
 from ..search.schedule import Schedule
+from ..spaces import Space
+from ..toolkit.dataset import load_dataset
 from . import parts
 from .criteria import choose_criteria, criterion_kind
-from .dataset import load_dataset
 from .labels import true_answers
 from .oracles import complete_oracle
 from .plan import Plan, Running
 from .recorded import keep_guesses, kept_oracle, with_first_space
-from .seeds import check_source, load_seeds
-from .tables import in_declared_order
 
 _MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
 

@@ -7,13 +7,13 @@ from typing import Any
 from ..api.criteria import named_criteria
 from ..api.measure import coverage, profile
 from ..api.parts import offered
-from ..api.seeds import check_source, load_seeds
 from ..core.errors import InputError
-from ..core.seeds import Seeds
 from ..core.text import printable
 from ..criteria import CRITERIA, Coverage
 from ..models.base import Model
 from ..models.loading import load_models
+from ..readers.seeds import Seeds
+from ..resolve.seeds import check_source, load_seeds
 from . import options, parsing
 from .output import give
 from .search import given

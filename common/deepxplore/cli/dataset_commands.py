@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..api.dataset import Dataset, data_root, load_dataset
-from ..api.public_tables import PUBLIC_TABLES, fetch_table
 from ..core.errors import InputError
 from ..runs import layout
+from ..toolkit.dataset import Dataset, data_root, load_dataset
+from ..toolkit.public_tables import PUBLIC_TABLES, fetch_table
 from . import parsing
 
 

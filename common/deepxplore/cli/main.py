@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..api.dataset import load_dataset
 from ..core.errors import InputError, brief, log
 from ..core.stopping import as_command
 from ..core.text import printable, without_option
 from ..core.version import VERSION
+from ..toolkit.dataset import load_dataset
 from . import (
     check_command,
     coverage_commands,

@@ -3,9 +3,9 @@
 from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from ..api.dataset import Dataset
 from ..api.run import Run
 from ..constraints import CONDITIONS
+from ..toolkit.dataset import Dataset
 from . import options, parsing
 
 _NUMBERS = {

@@ -4,12 +4,12 @@ import shlex
 from argparse import Namespace
 from typing import Any
 
-from ..api.dataset import load_dataset
 from ..api.resume import resume
 from ..api.run import Run
 from ..core.errors import reading
 from ..runs import layout
 from ..runs.records import Request
+from ..toolkit.dataset import load_dataset
 from . import options, paper_command, run_command, search
 from .parsing import Parser
 

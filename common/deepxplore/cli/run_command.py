@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..api.dataset import dataset_names
 from ..api.plan import Plan
+from ..toolkit.dataset import dataset_names
 from . import options, parsing, search
 
 _USAGE = "deepxplore run MODEL [MODEL ...] --seeds PATH [options]"

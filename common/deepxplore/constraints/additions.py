@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array, Generator
 from ..core.errors import InputError
-from ..core.space import Space
+from ..spaces import Space
 from .base import Constraint, Move, Passes, undo_pieces
 
 _MOST_PER_MOVE = 4

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from ..core.errors import InputError
-from ..core.space import Space
 from ..core.text import some_of
 from ..readers.tables import fold
+from ..spaces import Space
 from .base import Constraint
 from .features import Features
 from .per_input import PerInput

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
 from ..core.errors import InputError, check_number
-from ..core.seeds import Seeds
-from ..core.space import Space
-from .parameters import Knobs
+from ..readers.seeds import Seeds
+from ..spaces import Space
+from .parameters import Transforms
 
 _MOST_PIECES = 48
 
@@ -151,7 +151,7 @@ class Constraint(ABC):
         """The allowed inputs, if one parameter gives them all. They are then scanned."""
         return None
 
-    def knobs(self) -> Knobs | None:
+    def transforms(self) -> Transforms | None:
         """The parameters of a transform. Its inputs are searched, and checked, through those."""
         return None
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
-from ..core.space import Space
+from ..spaces import Space
 from .base import Move, Passes, undo_pieces
 from .windows import (
     Windowed,

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.arrays import Array, Generator, dot
 from ..core.errors import InputError
-from ..core.space import Space
 from ..readers.tables import fold
+from ..spaces import Space
 from .base import Constraint, Move, Passes, greedy_move, undo_pieces
 from .rules import Rule, make_rule, read_rules
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.arrays import Array, Generator, flat, per_row
-from ..core.space import Space
+from ..spaces import Space
 from .base import Constraint, Line, Passes
 from .windows import check_fit
 

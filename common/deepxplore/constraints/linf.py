@@ -5,7 +5,7 @@ from typing import Self
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.space import Space
+from ..spaces import Space
 from .base import Constraint
 
 

@@ -37,7 +37,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Knobs:
+class Transforms:
     """A search sets a strength from 0 (off) to 1 (the limit) for each side. Those give the amounts,
     one per parameter in its own unit, which a finding records.
 
@@ -92,7 +92,7 @@ class Knobs:
         }
 
     def listed(self, transform: Any) -> Array:
-        """The amounts that `named` recorded, or NaN if that is no transform of these knobs."""
+        """The amounts that `named` recorded, or NaN if that is no transform of these transforms."""
         names = {own.name for own in self.parameters}
         if not isinstance(transform, Mapping) or not transform.keys() <= names:
             return self.neutral * np.nan

@@ -10,9 +10,9 @@ import numpy as np
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row, unit_rms
 from ..core.errors import InputError
 from ..core.parts import HOLDS_PARTS
-from ..core.space import Space
+from ..spaces import Space
 from .base import Constraint, Line, Move, Passes
-from .parameters import Knobs
+from .parameters import Transforms
 
 
 @dataclass(eq=False)
@@ -127,9 +127,11 @@ class PerInput(Constraint):
 
         return Line(line.length, at)
 
-    def knobs(self) -> Knobs | None:
+    def transforms(self) -> Transforms | None:
         """Several pictures get the same amounts, as from cameras side by side."""
-        each = {name: knobs for name, own in self._free.items() if (knobs := own.knobs())}
+        each = {
+            name: transforms for name, own in self._free.items() if (transforms := own.transforms())
+        }
         if not each:
             return None
         first = next(iter(each.values()))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.space import Space
+from ..spaces import Space
 from .base import Constraint
 
 Size = tuple[int, int]

@@ -35,7 +35,7 @@ class SignSign(Criterion):
         self._sampled = False
 
     def for_model(self, model: Any) -> Self:
-        view, fitted, rng = model.piecewise(), copy.copy(self), np.random.default_rng(0)
+        view, fitted, rng = model.neurons.piecewise(), copy.copy(self), np.random.default_rng(0)
         fitted.decisions = {}
         for start, end in zip(view.starts[1:], view.starts[2:], strict=False):
             count = 0

@@ -9,8 +9,8 @@ import numpy as np
 from ..constraints import Constraint
 from ..core import reasons
 from ..core.arrays import Array, any_in_row, differs, flat
-from ..core.space import WASHING_RULE, distances
 from ..models.base import Model
+from ..spaces.base import WASHING_RULE, distances
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
 from .claims import Claim
 from .tracker import Tracker
@@ -39,7 +39,7 @@ class Gate:
         self.claim = claim
         self.models = claim.models
         self.constraint = constraint
-        self.knobs = constraint.knobs()
+        self.transforms = constraint.transforms()
         self._rule = rule
         claim.meet(constraint)
 
@@ -76,11 +76,11 @@ class Gate:
 
     def _follows(self, batch: Batch[Any], inputs: Array) -> Array:
         """Another version of a library may differ by a level, or by a tenth of a large change."""
-        if not self.knobs:
+        if not self.transforms:
             return np.ones(len(batch), bool)
-        follows, space = self.knobs.within_limits(batch.amounts), self.constraint.space
+        follows, space = self.transforms.within_limits(batch.amounts), self.constraint.space
         seeds, inputs = batch.seeds[follows], inputs[follows]
-        again = self.knobs.apply(seeds, batch.amounts[follows])
+        again = self.transforms.apply(seeds, batch.amounts[follows])
         error, change = (
             np.square(flat((inputs - own) / space.scale)).mean(axis=1) for own in (again, seeds)
         )
@@ -110,7 +110,7 @@ class Gate:
         return batch[~failed & ~shown], outcomes
 
     def shrink(self, batch: Batch[Any]) -> None:
-        if self.knobs:  # Only its amounts could change, and those are the method's to choose.
+        if self.transforms:  # Only its amounts could change, and those are the method's to choose.
             return
 
         def passes(rows: Array, proposals: Array) -> Array:
@@ -139,8 +139,8 @@ class Gate:
         for row, facts in zip(np.flatnonzero(passed), described, strict=True):
             seed, finding = batch.seeds[row], inputs[row]
             facts.update(iterations=int(batch.iterations[row]), distance=distances(seed, finding))
-            if self.knobs:
-                facts["transform"] = self.knobs.named(batch.amounts[row])
+            if self.transforms:
+                facts["transform"] = self.transforms.named(batch.amounts[row])
             if space.names:
                 facts["changed"] = [space.names[at] for at in np.flatnonzero(changed[row]).tolist()]
             task, twin = int(batch.tasks[row]), None if twins is None else twins[row]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..constraints.parameters import Knobs
+from ..constraints.parameters import Transforms
 from ..core.arrays import Array
 from .batch import Batch, Rows
 from .claims import Change
@@ -33,22 +33,24 @@ class Looks(Rows):
     kept: Array
 
 
-def grid_strengths(knobs: Knobs) -> Array:
+def grid_strengths(transforms: Transforms) -> Array:
     """[points, sides], with the strengths of one side together."""
-    return np.kron(np.eye(len(knobs.sides)), STRENGTHS[:, None])
+    return np.kron(np.eye(len(transforms.sides)), STRENGTHS[:, None])
 
 
-def describe_grid(knobs: Knobs) -> list[dict[str, Any]]:
+def describe_grid(transforms: Transforms) -> list[dict[str, Any]]:
     """For domain.json: a curve for each side, in the order of the points."""
-    amounts = knobs.amounts(grid_strengths(knobs)).reshape(len(knobs.sides), len(STRENGTHS), -1)
+    amounts = transforms.amounts(grid_strengths(transforms)).reshape(
+        len(transforms.sides), len(STRENGTHS), -1
+    )
     return [
         {
             "title": side.title,
-            "parameter": (own := knobs.parameters[side.column]).name,
+            "parameter": (own := transforms.parameters[side.column]).name,
             "unit": own.unit,
             "amounts": [own.neutral, *points[:, side.column].tolist()],
         }
-        for side, points in zip(knobs.sides, amounts, strict=True)
+        for side, points in zip(transforms.sides, amounts, strict=True)
     ]
 
 
@@ -65,15 +67,17 @@ def look_at(gate: Gate, batch: Batch[Any], inputs: Array) -> tuple[Array, Looks]
     return scores, Looks(margin, passes, washed_out, np.column_stack(kept))
 
 
-def survey(gate: Gate, knobs: Knobs, batch: Batch[Any], most_rows: int) -> list[dict[str, Any]]:
+def survey(
+    gate: Gate, transforms: Transforms, batch: Batch[Any], most_rows: int
+) -> list[dict[str, Any]]:
     """Fills in `batch.grid`, and returns the field `grid` of each seed's line."""
-    amounts = knobs.amounts(grid_strengths(knobs))
+    amounts = transforms.amounts(grid_strengths(transforms))
     rows, points = np.divmod(np.arange(len(batch) * len(amounts)), len(amounts))
     looks = []
     answers: list[Any] = []
     for start in range(0, len(rows), most_rows):
         some = batch[rows[start : start + most_rows]]
-        inputs = knobs.apply(some.seeds, amounts[points[start : start + most_rows]])
+        inputs = transforms.apply(some.seeds, amounts[points[start : start + most_rows]])
         scores, seen = look_at(gate, some, inputs)
         looks.append(vars(seen).values())
         answers.append(gate.claim.single_answers(scores))

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.seeds import Seeds
-from ..core.space import Space
 from ..models.base import Model
+from ..readers.seeds import Seeds
+from ..spaces import Space
 from .batch import Outcome
 
 FEWEST_SEEDS, _USUAL_SEEDS, _MOST_SEEDS = 20, 50, 256

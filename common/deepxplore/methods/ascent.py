@@ -90,7 +90,7 @@ class Ascent(Stepper[Push]):
             rows = np.flatnonzero(~again)
         slopes = []
         for at, (model, objective) in enumerate(zip(self.models, objectives, strict=True)):
-            slopes.append(model.gradient(inputs[rows], objective := objective.of_rows(rows)))
+            slopes.append(model.gradients.of(inputs[rows], objective := objective.of_rows(rows)))
             self.observe(at, objective, slopes[-1].neuron_values)
         scores = np.stack([own.scores for own in slopes], axis=1)
         gradient = reduce(np.add, (own.gradient for own in slopes))

@@ -11,7 +11,6 @@ from ..constraints import Constraint, Features, Lighting, Linf
 from ..core import reasons
 from ..core.arrays import Array, Generator
 from ..core.errors import InputError, check_number
-from ..core.space import Space
 from ..criteria import Criterion, NeuronCoverage
 from ..judging.batch import Batch, Outcome, State
 from ..judging.claims import Claim, Disagreement
@@ -19,6 +18,7 @@ from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..oracles import Oracle
+from ..spaces import Space
 
 GO_ON = ""
 PROPOSE = "propose"
@@ -102,7 +102,7 @@ class Method(ABC):
     shrinks: ClassVar[bool] = True
     """Whether findings are shrunk by default. The published methods keep theirs as they are."""
     claim: ClassVar[type[Claim]] = Disagreement
-    turns_knobs: ClassVar[bool] = False
+    searches_transforms: ClassVar[bool] = False
     """Whether it can search a transform's parameters."""
     searches_shown_seeds: ClassVar[bool] = False
     """Whether it also searches from seeds that show the claim as they are."""
@@ -142,7 +142,7 @@ class Method(ABC):
         """Raise if the method cannot run on these, before anything is written."""
 
     def check_constraint(self, constraint: Constraint) -> None:
-        if constraint.knobs() and not self.turns_knobs:
+        if constraint.transforms() and not self.searches_transforms:
             raise InputError(
                 f"The {self.name} method cannot search a transform such as {constraint.name}. Use "
                 "`deepxplore run` or gen_diff.py with --method guided."

@@ -57,7 +57,7 @@ class DeepXplore(Method):
                 "another granularity."
             )
         for model in models:
-            model.require_gradients()
+            model.gradients.require()
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
         ascent = _Stepper(self, gate, tracker, rng)

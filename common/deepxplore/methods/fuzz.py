@@ -45,7 +45,7 @@ class Fuzz(Method):
         return NonFinite() if count == 1 else None
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
-        if self.layer not in (None, *models[0].layers()):
+        if self.layer not in (None, *models[0].neurons.layers()):
             raise InputError(
                 f"Model {models[0].name} has no measured layer {self.layer!r}. "
                 "`deepxplore coverage` lists its layers."
@@ -89,11 +89,15 @@ class _Fuzzer(Stepper[_Corpora]):
     def __init__(self, method: Fuzz, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self._novelty = method.novelty
-        spans = dict(NeuronCoverage().start(self.models[0].layers()).spans())
+        spans = dict(NeuronCoverage().start(self.models[0].neurons.layers()).spans())
         self._span = None if method.layer is None else spans[method.layer]
 
     def _vectors(self, inputs: Array, scores: Array) -> Array:
-        return scores[0] if self._span is None else self.models[0].measure(inputs)[1][:, self._span]
+        return (
+            scores[0]
+            if self._span is None
+            else self.models[0].neurons.measure(inputs)[1][:, self._span]
+        )
 
     def admit(self, batch: Batch[_Corpora]) -> None:
         vectors = np.nan_to_num(self._vectors(batch.seeds, batch.seed_scores))

@@ -27,17 +27,17 @@ class Guided(Method):
 
     iterations: int = field(default=100, kw_only=True)
     name = "guided"
-    turns_knobs = True
+    searches_transforms = True
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
-        if gate.knobs:
-            return Sweep(gate.knobs, self.iterations, gate, tracker, rng)
+        if gate.transforms:
+            return Sweep(gate.transforms, self.iterations, gate, tracker, rng)
         if isinstance(gate.constraint, Records):
             return Swap(gate.constraint, gate, tracker, rng)
         if line := gate.constraint.line():
             return Scan(line, gate, tracker, rng)
         # One model's gradient leads to its boundary, but says nothing about a difference of values.
-        oracle, steering = gate.claim.oracle, sum(model.differentiable for model in gate.models)
+        oracle, steering = gate.claim.oracle, sum(bool(model.gradients) for model in gate.models)
         needed = 1 if oracle.decides_at_boundaries else min(2, len(gate.models))
         if oracle.needs_finite_scores and steering >= needed:
             return Walk(gate, tracker, rng)
@@ -50,11 +50,11 @@ class Random(Method):
 
     iterations: int = field(default=100, kw_only=True)
     name = "random"
-    turns_knobs = True
+    searches_transforms = True
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
-        if gate.knobs:
-            return DrawAmounts(gate.knobs, gate, tracker, rng)
+        if gate.transforms:
+            return DrawAmounts(gate.transforms, gate, tracker, rng)
         return _Draw(gate, tracker, rng)
 
 

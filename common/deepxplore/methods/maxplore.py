@@ -15,7 +15,6 @@ from ..constraints import Constraint, Linf
 from ..core import reasons
 from ..core.arrays import Array, Generator, flat, per_row
 from ..core.errors import InputError, check_number
-from ..core.space import Space
 from ..criteria import SNAC, Criterion
 from ..judging.batch import Batch
 from ..judging.claims import Claim, Disagreement, NewRange
@@ -24,6 +23,7 @@ from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..models.objective import Objective
+from ..spaces import Space
 from .ascent import Ascent, Push, check_target
 from .base import GO_ON, Method, Stepper
 
@@ -70,7 +70,7 @@ class MaXplore(Method):
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         for model in models:
-            model.require_gradients()
+            model.gradients.require()
         self._layers(models[self.pushed])
         criterion = criteria[self.pushed]
         if not self.compares_models and not (
@@ -82,7 +82,7 @@ class MaXplore(Method):
             )
 
     def _layers(self, model: Model) -> dict[str, tuple[int, ...]]:
-        convolutions = model.convolutions()
+        convolutions = model.neurons.convolutions()
         if not convolutions or self.layer not in (None, *convolutions):
             raise InputError(
                 f"{self.name} needs a convolution of model {model.name}, which has "
@@ -95,7 +95,7 @@ class MaXplore(Method):
 
     def groups(self, model: Model) -> list[tuple[str, Array]]:
         """For each search on a seed: its layer, and the neurons from which it takes the largest."""
-        sizes = model.layers("position")
+        sizes = model.neurons.layers("position")
         starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
         return [
             (path, starts[path] + group)
@@ -168,7 +168,7 @@ class _RaiseNeurons(Ascent):
         self._count = min(getattr(method, "k", 1), *(len(group) for _, group in self._groups))
 
     def admit(self, batch: Batch[Push]) -> None:
-        values = self.models[self.method.pushed].measure(batch.seeds, "position")[1]
+        values = self.models[self.method.pushed].neurons.measure(batch.seeds, "position")[1]
         layers, groups = zip(
             *(self._groups[task % len(self._groups)] for task in batch.tasks), strict=True
         )

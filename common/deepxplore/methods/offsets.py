@@ -40,7 +40,7 @@ class Offsets(Stepper[Visited]):
         self._ascent, self._lighting, self._granularities = ascent, self.constraint, granularities
         widths = [
             model.width
-            + (sum(model.layers(granularities[at]).values()) if at in granularities else 0)
+            + (sum(model.neurons.layers(granularities[at]).values()) if at in granularities else 0)
             for at, model in enumerate(self.models)
         ]
         self._starts = np.cumsum([0, *widths])
@@ -48,7 +48,9 @@ class Offsets(Stepper[Visited]):
     @property
     def suits(self) -> bool:
         """A nudge is lost on a model that rounds its inputs or its sums."""
-        return self._starts[-1] <= _MOST_NEURONS and all(own.smooth for own in self.models)
+        return self._starts[-1] <= _MOST_NEURONS and all(
+            own.gradients.smooth for own in self.models
+        )
 
     def admit(self, batch: Batch[Visited]) -> None:
         self._ascent.admit(batch)  # type: ignore[arg-type]
@@ -95,7 +97,11 @@ class Offsets(Stepper[Visited]):
         parts: list[Array] = []
         for at, model in enumerate(self.models):
             granularity = self._granularities.get(at)
-            parts += model.measure(inputs, granularity) if granularity else [model.scores(inputs)]
+            parts += (
+                model.neurons.measure(inputs, granularity)
+                if granularity
+                else [model.scores(inputs)]
+            )
         return np.concatenate(parts, axis=1)
 
     def _slope(self, index: int, objective: Objective, values: Array, slopes: Array) -> Array:

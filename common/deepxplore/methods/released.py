@@ -119,7 +119,8 @@ class _Unchecked(Stepper[_Aim]):
     def step(self, batch: Batch[_Aim]) -> Array:
         method, inputs = self._method, batch.inputs
         slopes = [
-            own.gradient(inputs, self._objective(batch, at)) for at, own in enumerate(self.models)
+            own.gradients.of(inputs, self._objective(batch, at))
+            for at, own in enumerate(self.models)
         ]
         scores = np.stack([own.scores for own in slopes])
         batch.state.scores = scores.swapaxes(0, 1)
@@ -140,4 +141,6 @@ class _Unchecked(Stepper[_Aim]):
 
     def _cover(self, claimed: Array) -> None:
         for at, own in self._covered.items() if len(claimed) else ():
-            own.update(self.models[at].measure(claimed, own.granularity, own.wants_scaled)[1])
+            own.update(
+                self.models[at].neurons.measure(claimed, own.granularity, own.wants_scaled)[1]
+            )

@@ -13,13 +13,13 @@ import numpy as np
 
 from ..constraints import Constraint, Features, Linf
 from ..core.arrays import Array, Generator, flat, per_row
-from ..core.space import Space
 from ..judging.batch import Batch, Rows
 from ..judging.claims import Claim, Difference
 from ..judging.claims.difference import Probe, difference
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.objective import Objective
+from ..spaces import Space
 from .base import GO_ON, PROPOSE, Method, Stepper
 
 TONES = {"brighter": (1, 1), "more contrast": (3, 0), "darker": (1, -1), "less contrast": (0.5, 0)}
@@ -57,14 +57,14 @@ class _Prober(Stepper[_Search]):
     def __init__(self, steps: int, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self._steps, self._source = steps, self.models[0]
-        sizes = self._source.layers("position") if self._source.differentiable else {}
+        sizes = self._source.neurons.layers("position") if self._source.gradients else {}
         ends = np.cumsum([*sizes.values()], dtype=int).tolist()
         self._spans = {
             path: (end - sizes[path], end) for path, end in zip(sizes, ends, strict=True)
         }
         groups = np.array_split([*sizes], min(len(sizes), _LAYER_GROUPS)) if sizes else []
         self._groups = {f"pushed {own[0]}": own.tolist() for own in groups}
-        to_boundary = self._source.differentiable and self.oracle.decides_at_boundaries
+        to_boundary = bool(self._source.gradients) and self.oracle.decides_at_boundaries
         self._probes = [*self._groups] or [_RANDOM] * 8
         self._probes += [_BOUNDARY if to_boundary else _RANDOM] * 4
         self._probes += [*TONES] * 2 * self.constraint.space.is_picture
@@ -90,7 +90,7 @@ class _Prober(Stepper[_Search]):
         self, seed: Array, paths: list[str], neurons: Array, strength: Array
     ) -> None:
         """The most active one of each layer, weighted so that all layers count alike."""
-        [values] = self._source.measure(seed[None], "position")[1]
+        [values] = self._source.neurons.measure(seed[None], "position")[1]
         for at, path in enumerate(self.rng.permutation(paths)[:_LAYERS_PER_GROUP]):
             start, end = self._spans[path]
             neurons[at] = start + (top := values[start:end].argmax())
@@ -125,7 +125,7 @@ class _Prober(Stepper[_Search]):
     def _push(self, batch: Batch[_Search], scores: Array) -> Array:
         search, upwards = batch.state, np.full(batch.state.neurons.shape, np.inf)
         term = (search.neurons, search.strength, upwards, "position")
-        slope = self._source.gradient(
+        slope = self._source.gradients.of(
             batch.inputs, Objective(np.zeros_like(scores[0]), "identity", *term)
         )
         corner = self.constraint.corner(batch.seeds, batch.inputs, np.nan_to_num(slope.gradient))
@@ -134,7 +134,9 @@ class _Prober(Stepper[_Search]):
     def _to_boundary(self, batch: Batch[_Search], scores: Array) -> Array:
         directions = self.oracle.directions(np.nan_to_num(scores[:1]))
         weights = directions.weights(directions.shortfall.argmin(axis=1))[:, 0]
-        gradient = np.nan_to_num(self._source.gradient(batch.inputs, Objective(weights)).gradient)
+        gradient = np.nan_to_num(
+            self._source.gradients.of(batch.inputs, Objective(weights)).gradient
+        )
         gain, pace = directions.shortfall.min(axis=1), np.full(len(batch), 0.5)
         return self.constraint.reach(
             batch.seeds, batch.inputs, gradient, gain, pace, self.rng

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..constraints import Records
 from ..core.arrays import Array, Generator, any_in_row, differs, largest
-from ..core.binning import Bins
 from ..judging.batch import Batch, Rows
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
+from ..spaces.binning import Bins
 from .base import GO_ON, Stepper
 
 _OFFERS, _CHECKED = 24, 2

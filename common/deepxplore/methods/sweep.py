@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..constraints.parameters import Knobs
+from ..constraints.parameters import Transforms
 from ..core import reasons
 from ..core.arrays import Array, Generator
 from ..judging.batch import Batch, Rows
@@ -104,11 +104,11 @@ class Sweep(Stepper[_Hunts]):
     moves_first = True
 
     def __init__(
-        self, knobs: Knobs, steps: int, gate: Gate, tracker: Tracker, rng: Generator
+        self, transforms: Transforms, steps: int, gate: Gate, tracker: Tracker, rng: Generator
     ) -> None:
         super().__init__(gate, tracker, rng)
-        self._knobs, self._steps = knobs, steps
-        columns = [side.column for side in knobs.sides]
+        self._transforms, self._steps = transforms, steps
+        columns = [side.column for side in transforms.sides]
         pairs = combinations(range(len(columns)), 2)
         self._pairs = np.array([p for p in pairs if columns[p[0]] != columns[p[1]]], int)
 
@@ -116,7 +116,7 @@ class Sweep(Stepper[_Hunts]):
         pairs, at_boundaries = self._pairs.reshape(-1, 2), self.oracle.decides_at_boundaries
         hunts = [_Hunt(batch.grid[row], pairs, at_boundaries) for row in range(len(batch))]
         batch.state = _Hunts(np.array(hunts, object))
-        batch.amounts = np.tile(self._knobs.neutral, (len(batch), 1))
+        batch.amounts = np.tile(self._transforms.neutral, (len(batch), 1))
 
     def step(self, batch: Batch[_Hunts]) -> Array:
         hunts, verdicts = batch.state.hunt, np.full(len(batch), GO_ON, object)
@@ -132,8 +132,8 @@ class Sweep(Stepper[_Hunts]):
             last_step = verdicts[row] != GO_ON or batch.iterations[row] + 1 >= self._steps
             if hunt.best is not None and (row not in tries or last_step):
                 verdicts[row], own = PROPOSE, slice(row, row + 1)
-                batch.amounts[own] = self._knobs.amounts(hunt.best[None])
-                batch.inputs[own] = self._knobs.apply(batch.seeds[own], batch.amounts[own])
+                batch.amounts[own] = self._transforms.amounts(hunt.best[None])
+                batch.inputs[own] = self._transforms.apply(batch.seeds[own], batch.amounts[own])
             elif row not in tries:
                 failed = np.isneginf(batch.grid.margin[row]).any()
                 verdicts[row] = reasons.MODEL_FAILED if failed else reasons.WITHSTOOD
@@ -143,7 +143,9 @@ class Sweep(Stepper[_Hunts]):
         """The inputs. Where one is washed out, its strengths are first lessened, in place."""
         inputs, rows = seeds.copy(), np.arange(len(seeds))
         for _ in range(12):
-            inputs[rows] = self._knobs.apply(seeds[rows], self._knobs.amounts(strengths[rows]))
+            inputs[rows] = self._transforms.apply(
+                seeds[rows], self._transforms.amounts(strengths[rows])
+            )
             rows = rows[self.gate.washed_out(seeds[rows], inputs[rows])]
             if not len(rows):
                 break
@@ -156,16 +158,18 @@ class DrawAmounts(Stepper[None]):
 
     moves_first = True
 
-    def __init__(self, knobs: Knobs, gate: Gate, tracker: Tracker, rng: Generator) -> None:
+    def __init__(
+        self, transforms: Transforms, gate: Gate, tracker: Tracker, rng: Generator
+    ) -> None:
         super().__init__(gate, tracker, rng)
-        self._knobs = knobs
+        self._transforms = transforms
 
     def admit(self, batch: Batch[None]) -> None:
-        batch.amounts = np.tile(self._knobs.neutral, (len(batch), 1))
+        batch.amounts = np.tile(self._transforms.neutral, (len(batch), 1))
 
     def step(self, batch: Batch[None]) -> Array:
-        shape = len(batch), len(self._knobs.sides)
+        shape = len(batch), len(self._transforms.sides)
         chosen = self.rng.random(shape).argsort(axis=1) < self.rng.integers(1, 3, (len(batch), 1))
-        batch.amounts = self._knobs.amounts(chosen * self.rng.random(shape))
-        batch.inputs = self._knobs.apply(batch.seeds, batch.amounts)
+        batch.amounts = self._transforms.amounts(chosen * self.rng.random(shape))
+        batch.inputs = self._transforms.apply(batch.seeds, batch.amounts)
         return self.look(batch)[1]

@@ -75,8 +75,8 @@ class Walker(Rows):
 class Walk(Stepper[Walker]):
     def __init__(self, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
-        self._has_gradient = np.array([model.differentiable for model in self.models])
-        sizes = np.array([sum(model.layers("position").values()) for model in self.models])
+        self._has_gradient = np.array([bool(model.gradients) for model in self.models])
+        sizes = np.array([sum(model.neurons.layers("position").values()) for model in self.models])
         self._costs = np.sqrt(np.where(sizes > 0, sizes, max(sizes.max(), 1)))
         self._promises = [np.zeros(0) for _ in self.models]
         """For each model, the gains that its gradient promised at earlier seeds."""
@@ -134,7 +134,7 @@ class Walk(Stepper[Walker]):
         for index, model in enumerate(self.models):
             if len(rows := np.flatnonzero(steering[:, index])):
                 objective = Objective(walker.weights[rows, index])
-                slope, known[rows, index] = model.steer(inputs[rows], objective)
+                slope, known[rows, index] = model.gradients.steer(inputs[rows], objective)
                 walker.scores[rows, index] = slope.scores
                 gradient[rows] += slope.gradient
         gradient[~np.isfinite(dot(gradient, gradient))] = 0

@@ -16,14 +16,14 @@ from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError
 from ..core.shapes import image_shape
-from ..core.space import Space
 from ..core.text import loose, some_of
+from ..spaces import Space
 from .adapters.base import Adapter
 from .adapters.inspection import Inspector
 from .base import Model
 from .batching import in_batches
 from .feeding import possible_feeds
-from .guessing import Evidence
+from .guessing import OutputSample
 from .neurons import neuron_count, neuron_values
 from .objective import Objective, Slope
 from .outputs import Output
@@ -245,11 +245,11 @@ class AdaptedModel(Model):
         assert self._runner is not None
         return self._runner
 
-    def _evidence(self, sample: Array) -> tuple[Array, dict[str, Evidence]]:
+    def _evidence(self, sample: Array) -> tuple[Array, dict[str, OutputSample]]:
         space = self._space
         if space is None or space.shape != sample.shape[1:]:
             space = _space_of(sample)
-        self.adapter.meet(space)
+        self.adapter.set_space(space)
         feeds = possible_feeds(self.name, self.adapter, self.preprocess, space, self._size)
         runner, rows, outputs, self.notes = first_that_runs(self.name, self.adapter, feeds, sample)
         if runner.adapter is not self.adapter:
@@ -279,7 +279,7 @@ class AdaptedModel(Model):
             fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * runner.values)
             self.batch_size = min(self.batch_size, 2 ** int(math.log2(max(fitting, 2))))
         return rows, {
-            name: Evidence(values, runner.activations[name], self.saved_loss)
+            name: OutputSample(values, runner.activations[name], self.saved_loss)
             for name, values in outputs.items()
         }
 

@@ -14,13 +14,13 @@ from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError
 from ..core.shapes import Shape
-from ..core.space import Space
+from ..spaces import Space
 from .adapters.engines.base import Engine
 from .adapters.inspection import Inspector
 from .batching import in_batches
 from .examination import sample_outputs
 from .feeding import Feed, plain_feed
-from .guessing import Evidence, read_heads
+from .guessing import OutputSample, read_heads
 from .objective import Objective, Slope
 from .outputs import Head, Output, output_text
 from .piecewise import PREACTIVATION, Piecewise
@@ -84,6 +84,14 @@ class Model(ABC):
         self.notes: list[str] = []
         self._kept_heads: list[Head] = []
         self._shape: tuple[int, ...] | None = None
+
+    @property
+    def neurons(self) -> Any:
+        return self
+
+    @property
+    def gradients(self) -> Any:
+        return _Gradients(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -176,13 +184,13 @@ class Model(ABC):
         self.output, self.output_inferred, self._shape = output, False, None
         self.prepare(sample)
 
-    def _evidence(self, sample: Array) -> tuple[Array, dict[str, Evidence]]:
+    def _evidence(self, sample: Array) -> tuple[Array, dict[str, OutputSample]]:
         """The inputs of the sample that it takes, and what it gives for them."""
         self._feed(sample.shape[1:]).check(self.name, sample)
         rows, outputs = sample_outputs(
             self.name, lambda rows: {"": self._forward(rows)[0]}, sample.astype(np.float32)
         )
-        return rows, {"": Evidence(outputs[""], *self._hints())}
+        return rows, {"": OutputSample(outputs[""], *self._hints())}
 
     def _outputs(self, inputs: Array) -> dict[str, Output]:
         return {"": Output(*self._forward(inputs))}
@@ -265,3 +273,12 @@ class Model(ABC):
 
     def _feed(self, shape: tuple[int, ...]) -> Feed:
         return plain_feed(shape, self.input_shape, self.preprocess)
+
+
+class _Gradients:
+    def __init__(self, model: Model) -> None:
+        self._model, self.smooth = model, model.smooth
+        self.of, self.steer, self.require = model.gradient, model.steer, model.require_gradients
+
+    def __bool__(self) -> bool:
+        return self._model.differentiable

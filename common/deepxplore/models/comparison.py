@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array, sigmoid
 from ..core.errors import InputError
-from ..core.space import Space
+from ..spaces import Space
 from .base import Model
 from .examination import examine
 from .outputs import OUTPUTS, Head, named_kinds

@@ -15,8 +15,8 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.shapes import Shape, image_shape, layout
-from ..core.space import Space
 from ..readers.choosing import match
+from ..spaces import Space
 from .adapters.base import Adapter, Input
 from .adapters.engines.base import Engine
 from .preprocessing import PREPROCESSING, Preprocess, Preprocessing

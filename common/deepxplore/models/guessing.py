@@ -15,7 +15,7 @@ _REGRESSION_LOSSES = ("mse", "mae", "mean", "huber", "cosh", "regress")
 _ROUNDING = 2e-3
 
 
-class Evidence(NamedTuple):
+class OutputSample(NamedTuple):
     """What is known of one output on some seeds.
 
     Attributes:
@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 def read_heads(
     model: str,
-    outputs: Mapping[str, Evidence],
+    outputs: Mapping[str, OutputSample],
     given: str | None,
     inputs: Array,
     channels_first: bool,
@@ -73,7 +73,7 @@ def _sums_to_1(values: Array, axis: int) -> bool:
     return values.shape[axis] > 1 and bool(np.abs(values.sum(axis=axis) - 1).max() < slack)
 
 
-def _guess(evidence: Evidence, name: str, inputs: Array, channel_axis: int) -> tuple[str, str]:
+def _guess(evidence: OutputSample, name: str, inputs: Array, channel_axis: int) -> tuple[str, str]:
     """From the last activation, the training loss and the values, in that order; and any doubt."""
     activation, hint, shape = evidence.activation, evidence.hint.lower(), evidence.values.shape[1:]
     usable = np.isfinite(flat(evidence.values)).all(axis=1)

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
-from ..core.seeds import Seeds, UnreadableSeedError
-from ..core.space import Space
+from ..spaces import Space
 from . import limits
 from .files import open_archive, spool
 from .hdf5 import open_hdf5
+from .seeds import Seeds, UnreadableSeedError
 
 _USUAL_NAMES = ("x_test", "test_x", "test_images", "x", "images", "inputs", "data", "features")
 _REMEDY = "Save it again as an array of numbers."

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.seeds import Seeds
 from ..core.text import some_of
 from .files import Entry, list_folders
+from .seeds import Seeds
 
 NUMBERING = "Class folders are numbered alphabetically, as in Keras and torchvision"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.columns import Column
+from ..spaces.columns import Column
 from .cells import is_number, parse_number
 
 # What pandas takes for a missing value.

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief
-from ..core.seeds import Seeds, UnreadableSeedError, digest
-from ..core.space import Space
+from ..spaces import Space
 from .files import Entry
 from .resizing import Resizing
+from .seeds import Seeds, UnreadableSeedError, digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
-from ..core.seeds import Seeds, digest
 from ..core.shapes import Shape
-from ..core.space import Space
 from ..core.text import some_of
+from ..spaces import Space
 from .arrays import array_names, array_seeds, infer_space, read_hdf5, read_npz
+from .seeds import Seeds, digest
 
 Declared = Mapping[str, Mapping[str, Shape | None]]
 """For each model that declares its inputs, their shapes by name."""

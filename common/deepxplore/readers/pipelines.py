@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.seeds import Seeds
 from ..core.shapes import Shape, layout
 from . import limits
 from .arrays import array_seeds
+from .seeds import Seeds
 
 _SOURCE = "a tf.data.Dataset"
 _INFINITE_CARDINALITY = -1

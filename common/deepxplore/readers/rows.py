@@ -8,13 +8,13 @@ from itertools import chain
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.columns import Column
 from ..core.errors import InputError
-from ..core.seeds import Seeds
 from ..core.text import loose, plural, some_of
+from ..spaces.columns import Column
 from .arrays import array_seeds, infer_space
 from .choosing import Wanted, column_names, fitting, match, named_columns, unnamed_choices
 from .encoding import Encoder, UnreadableCellError
+from .seeds import Seeds
 from .sheets import Sheet
 from .tables import complaint
 

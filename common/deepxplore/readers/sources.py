@@ -10,7 +10,6 @@ import numpy as np
 
 from ..core.errors import InputError, reading
 from ..core.files import must_exist
-from ..core.seeds import Seeds
 from ..core.shapes import Shape, image_shape
 from . import limits
 from .arrays import array_names, array_seeds, read_hdf5, read_npy, read_npz
@@ -23,6 +22,7 @@ from .named import Declared, ReadPart, dict_seeds, file_seeds, has_several
 from .pipelines import pipeline_seeds
 from .resizing import Resizing
 from .rows import sheet_seeds
+from .seeds import Seeds
 from .sheets import TABLES, TEXT_TABLES, frame_sheet, open_sheet
 from .tables import check_width
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..core.arrays import Array, differs
-from ..core.space import Space
 from ..core.text import plural, some_of
 from ..runs.run import Finding, Run
+from ..spaces import Space
 from .robustness import transform_text
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.space import Space
 from ..runs.run import Finding, Run
+from ..spaces import Space
 
 MODEL_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _RAISED, _LOWERED = np.array([202, 32, 38]), np.array([5, 90, 176])

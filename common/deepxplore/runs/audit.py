@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, differs
-from ..core.seeds import digest
-from ..core.space import distances
 from ..judging.batch import Batch
 from ..judging.claims import Claim
 from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, Gate, plain
+from ..readers.seeds import digest
+from ..spaces.base import distances
 from .identity import same_values, seed_hash
 from .run import Finding, Run
 

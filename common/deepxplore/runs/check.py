@@ -9,9 +9,9 @@ from msgspec import Struct
 from ..core.arrays import Array
 from ..core.errors import reading
 from ..core.files import write_atomically
-from ..core.space import Space
 from ..judging.soundness.layers import Layer
 from ..judging.soundness.verdict import Word
+from ..spaces import Space
 from . import inputs, layout
 
 

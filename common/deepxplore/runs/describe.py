@@ -10,7 +10,6 @@ import msgspec
 
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
-from ..core.space import WASHING_RULE
 from ..core.version import VERSION
 from ..criteria import CRITERIA
 from ..judging.grid import describe_grid
@@ -19,6 +18,7 @@ from ..models.base import Model
 from ..oracles import ORACLES
 from ..search.problem import Problem
 from ..search.schedule import Schedule
+from ..spaces.base import WASHING_RULE
 from .layout import FORMAT
 from .records import Data, ModelRecord, RunRecord, Seconds, Settings
 
@@ -50,7 +50,11 @@ def describe_domain(problem: Problem, class_names: list[str]) -> dict[str, Any]:
         "constraint": plain_data(describe(problem.constraint, CONSTRAINTS)),
         "class_names": class_names,
         "washing_rule": WASHING_RULE,
-    } | ({"grid": describe_grid(knobs)} if (knobs := problem.constraint.knobs()) else {})
+    } | (
+        {"grid": describe_grid(transforms)}
+        if (transforms := problem.constraint.transforms())
+        else {}
+    )
 
 
 def describe_run(

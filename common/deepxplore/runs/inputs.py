@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.columns import Column
 from ..core.errors import reading
-from ..core.space import Space
+from ..spaces import Space
+from ..spaces.columns import Column
 from .layout import DAMAGED
 
 SUFFIXES = {"image": ".png", "table": ".json", "sparse": ".json", "array": ".npy", "parts": ".npz"}

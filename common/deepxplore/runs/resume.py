@@ -11,11 +11,11 @@ from msgspec.structs import asdict
 
 from ..core.arrays import Array
 from ..core.errors import InputError, log, reading
-from ..core.seeds import UnreadableSeedError
 from ..core.text import plural, some_of
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.tracker import Tracker
 from ..methods.base import Past
+from ..readers.seeds import UnreadableSeedError
 from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import layout

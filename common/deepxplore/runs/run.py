@@ -15,7 +15,6 @@ from ..core import reasons
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
-from ..core.space import Space
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.claims import CLAIMS, Claim
 from ..judging.gate import ANSWER_FIELDS, plain
@@ -23,6 +22,7 @@ from ..judging.robustness import Robustness
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle
 from ..oracles.base import Unknown
+from ..spaces import Space
 from . import inputs, layout
 from .answers import StoredAnswers
 from .check import CheckRecord, read_check

@@ -19,10 +19,10 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
 from ..core.files import write_atomically
-from ..core.space import Space
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE, Outcome
 from ..judging.gate import plain
 from ..search.schedule import Schedule
+from ..spaces import Space
 from . import answers, inputs, layout
 from .disk import Disk
 from .identity import seed_hash

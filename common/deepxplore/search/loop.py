@@ -7,11 +7,11 @@ import numpy as np
 
 from ..core import reasons
 from ..core.arrays import Array, Generator
-from ..core.seeds import UnreadableSeedError
 from ..judging.batch import UNREADABLE, Batch, Outcome, join
 from ..judging.grid import survey
 from ..judging.tracker import Tracker
 from ..methods.base import GO_ON, PROPOSE, Past
+from ..readers.seeds import UnreadableSeedError
 from .problem import Problem
 
 Read = Callable[[int], Array]
@@ -106,8 +106,10 @@ class Search:
         ) is not None:
             self._active, self._taken = chosen, self._taken + (len(chosen) or self.backlog)
             return []
-        if knobs := self._gate.knobs:  # A turn stays short, although each seed brings its grid.
-            room = min(room, -(-self._problem.batch_size // len(knobs.sides)))
+        if (
+            transforms := self._gate.transforms
+        ):  # A turn stays short, although each seed brings its grid.
+            room = min(room, -(-self._problem.batch_size // len(transforms.sides)))
         seeds, outcomes = read_seeds(self._tasks[self._taken : self._taken + room], self._read)
         self._taken += len(seeds) + len(outcomes)
         if not seeds:
@@ -116,8 +118,8 @@ class Search:
         scores, values = self._gate.measure(inputs, self._tracker, real=True)
         self._tracker.add_seeds(values)
         batch: Batch[Any] = Batch.start(np.array(tasks), inputs, scores)
-        if knobs:
-            grids = survey(self._gate, knobs, batch, self._problem.batch_size)
+        if transforms:
+            grids = survey(self._gate, transforms, batch, self._problem.batch_size)
             self._surveyed.update(zip(tasks, grids, strict=True))
         batch, screened = self._gate.screen(
             batch, keep_shown=self._problem.method.searches_shown_seeds

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..constraints import Constraint
-from ..core.space import Space
 from ..criteria import Criterion
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..methods import Method
 from ..models.base import Model
 from ..oracles import Oracle
+from ..spaces import Space
 
 # Larger inputs or scores get fewer rows, since a step holds about a dozen copies of the batch.
 _ROW_BYTES = 2**16

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.seeds import Seeds
+from ..readers.seeds import Seeds
 
 
 @dataclass(frozen=True)

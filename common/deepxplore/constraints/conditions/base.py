@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ..base import Constraint
-from ..parameters import Knobs, Parameter
+from ..parameters import Parameter, Transforms
 
 
 @dataclass(eq=False)
@@ -30,11 +30,11 @@ class Transforming(Constraint):
     def project(self, seeds: Array, inputs: Array) -> Array:
         return inputs
 
-    def knobs(self) -> Knobs:
-        return Knobs(self.parameters(), self._apply, self.lists_all)
+    def transforms(self) -> Transforms:
+        return Transforms(self.parameters(), self._apply, self.lists_all)
 
     def _apply(self, seeds: Array, amounts: Array) -> Array:
-        knobs, inputs = self.knobs(), np.empty_like(seeds)
+        transforms, inputs = self.transforms(), np.empty_like(seeds)
         for row, own in enumerate(amounts):
-            inputs[row] = self.transformed(seeds[row].copy(), knobs.named(own))
+            inputs[row] = self.transformed(seeds[row].copy(), transforms.named(own))
         return self.finish(seeds, inputs)

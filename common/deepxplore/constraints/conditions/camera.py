@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError
-from ...core.space import Space
+from ...spaces import Space
 from ..parameters import Parameter
 from ..windows import check_fit
 from . import effects
@@ -119,7 +119,7 @@ class Camera(Transforming):
         bound, defaults = super().bind(space), _default_limits(*space.shape[:2])
         bound.limits = {own.name: _range(own, defaults[own.name]) for own in self._used}
         bound.limits.update(self.limits)
-        if not bound.knobs().sides:
+        if not bound.transforms().sides:
             raise InputError(
                 f"The limits of the {self.name} constraint allow no change. Widen one."
             )

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...core.arrays import Array, Generator, any_in_row, differs
 from ...core.errors import InputError, check_number
-from ...core.seeds import Seeds
-from ...core.space import Space
 from ...core.text import names_in, some_of
 from ...readers.choosing import match
+from ...readers.seeds import Seeds
+from ...spaces import Space
 from ..base import Passes
 from ..features import Features
 from .relations import Relations

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.binning import Bins
-from ...core.space import Space
+from ...spaces import Space
+from ...spaces.binning import Bins
 
 MOST_COLUMNS = 200
 _BINS = 12

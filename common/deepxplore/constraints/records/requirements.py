@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError, brief
-from ...core.space import Space
 from ...readers.choosing import match
+from ...spaces import Space
 
 _QUOTED = re.compile(r"`([^`]+)`")
 _ALLOWED = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.arrays import Array, largest
 from ...core.errors import InputError
-from ...core.space import Space
+from ...spaces import Space
 from .relations import Relations
 
 MOST_TWINS = 2000

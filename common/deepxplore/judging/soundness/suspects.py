@@ -9,9 +9,9 @@ import numpy as np
 
 from ...core.arrays import Array, sigmoid, softmax
 from ...core.errors import InputError
-from ...core.space import Space
 from ...models.base import Model
 from ...models.preprocessing import PREPROCESSING, Preprocessing
+from ...spaces import Space
 from .outputs import raw_outputs
 
 # A suspect must leave at most this share of the error, and no more than int8 rounding would.

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from ...constraints import Constraint
 from ...core.arrays import Array, any_in_row
-from ...core.seeds import Seeds
-from ...core.space import Space
+from ...readers.seeds import Seeds
+from ...spaces import Space
 from ..claims import Claim
 from ..robustness import Robustness, weigh
 from ..soundness.outputs import interval

@@ -13,8 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from ...core.arrays import Array
-from ...core.binning import Bins
-from ...core.space import Space
+from ...spaces import Space
+from ...spaces.binning import Bins
 
 _MOST_RULES, _MOST_COLUMNS, _MOST_CONDITIONS, _BEAM, _MOST_LISTED = 4, 3, 4, 5, 4
 _MOST_CELLS = 2_000_000

@@ -7,13 +7,13 @@ from typing import Any
 from ...constraints import L0, Chain, Constraint, Features, Linf
 from ...core.arrays import Generator
 from ...core.errors import InputError, check_number
-from ...core.space import Space
 from ...criteria import Criterion
 from ...judging.claims import NewCoverage
 from ...judging.gate import Gate
 from ...judging.tracker import Tracker, start_criterion
 from ...models.base import Model
 from ...models.piecewise import PREACTIVATION
+from ...spaces import Space
 from ..base import Method, Stepper
 from .stepper import Attempts
 from .targets import targets_of
@@ -84,7 +84,7 @@ class Concolic(Method):
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         [model], [criterion] = models, criteria
-        model.piecewise()  # A model that does not suit is refused first.
+        model.neurons.piecewise()  # A model that does not suit is refused first.
         if criterion is None or criterion.granularity != PREACTIVATION:
             raise InputError("The concolic method needs a criterion of granularity preactivation.")
         if not self._tools(targets_of(start_criterion(criterion, model)).flips):

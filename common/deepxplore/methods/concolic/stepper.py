@@ -54,7 +54,7 @@ class Attempts(Stepper[Tried]):
         """`reach` says how far a test may lie from its seed, or in a chain from its parent."""
         super().__init__(gate, tracker, rng)
         self._targets, self._tools, self._reach = targets, tools, reach
-        self._steps, self._seconds, self._view = steps, seconds, self.models[0].piecewise()
+        self._steps, self._seconds, self._view = steps, seconds, self.models[0].neurons.piecewise()
         self._suite = Suite(self._view, targets)
         self._tries = np.zeros((len(tools), len(targets.cells.neuron)), int)
         self._names = [_NAMES[own.__name__] for own in tools]

@@ -19,7 +19,7 @@ from ...core.devices import Device
 from ...core.errors import InputError, reading
 from ...core.files import file_hash
 from ...core.shapes import Shape
-from ...core.space import Space
+from ...spaces import Space
 from ..preprocessing import Preprocessing
 from .engines.base import Engine
 from .inspection import Inspector
@@ -150,7 +150,7 @@ class Adapter(ABC):
     def place(self, device: str | Device) -> None:
         self.engine.place(device)
 
-    def meet(self, space: Space) -> None:  # noqa: B027
+    def set_space(self, space: Space) -> None:  # noqa: B027
         """Learn what the numbers in a raw input stand for."""
 
     def needs_text(self, numbers: Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.devices import Device
 from ...core.hashing import stable_hash
-from ...core.space import Space
+from ...spaces import Space
 from .activations import split, with_layers
 from .base import Adapter, Loading, Pass, call_with, named_tensors
 
@@ -42,7 +42,7 @@ class Function(Adapter):
         super().place(device)
         self._asked_device = device
 
-    def meet(self, space: Space) -> None:
+    def set_space(self, space: Space) -> None:
         self._space, self.takes_tables = space, space.has_text
 
     def needs_text(self, numbers: Array) -> bool:

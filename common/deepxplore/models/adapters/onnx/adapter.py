@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ....core.columns import Column
 from ....core.devices import Device
 from ....core.errors import InputError, needs_extra, reading
 from ....core.files import file_hash
-from ....core.space import Space
 from ....readers.choosing import match
+from ....spaces import Space
+from ....spaces.columns import Column
 from ..base import Loading, Pass, has_suffix, named_tensors
 from ..converted import Converted, Named, compared
 from ..engines.base import Engine
@@ -72,7 +72,7 @@ class Onnx(Converted):
     def format_1_hash(self) -> str:
         return file_hash(self.source) if self._weight_files else self.fingerprint()
 
-    def meet(self, space: Space) -> None:
+    def set_space(self, space: Space) -> None:
         for name, own in zip(self._texts, match([*self._texts], space.names), strict=True):
             if own is None or space.column_types[space.columns[own]].kind != "category":
                 raise InputError(

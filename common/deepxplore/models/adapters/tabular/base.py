@@ -8,9 +8,9 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.errors import InputError
-from ....core.space import Space
 from ....core.text import some_of
 from ....readers.choosing import match
+from ....spaces import Space
 from ..base import Adapter, Input, Pass
 
 
@@ -26,7 +26,7 @@ class Tabular(Adapter):
         if width and not self.columns:
             self.inputs = {"rows": Input((width,), np.float64)}
 
-    def meet(self, space: Space) -> None:
+    def set_space(self, space: Space) -> None:
         self._space = space
         if not self.columns:
             return

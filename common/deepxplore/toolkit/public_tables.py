@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import InputError, reading
 from ..core.files import write_atomically
-from ..toolkit.download import Remote, download
+from .download import Remote, download
 
 PUBLISHER = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 

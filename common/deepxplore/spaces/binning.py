@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array
-from .space import Space
+from ..core.arrays import Array
+from .base import Space
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array
+from ..core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array, differs, flat
+from ..core.arrays import Array, differs, flat
 from .columns import Column
 
 Kind = Literal["image", "table", "sparse", "array", "parts"]

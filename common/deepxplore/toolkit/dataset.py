@@ -11,10 +11,10 @@ from typing import Any
 from ..constraints import Constraint
 from ..core.errors import InputError
 from ..core.files import must_exist
-from ..core.seeds import Seeds
 from ..models.base import Model
 from ..oracles import Labels, Oracle
-from ..toolkit.download import INCOMPLETE, Remote, download
+from ..readers.seeds import Seeds
+from .download import INCOMPLETE, Remote, download
 
 
 @dataclass(frozen=True)

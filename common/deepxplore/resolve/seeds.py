@@ -7,11 +7,11 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import is_run_folder
-from ..core.seeds import Seeds
 from ..core.shapes import image_shape
 from ..models.base import Model
 from ..readers.choosing import Wanted
 from ..readers.resizing import Resizing
+from ..readers.seeds import Seeds
 from ..readers.sources import check_path, read_seeds, read_several
 from ..runs.run import Run
 from .tables import wanted_columns

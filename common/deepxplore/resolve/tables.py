@@ -6,10 +6,10 @@ from functools import partial
 
 from ..constraints import Constraint, Features
 from ..core.arrays import Array
-from ..core.seeds import Seeds
 from ..core.text import some_of
 from ..models.base import Model
 from ..readers.choosing import Wanted, match
+from ..readers.seeds import Seeds
 
 
 def wanted_columns(

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .arrays import Array
-from .errors import InputError
-from .space import Space
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..spaces import Space
 
 
 class UnreadableSeedError(InputError):
