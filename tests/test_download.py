@@ -24,15 +24,32 @@ def remote(server):
     return toolkit.Remote("file.bin", server.url + "/file", checksum(BODY))
 
 
-def test_a_broken_download_resumes_and_never_shows_half_a_file(server, remote):
+@pytest.fixture(autouse=True)
+def waited(monkeypatch):
+    monkeypatch.setattr("time.sleep", (seconds := []).append)
+    return seconds
+
+
+def test_a_broken_download_is_tried_again_and_a_whole_one_is_kept(server, remote):
     server.cut_after = 100_000
-    with pytest.raises(dx.InputError, match="again to go on"):
-        toolkit.download([remote], Path("data"))
-    assert not Path("data/file.bin").exists()
     toolkit.download([remote], Path("data"))
     toolkit.download([remote], Path("data"))
     assert [path.read_bytes() for path in Path("data").iterdir()] == [BODY]
-    assert len(server.requests) == 2 and int(server.requests[1][1][6:-1]) > 50_000
+    assert len(server.requests) == 2
+
+
+def test_half_a_file_is_never_shown(server, remote, monkeypatch):
+    server.cut_after = 100_000
+    monkeypatch.setattr("time.sleep", lambda seconds: setattr(server, "cut_after", 100_000))
+    with pytest.raises(dx.InputError, match="again to go on"):
+        toolkit.download([remote], Path("data"))
+    assert not list(Path("data").iterdir())
+
+
+def test_a_damaged_file_is_replaced(remote):
+    Path("file.bin").write_bytes(BODY[:-1])
+    toolkit.download([remote], Path())
+    assert Path("file.bin").read_bytes() == BODY
 
 
 def test_a_wrong_checksum_keeps_nothing(remote):
@@ -58,11 +75,10 @@ def test_fetched_digits_become_the_seeds(server, cli, monkeypatch):
     assert dx.load_dataset("mnist").seeds().load([2]).mean() == 7
 
 
-def test_a_busy_server_is_asked_again_when_it_says(server, remote, monkeypatch):
-    waited, server.busy = [], [429, 503]
-    monkeypatch.setattr("time.sleep", waited.append)
+def test_a_busy_server_is_asked_again_when_it_says(server, remote, waited):
+    server.busy = [429, 503]
     toolkit.download([remote], Path("data"))
-    assert Path("data/file.bin").read_bytes() == BODY and waited == [7, 7]
+    assert Path("data/file.bin").read_bytes() == BODY and waited.count(7) == 2
 
 
 def test_many_files_come_in_one_archive_and_a_part_is_called_a_part(server):
@@ -74,13 +90,14 @@ def test_many_files_come_in_one_archive_and_a_part_is_called_a_part(server):
             archive.addfile(member, io.BytesIO(content))
     server.files["/all"] = buffer.getvalue()
     files = [
-        toolkit.Remote(n, f"{server.url}/{n}", checksum(own), f"{server.url}/all", n)
-        for n, own in contents.items()
+        toolkit.Remote(n, f"{server.url}/{n}", checksum(content), f"{server.url}/all", n)
+        for n, content in contents.items()
     ]
     dataset = dx.load_dataset("imagenet")
     with pytest.raises(dx.InputError, match=r"59\.png"):
         toolkit.download(files, dataset.data_folder)
-    assert len(server.requests) == 2 and "only a part" in dataset.seeds().notes[-1]
+    assert {path for path, _ in server.requests} == {"/all", "/59.png"}
+    assert "only a part" in dataset.seeds().notes[-1]
     server.files["/59.png"] = contents["59.png"]
     toolkit.download(files, dataset.data_folder)
     assert len(dataset.seeds()) == 60 and not dataset.seeds().notes

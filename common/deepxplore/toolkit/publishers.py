@@ -1,9 +1,9 @@
-"""Asks publishers for their own lists of files and checksums."""
+"""Asks publishers for their lists of files and checksums."""
 
 from typing import Any
 
 from ..core.errors import InputError, brief
-from .download import Remote, patient_session, refuse_if_offline
+from .download import Remote, refuse_if_offline
 
 GITHUB_API = "https://api.github.com"
 GITHUB_FILES = "https://raw.githubusercontent.com"
@@ -13,10 +13,14 @@ FIGSHARE_API = "https://api.figshare.com/v2"
 
 def _listing(url: str, key: str) -> list[dict[str, Any]]:
     import requests
+    from urllib3.util import Retry
 
     refuse_if_offline(url)
+    busy = (429, 500, 502, 503, 504)
+    retry = Retry(6, connect=1, read=1, backoff_factor=1, status_forcelist=busy)
     try:
-        with patient_session() as session:
+        with requests.Session() as session:
+            session.mount(url, requests.adapters.HTTPAdapter(max_retries=retry))
             response = session.get(url, timeout=60)
         response.raise_for_status()
         return list(response.json()[key])
@@ -37,8 +41,8 @@ def authors_weights(folder: str, *hashes: str) -> tuple[Remote, ...]:
     """Model1.h5 and the following in a folder of the DeepXplore authors' repository (MIT)."""
     place = "peikexin9/deepxplore", "7ab6a0246c9244195f11ce37ed60b35a1132208e"
     return tuple(
-        github_file(*place, f"{folder}/Model{n}.h5", f"sha256:{own}")
-        for n, own in enumerate(hashes, 1)
+        github_file(*place, f"{folder}/Model{n}.h5", f"sha256:{checksum}")
+        for n, checksum in enumerate(hashes, 1)
     )
 
 
