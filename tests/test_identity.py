@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import deepxplore as dx
 from deepxplore.api import replay as replaying
-from deepxplore.core import stopping
+from deepxplore.core import hashing, stopping
 from deepxplore.models import guessing
 from deepxplore.runs import answers
 from helpers import assert_refused, linear, listed_seeds, ramps, write_judges
@@ -145,6 +145,32 @@ def test_calls_leave_a_hash_as_it_was():
     before = fingerprint(counting)
     counting(ramps())
     assert fingerprint(counting) == before
+
+
+def test_caches_in_defaults_and_logs_of_lambdas_leave_a_hash_as_it_was():
+    log = []
+
+    def caching(batch, cache={}):  # noqa: B006
+        return cache.setdefault(len(batch), means(batch))
+
+    for function in (caching, lambda batch: log.append(1) or means(batch)):
+        before = hashing.stable_hash(function)
+        function(ramps())
+        assert hashing.stable_hash(function) == before and before.startswith("fn:")
+
+
+def test_a_global_that_is_named_like_an_attribute_does_not_count():
+    function = eval("lambda batch: batch.run()", variables := {})
+    before = hashing.stable_hash(function)
+    variables["run"] = 1
+    assert hashing.stable_hash(function) == before
+
+
+def test_plain_data_keeps_the_hash_that_run_folders_store():
+    assert (
+        hashing.data_hash([["Dense", "relu"], {"rows": (0, 8)}, np.arange(3.0)])[:16]
+        == "ed7c65c26b5fa9ae"
+    )
 
 
 def test_a_keras_hash_sees_activations_but_no_names():

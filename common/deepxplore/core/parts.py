@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .hashing import own_settings, stable_hash
+from .hashing import data_hash
+from .user_code import fixed_attributes
 
 Registry = Mapping[str, Any]
 """The built-in classes of one kind of part, by name. Each is a dataclass of its settings."""
@@ -27,7 +28,9 @@ def setting_names(part: Any) -> set[str]:
 
 def has_defaults(kind: Any) -> bool:
     """Whether a name alone makes this part."""
-    return all((own.default, own.default_factory) != (MISSING, MISSING) for own in fields(kind))
+    return all(
+        (field.default, field.default_factory) != (MISSING, MISSING) for field in fields(kind)
+    )
 
 
 def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str, Any]:
@@ -41,7 +44,8 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
     record = {"name": part.name, **{name: getattr(part, name) for name in names}}
     for name in _holders(part):
         record[name] = {
-            key: own and describe(own, registry, brief=brief) for key, own in record[name].items()
+            key: held and describe(held, registry, brief=brief)
+            for key, held in record[name].items()
         }
     return record
 
@@ -49,11 +53,11 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
 def _plain_settings(part: Any) -> dict[str, Any]:
     """Numbers and texts as they are, and collections by a short hash."""
     settings = {}
-    for name, own in own_settings(part).items():
-        if isinstance(own, int | float | str | np.number | np.bool_ | None):
-            settings[name] = own
-        elif isinstance(own, list | tuple | set | frozenset | dict | range | slice | np.ndarray):
-            settings[name] = stable_hash(own)[:16]
+    for name, value in fixed_attributes(part).items():
+        if isinstance(value, int | float | str | np.number | np.bool_ | None):
+            settings[name] = value
+        elif isinstance(value, list | tuple | set | frozenset | dict | range | slice | np.ndarray):
+            settings[name] = data_hash(value)[:16]
     return settings
 
 
@@ -66,7 +70,7 @@ def is_custom(record: Mapping[str, Any], registry: Registry) -> bool:
     if record["name"] == "custom":
         return True
     held = (record.get(name, {}) for name in _holders(registry[record["name"]]))
-    return any(is_custom(own, registry) for parts in held for own in parts.values() if own)
+    return any(is_custom(part, registry) for parts in held for part in parts.values() if part)
 
 
 def rebuild(config: Mapping[str, Any], registry: Registry, stand_in: Any = None) -> Any:
@@ -76,6 +80,6 @@ def rebuild(config: Mapping[str, Any], registry: Registry, stand_in: Any = None)
     kind, settings = registry[config["name"]], {key: config[key] for key in config if key != "name"}
     for name in settings.keys() & _holders(kind):
         settings[name] = {
-            k: own and rebuild(own, registry, stand_in) for k, own in config[name].items()
+            k: held and rebuild(held, registry, stand_in) for k, held in config[name].items()
         }
     return kind(**settings)

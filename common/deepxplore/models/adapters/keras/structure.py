@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.hashing import stable_hash
+from ....core.hashing import data_hash
 from .backend import keras
 from .layers import walk
 
@@ -23,7 +23,7 @@ def structure_hash(network: Any) -> str:
         for layer in walk(network).values()
         if not isinstance(layer, keras.layers.InputLayer | keras.Model)
     ]
-    return stable_hash(layers)[:16]
+    return data_hash(layers)[:16]
 
 
 def _text(value: Any) -> str:
