@@ -58,7 +58,7 @@ def test_camera_gives_the_mildest_change_and_needs_no_gradient():
     run = dx.explore(
         [by_mean(80)], ramps(), constraint=dx.Camera({"shift": 0, "scale": 1}), **PLAIN
     )
-    assert [own.kind for own in run] == ["changed_answer"] * 4
+    assert [found.kind for found in run] == ["changed_answer"] * 4
     for finding in run:
         assert [*finding.transform] == ["exposure"]
         assert -0.78 < finding.transform["exposure"] < -0.7
@@ -71,7 +71,7 @@ def test_camera_gives_the_mildest_change_and_needs_no_gradient():
 def test_a_pair_is_found_where_no_single_condition_is_enough():
     camera = dx.Camera({"exposure": 1, "fog": 30}, only=["exposure", "fog", "blur"])
     run = dx.explore([by_mean(160)], ramps(), constraint=camera, **PLAIN)
-    assert [set(own.transform) for own in run] == [{"exposure", "fog"}] * 4
+    assert [set(found.transform) for found in run] == [{"exposure", "fog"}] * 4
     assert (np.abs(run.inputs().mean(axis=(1, 2, 3)) - 163) < 3).all()
 
 
@@ -114,12 +114,10 @@ def test_a_transform_of_ones_own(method):
     def gamma(picture, power=1.0):
         return 255 * (picture / 255) ** power
 
-    own, models = (
-        dx.Transform(gamma, {"power": (0.5, 2)}),
-        [dx.load_model(by_mean(80), preprocess="none", output="logits")],
-    )
-    run = dx.explore(models, ramps(), constraint=own, method=method)
-    assert run.counts["found"] == 4 and dx.replay(run, models, constraint=own).ok
+    tone = dx.Transform(gamma, {"power": (0.5, 2)})
+    models = [dx.load_model(by_mean(80), preprocess="none", output="logits")]
+    run = dx.explore(models, ramps(), constraint=tone, method=method)
+    assert run.counts["found"] == 4 and dx.replay(run, models, constraint=tone).ok
     for finding, seed, found in zip(run, run.seeds(), run.inputs(), strict=True):
         assert np.abs(gamma(seed, **finding.transform) - found).max() <= 0.501
     with pytest.raises(dx.InputError, match="one changed input"):
@@ -157,7 +155,7 @@ def test_one_model_moves_a_value_beyond_the_tolerance():
         return x.mean(axis=(1, 2, 3))
 
     run = dx.explore([mean], ramps(), preprocess="none", output="regression", tolerance=7.5)
-    assert [abs(own.outputs[0] - own.seed_outputs[0]) for own in run] == [8] * 4
+    assert [abs(found.outputs[0] - found.seed_outputs[0]) for found in run] == [8] * 4
 
 
 def test_one_bright_pixel_does_not_hide_a_washed_out_picture():
@@ -178,7 +176,7 @@ def test_a_stored_run_replays_under_the_rule_that_it_was_made_with(monkeypatch):
     assert not dx.explore([model], seeds).findings
     with monkeypatch.context() as patch:
         first_rule = dx.Space.washed_out
-        patch.setattr(dx.Space, "washed_out", lambda own, a, b, rule: first_rule(own, a, b, 1))
+        patch.setattr(dx.Space, "washed_out", lambda self, a, b, rule: first_rule(self, a, b, 1))
         run = dx.explore([model], seeds, out="old")
     assert "washed out" in dx.replay(run, [model]).problems[0]
     del run.domain["washing_rule"]
@@ -199,5 +197,5 @@ def test_blanks_and_noise_lie_outside_the_data_and_real_digits_do_not(lenets, sh
 
 def test_findings_outside_the_data_are_counted_apart(lenets, digits, cli):
     run = dx.explore(lenets, digits, max_seeds=30, out="run")
-    marked = sum(own.outside_data for own in run)
+    marked = sum(found.outside_data for found in run)
     assert marked and f"ranked last: {marked} of" in cli("report", "run").out

@@ -66,14 +66,17 @@ def test_against_dnn_tip_on_a_lenets_activations(lenets, digits, k, margin, top)
         margin,
         top,
     )
-    for own, peer in zip(ours, peers, strict=True):
-        result, expected = measured(own, values, layers=model.layers()), peer(layers)[1].any(axis=0)
+    for mine, peer in zip(ours, peers, strict=True):
+        result, expected = (
+            measured(mine, values, layers=model.layers()),
+            peer(layers)[1].any(axis=0),
+        )
         # Moving the bounds shifts a section's edge by one float, so sections are compared by count.
         assert (
-            result.covered == pytest.approx(expected.sum(), abs=2 * (own.name == "kmnc"))
+            result.covered == pytest.approx(expected.sum(), abs=2 * (mine.name == "kmnc"))
             and result.covered
         )
-        assert own.name == "kmnc" or (result.state.covered.ravel() == expected.ravel()).all()
+        assert mine.name == "kmnc" or (result.state.covered.ravel() == expected.ravel()).all()
 
 
 @pytest.mark.parametrize("name", CRITERIA)
@@ -174,3 +177,14 @@ def test_criteria_guide_the_search_and_dead_targets_are_dropped():
         list(layers.values())
         for layers in json.loads((guided.folder / "uncovered.json").read_text()).values()
     ] == [[[0, 1]], [[0]]]
+
+
+def test_a_released_profile_of_a_function_is_held_to_its_layers_and_preprocessing():
+    released = dx.Profile.of([np.ones((1, 5))], LAYERS, model_hash="ab12")
+    released.check("f", "fn:cd34", "none")
+    with pytest.raises(dx.InputError, match="preprocessing none, not unit"):
+        released.check("f", "fn:cd34", "unit")
+    with pytest.raises(dx.InputError, match="other layers"):
+        dx.SNAC(released).start({"first": 5})
+    with pytest.raises(dx.InputError, match="other weights"):
+        dx.Profile.of([np.ones((1, 5))], LAYERS, model_hash="fn:ab12").check("f", "fn:cd34", "none")

@@ -121,3 +121,30 @@ def test_blackout_needs_a_negative_mean_gradient(sign, black):
     blackout = dx.Blackout((2, 3)).bind(dx.Space.image(9, 9, 1))
     moved = blackout.step(seeds, seeds, sign * np.ones_like(seeds), 10, np.random.default_rng(0))
     assert (moved == 0).sum() == black
+
+
+# A temperature from 0 to 25.5 and a pressure from 900 to 1,155.
+CHANNELS = dx.Space(
+    "array", (3, 2), np.array([0, 900.0]), np.array([25.5, 1155]), scale=np.array([0.1, 1])
+)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "highest"),
+    [(dx.Linf(), [11.6, 1016]), (dx.Linf(epsilon=20), [25.5, 1020]), (dx.L0(), [25.5, 1155])],
+)
+def test_each_channel_keeps_to_its_range(constraint, highest):
+    bound, rng = constraint.bind(CHANNELS), np.random.default_rng(0)
+    seeds = np.tile(np.array([10, 1000], CHANNELS.dtype), (4, 3, 1))
+    np.testing.assert_allclose(bound.finish(seeds, seeds + 500)[0, 0], highest, rtol=1e-6)
+    assert not bound.allows(seeds, seeds + 30).any()
+    for move in MOVES:
+        inputs = bound.finish(seeds, apply_move(move, bound, seeds, seeds, rng))
+        assert inputs.dtype == seeds.dtype and bound.allows(seeds, inputs).all()
+
+
+def test_l0_weighs_changes_by_their_channels_range():
+    seeds = np.tile([10.0, 1000], (1, 3, 1))
+    change = np.array([[[5, 0], [0, 20], [0, 0]]])
+    kept = dx.L0(epsilon=1).bind(CHANNELS).project(seeds, seeds + change) - seeds
+    assert kept.ravel().tolist() == [5, 0, 0, 0, 0, 0]

@@ -5,12 +5,10 @@ from typing import Any
 from .additions import Additions
 from .base import Constraint
 from .blackout import Blackout
-from .chain import Chain
 from .conditions import SINGLE_CONDITIONS, Camera, Transform
 from .features import Features
-from .l0 import L0
 from .lighting import Lighting
-from .linf import Linf
+from .norms import L0, Chain, Linf
 from .occlusion import Occlusion
 from .per_input import PerInput
 from .records import Records

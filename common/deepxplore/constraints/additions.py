@@ -30,6 +30,11 @@ class Additions(Constraint):
     wider = "more seeds"
     reversible = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.allowed = np.asarray(self.allowed, int).tolist()
+        self._mask = np.zeros(0, bool)
+
     def bind(self, space: Space) -> Self:
         if space.kind != "sparse" or not len(self.allowed) or max(self.allowed) >= space.size:
             raise InputError(
@@ -39,11 +44,6 @@ class Additions(Constraint):
         bound._mask = np.zeros(space.size, bool)
         bound._mask[list(self.allowed)] = True
         return bound
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.allowed = np.asarray(self.allowed, int).tolist()
-        self._mask = np.zeros(0, bool)
 
     def project(self, seeds: Array, inputs: Array) -> Array:
         return (((inputs > 0.5) & self._mask) | (seeds > 0)).astype(seeds.dtype)

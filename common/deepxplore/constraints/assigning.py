@@ -28,12 +28,10 @@ def assign(
     Args:
         integers: What a model takes as integers. It stays fixed unless `given` names it.
     """
-    known = [*space.parts, *(n for own in space.parts.values() or [space] for n in own.names)]
+    known = [*space.parts, *(n for part in space.parts.values() or [space] for n in part.names)]
     folded = set(map(fold, known)) if fixed else set()
     if unknown := [name for name in fixed if fold(name) not in folded]:
-        have = (
-            f"They have {some_of([*dict.fromkeys(known)], 12)}" if known else "They have no names"
-        )
+        have = f"They have {some_of([*dict.fromkeys(known)], 12) if known else 'no names'}"
         raise InputError(
             f"The seeds have no input or column {unknown[0]!r} to hold fixed. {have}. Correct "
             "--fixed (fixed= in Python)."
@@ -69,37 +67,43 @@ def _for_parts(
     else:
         named |= dict.fromkeys(left) | _where_it_fits(given, left, space)
     for name, part in space.parts.items():
-        if own := named[name]:
-            own = _frozen(own, [column for column in part.names if fold(column) in held])
-            named[name] = None if isinstance(own, Features) and own.freezes_all(part) else own
+        if constraint := named[name]:
+            constraint = _frozen(constraint, [n for n in part.names if fold(n) in held])
+            named[name] = None if _freezes_all(constraint, part) else constraint
     bound = PerInput(named).bind(space)
-    each = (f"{name} ({own.name if own else 'fixed'})" for name, own in bound.parts.items())
-    return bound, [
-        f"Inputs: {', '.join(each)}.",
-        *_integer_note(ids, "a constraint in dx.PerInput"),
-    ]
+    listed = ", ".join(f"{name} ({c.name if c else 'fixed'})" for name, c in bound.parts.items())
+    return bound, [f"Inputs: {listed}.", *_integer_note(ids, "a constraint in dx.PerInput")]
 
 
 def _where_it_fits(
     given: Constraint, parts: dict[str, Space], space: Space
 ) -> dict[str, Constraint]:
     if isinstance(given, Features):
-        columns = {n: set(map(fold, p.feature_names)) for n, p in space.parts.items() if _row(p)}
-        for name in _ruled(given).difference(*columns.values()):
-            raise InputError(f"The seeds have no column {name!r} for its rule. Check the name.")
-        if rows := {name: given.only(columns[name]) for name in parts if name in columns}:
-            return dict(rows)
+        tables = {name: part for name, part in space.parts.items() if len(part.shape) == 1}
+        columns = {name: set(map(fold, part.feature_names)) for name, part in tables.items()}
+        if unknown := sorted(_ruled(given).difference(*columns.values())):
+            raise InputError(
+                f"The seeds have no column {unknown[0]!r} for its rule. Check the name."
+            )
+        if names := [name for name in parts if name in tables]:
+            return {name: _only(given, columns[name]) for name in names}
     errors = {name: _misfit(given, part) for name, part in parts.items()}
     pictures = [name for name, part in parts.items() if part.is_picture]
-    # What is made for pictures would also bind to a series or a matrix.
+    # A constraint for pictures refuses a vector but accepts any matrix, so keep it to pictures.
     candidates = pictures if pictures and _misfit(given, _VECTOR) else [*parts]
     if candidates and all(errors[name] for name in candidates):
         raise InputError(f"Input {candidates[0]!r}: {errors[candidates[0]]}")
     return {name: given for name in candidates if not errors[name]}
 
 
-def _row(space: Space) -> bool:
-    return len(space.shape) == 1
+def _only(features: Features, columns: Collection[str]) -> Features:
+    rules = {name: rule for name, rule in features.declared.items() if fold(name) in columns}
+    return replace(features, rules=rules)
+
+
+def _freezes_all(constraint: Constraint, space: Space) -> bool:
+    rules = constraint.rules_by_column(space) if isinstance(constraint, Features) else [Rule()]
+    return all(rule.frozen for rule in rules)
 
 
 def _misfit(constraint: Constraint, space: Space) -> InputError | None:

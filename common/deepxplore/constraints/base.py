@@ -1,6 +1,7 @@
 """The interface of a constraint. All arrays are batches in the user's own units."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -43,8 +44,7 @@ class Line(NamedTuple):
 class Constraint(ABC):
     """What a search may change. Subclass this and define `project`; the rest has defaults.
 
-    Constraints keep no state between steps: all they need is in the seed and the current input.
-    That lets `replay` check a finding from its two files.
+    Constraints keep no state between steps, so `replay` can check a finding from its two files.
 
     Attributes:
         epsilon: The most that any one value may change, in the data's own units.
@@ -53,19 +53,20 @@ class Constraint(ABC):
     epsilon: float | None = field(default=None, kw_only=True)
     name: ClassVar[str] = "custom"
     reversible: ClassVar[bool] = True
-    """False tells the guided search not to overshoot, where one move too many loses the seed."""
+    """Whether a move can be undone. If not, the guided search takes care not to overshoot."""
     may_stand_still: ClassVar[bool] = False
     """Whether `step` often leaves an input as it was."""
     shifts_all_values: ClassVar[bool] = False
     """Whether a change is one offset, which a report can state in words alone."""
     wider: ClassVar[str] = "a larger --epsilon"
-    """What would allow more, for advice."""
+    """What a report advises trying when nothing was found."""
     batch_size: ClassVar[int | None] = None
-    """How many seeds to search at once, if its inputs are so small that more pay off."""
+    """How many seeds to search at once, if not the usual number."""
     dataset_settings: ClassVar[Mapping[str, str]] = {}
     """The settings that a data set supplies, each with its name in `Defaults`."""
 
     def __post_init__(self) -> None:
+        self.space: Space  # Set by `bind`. It is no field, since a run records those.
         if self.epsilon is not None:
             check_number("epsilon", self.epsilon, strict=True)
 
@@ -87,14 +88,14 @@ class Constraint(ABC):
 
     @property
     def remarks(self) -> list[str]:
-        """What the user should know of what it learnt."""
+        """Notes for the user on what `learn` found."""
         return []
 
     def bind(self, space: Space) -> Self:
         """A copy for inputs of this space. Raises if the two do not go together."""
         bound = copy.copy(self)
         bound.space = space
-        if self.epsilon is not None and self.epsilon < np.min(space.grid):
+        if bound._most_change is not None and np.max(bound._most_change) < np.min(space.grid):
             raise InputError(
                 f"An epsilon of {self.epsilon:g} allows no change: these inputs move in steps of "
                 f"{np.min(space.grid):g}. Give it in the data's own units (0 to 255 for images)."
@@ -102,27 +103,30 @@ class Constraint(ABC):
         return bound
 
     @property
-    def space(self) -> Space:
-        return self._space
+    def _most_change(self) -> Any:
+        """The most that a value may change: a number, one per channel, or None for no limit."""
+        return self.epsilon
 
-    @space.setter
-    def space(self, space: Space) -> None:
-        self._space = space
+    @property
+    def _is_table(self) -> bool:
+        return self.space.has_columns and len(self.space.shape) == 1
 
     @property
     def usual_step(self) -> float:
         """The default `size` of `step`, in units of the space's scale."""
-        return 0.1 if self.space.has_columns else 10.0
+        return 0.1 if self._is_table else 10.0
 
     def bounds(self, seeds: Array) -> tuple[Array, Array]:
-        """The least and greatest value of each element. A seed's own value is always allowed."""
-        space = self.space
-        low, high = np.minimum(seeds, space.low), np.maximum(seeds, space.high)
-        if self.epsilon is None:
+        """The least and greatest value of each element. The seed's value is always allowed."""
+        space, radius = self.space, self._most_change
+        low = np.minimum(seeds, np.asarray(space.low, space.dtype))
+        high = np.maximum(seeds, np.asarray(space.high, space.dtype))
+        if radius is None:
             return low, high
-        grid = np.where(np.asarray(space.grid) > 0, space.grid, 1)
-        steps = np.floor(self.epsilon / grid + 1e-6) * grid
-        radius = np.where(np.asarray(space.grid) > 0, steps, self.epsilon).astype(space.dtype)
+        on_grid = np.asarray(space.grid) > 0
+        grid = np.where(on_grid, space.grid, 1)
+        radius = np.where(on_grid, np.floor(radius / grid + 1e-6) * grid, radius)
+        radius = radius.astype(space.dtype)
         return np.maximum(low, seeds - radius), np.minimum(high, seeds + radius)
 
     def clip(self, seeds: Array, inputs: Array) -> Array:
@@ -180,7 +184,7 @@ class Constraint(ABC):
         share = np.minimum(gain / np.maximum(available, 1e-30), pace).astype(inputs.dtype)
         change = per_row(share, inputs) * direction
         if np.ndim(grid := self.space.grid) == 0 and grid:
-            # Rounded at random, or a small step would move no pixel, and then all at once.
+            # Round at random. Plain rounding would move either no pixel or all of them.
             change = np.floor(change / grid + 0.999 * rng.random(change.shape, np.float32)) * grid
         return Move(self.limit(seeds, inputs + change), available)
 
@@ -219,7 +223,7 @@ class Constraint(ABC):
         build: Callable[[Array], Array],
         rounds: int = 6,
     ) -> Array:
-        """The passing input of least share along `build`, where a share of 1 gives `inputs`."""
+        """Bisect for the least share at which `build` passes. A share of 1 gives `inputs`."""
         best, failed = inputs.copy(), seeds.copy()
         low, high = np.zeros(len(seeds)), np.ones(len(seeds))
         for _ in range(rounds):
@@ -235,7 +239,7 @@ class Constraint(ABC):
 
 def greedy_move(
     inputs: Array, corner: Array, gradient: Array, priority: Array, gain: Array, pace: Array
-) -> Move:
+) -> Array:
     """Move values to `corner` one by one, by priority, until the gain is reached."""
     direction = flat(corner - inputs)
     gains = np.maximum(flat(gradient) * direction, 0)
@@ -246,11 +250,11 @@ def greedy_move(
     ranked_share = np.where(ranked > 0, np.clip(missing / np.maximum(ranked, 1e-30), 0, 1), 0)
     share = np.empty_like(direction)
     np.put_along_axis(share, order, ranked_share, axis=1)
-    return Move(inputs + (share * direction).reshape(inputs.shape), available)
+    return inputs + (share * direction).reshape(inputs.shape)
 
 
-def _at_most(count: int, pieces: list[Array]) -> list[Array]:
-    each = -(-len(pieces) // count) or 1
+def _bundled(pieces: list[Array]) -> list[Array]:
+    each = math.ceil(len(pieces) / _MOST_PIECES) or 1
     return [np.concatenate(pieces[at : at + each]) for at in range(0, len(pieces), each)]
 
 
@@ -260,11 +264,11 @@ def undo_pieces(seeds: Array, inputs: Array, pieces: list[list[Array]], passes: 
     `pieces[row]` lists the flat indices of each piece, in the order to try. Pieces may overlap.
     Each try is a pass of the models, so where pieces are many, neighbours are tried together.
     """
-    pieces = [_at_most(_MOST_PIECES, own) for own in pieces]
+    pieces = [_bundled(row) for row in pieces]
     best = inputs.copy()
-    kept = [list(range(len(own))) for own in pieces]
+    kept = [list(range(len(row))) for row in pieces]
     for turn in range(max(map(len, pieces), default=0)):
-        rows = np.array([row for row, own in enumerate(kept) if turn in own and len(own) > 1], int)
+        rows = np.flatnonzero([turn in left and len(left) > 1 for left in kept])
         candidates = seeds[rows]
         for candidate, row in zip(flat(candidates), rows, strict=True):
             indices = np.concatenate([pieces[row][piece] for piece in kept[row] if piece != turn])

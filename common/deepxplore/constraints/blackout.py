@@ -1,24 +1,13 @@
 """Blackout: small patches turn black, like dirt on a lens."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.arrays import Array, Generator, any_in_row, dot, flat, per_row
-from ..spaces import Space
 from .base import Move, Passes, undo_pieces
-from .windows import (
-    Windowed,
-    best_corner,
-    check_fit,
-    over_channels,
-    per_pixel,
-    random_corner,
-    share_of,
-    window_mask,
-    window_sums,
-)
+from .windows import Windowed
 
 _MOST_PATCHES_PER_MOVE = 16
 
@@ -36,41 +25,35 @@ class Blackout(Windowed):
     may_stand_still = True
     dataset_settings: ClassVar = {"size": "patch"}
 
-    def bind(self, space: Space) -> Self:
-        check_fit(self.name, space, None)
-        bound = super().bind(space)
-        height, width = share_of(space, 6 / 28)
-        bound.size = self.size or (min(height, 16), min(width, 16))
-        check_fit(self.name, space, bound.size)
-        return bound
+    def _default_side(self, side: int) -> int:
+        return min(round(side * (6 / 28)), 16)
 
     def _black_patches(self, seeds: Array, inputs: Array) -> Array:
-        """Whether the patch at each top-left corner is wholly black."""
-        lit = inputs > self.bounds(seeds)[0] + self.space.tolerance
-        return window_sums(per_pixel(lit), self._size) == 0
+        """Whether the patch at each place is wholly black."""
+        return self._sums(inputs > self.bounds(seeds)[0] + self.space.tolerance) == 0
 
     def _paint(self, seeds: Array, inputs: Array, mask: Array) -> Array:
         return np.where(mask, self.bounds(seeds)[0], inputs)
 
+    def _helpful_patch(self, gradient: Array, rng: Generator) -> Array:
+        """A random patch, or none if darker pixels there do not raise the objective."""
+        patch = self._mask(*self._random_place(len(gradient), rng))
+        return patch & per_row(flat(gradient * patch).sum(axis=1) < 0, patch)
+
     def project(self, seeds: Array, inputs: Array) -> Array:
-        height, width = self._size
-        margins = ((0, 0), (height - 1, height - 1), (width - 1, width - 1))
-        covered = window_sums(np.pad(self._black_patches(seeds, inputs), margins), self._size) > 0
-        return self._paint(seeds, seeds, over_channels(covered, seeds))
+        margins = [(0, 0), *((side - 1, side - 1) for side in self._size)]
+        covered = self._sums(np.pad(self._black_patches(seeds, inputs), margins)) > 0
+        return self._paint(seeds, seeds, self._over_channels(covered))
 
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
     ) -> Array:
-        """Blacken one random patch, if darker pixels there raise the objective."""
-        patch = window_mask(seeds, *random_corner(seeds, self._size, rng), *self._size)
-        helps = flat(gradient * patch).sum(axis=1) < 0
-        return self._paint(seeds, inputs, patch & per_row(helps, seeds))
+        return self._paint(seeds, inputs, self._helpful_patch(gradient, rng))
 
     def unchecked_move(
         self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
     ) -> Array:
-        patch = window_mask(inputs, *random_corner(inputs, self._size, rng), *self._size)
-        return inputs - size * (patch & per_row(flat(gradient * patch).sum(axis=1) < 0, inputs))
+        return inputs - size * self._helpful_patch(gradient, rng)
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
@@ -84,39 +67,35 @@ class Blackout(Windowed):
         patch_share = np.prod(self._size) / np.prod(self.space.shape[:2])
         for _ in range(int(np.clip(0.04 / patch_share, 1, _MOST_PATCHES_PER_MOVE))):
             darkening = moved[rows] - floor[rows]
-            gains = window_sums(per_pixel(-gradient[rows] * darkening), self._size)
+            gains = self._sums(-gradient[rows] * darkening)
             missing = gain[rows] - dot(gradient[rows], moved[rows] - inputs[rows])
             enough = gains >= per_row(np.maximum(missing, 1e-12), gains)
-            cost = window_sums(per_pixel(darkening), self._size)
+            cost = self._sums(darkening)
             done = any_in_row(enough)
             worth = np.where(per_row(done, gains), np.where(enough, -cost, -np.inf), gains)
-            patch = window_mask(darkening, *best_corner(worth), *self._size)
+            patch = self._mask(*self._best_place(worth))
             helps = flat(gains).max(axis=1) > 1e-9
             moved[rows] = np.where(patch & per_row(helps, darkening), floor[rows], moved[rows])
             rows = rows[helps & ~done]
         return Move(moved, available)
 
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
-        patch = window_mask(seeds, *random_corner(seeds, self._size, rng), *self._size)
-        return self._paint(seeds, inputs, patch)
+        return self._paint(seeds, inputs, self._mask(*self._random_place(len(seeds), rng)))
 
     draw = mutate
 
     def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
-        return undo_pieces(seeds, inputs, self._patches(seeds, inputs), passes)
-
-    def _patches(self, seeds: Array, inputs: Array) -> list[list[Array]]:
-        """Few patches that together make up each change, the smallest contribution first."""
+        """Cover each change with few patches, and undo those that are not needed, least first."""
         black = self._black_patches(seeds, inputs)
         left = inputs != seeds
         patches: list[list[Array]] = [[] for _ in seeds]
         rows = np.arange(len(seeds))
         while len(rows):
-            counts = window_sums(per_pixel(left[rows]), self._size) * black[rows]
+            counts = self._sums(left[rows]) * black[rows]
             more = flat(counts).max(axis=1) > 0
             rows, counts = rows[more], counts[more]
-            masks = window_mask(left[rows], *best_corner(counts), *self._size)
+            masks = self._mask(*self._best_place(counts))
             for row, mask in zip(rows, masks, strict=True):
                 patches[row].insert(0, np.flatnonzero(np.broadcast_to(mask, seeds.shape[1:])))
             left[rows] &= ~masks
-        return patches
+        return undo_pieces(seeds, inputs, patches, passes)

@@ -1,6 +1,6 @@
 """Rows of a table, with a rule for each column."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..readers.tables import fold
 from ..spaces import Space
 from .base import Constraint, Move, Passes, greedy_move, undo_pieces
-from .rules import Rule, make_rule, read_rules
+from .rules import Rule, load_rules
 
 
 @dataclass(eq=False)
@@ -29,28 +29,11 @@ class Features(Constraint):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._source = str(self.rules) if isinstance(self.rules, str | Path) else "The rules"
         self.from_file = isinstance(self.rules, str | Path)
-        if isinstance(self.rules, str | Path):
-            self._rules = read_rules(Path(self.rules))
-        else:
-            self._rules = {str(n): make_rule(n, own, self._source) for n, own in self.rules.items()}
-        self.rules = self._rules
+        self._source = str(self.rules) if self.from_file else "The rules"
+        self.declared = self.rules = load_rules(self.rules)
         self._may_rise = self._may_fall = np.ones(0, bool)
         self._groups: list[Array] = []
-
-    @property
-    def declared(self) -> Mapping[str, Rule]:
-        return self._rules
-
-    def only(self, folded_names: Collection[str]) -> Self:
-        """A copy with the rules for these columns alone."""
-        return replace(
-            self, rules={n: r for n, r in self._rules.items() if fold(n) in folded_names}
-        )
-
-    def freezes_all(self, space: Space) -> bool:
-        return all(rule.frozen for rule in self._rules_in_order(space))
 
     def bind(self, space: Space) -> Self:
         if len(space.shape) != 1:
@@ -58,7 +41,7 @@ class Features(Constraint):
                 f"The features constraint needs rows of a table, but the seeds have shape "
                 f"{space.shape}. Use lighting, occlusion, blackout or linf."
             )
-        rules = self._rules_in_order(space)
+        rules = self.rules_by_column(space)
         low, high, grid, scale = (
             np.array(np.broadcast_to(values, space.shape), float)
             for values in (space.low, space.high, space.grid, space.scale)
@@ -71,17 +54,16 @@ class Features(Constraint):
             low[column] = low[column] if rule.min is None else rule.min
             high[column] = high[column] if rule.max is None else rule.max
             grid[column] = grid[column] if rule.integer is None else rule.integer
-        low, high = (
-            np.where(grid == 1, np.ceil(low), low),
-            np.where(grid == 1, np.floor(high), high),
-        )
+        low = np.where(grid == 1, np.ceil(low), low)
+        high = np.where(grid == 1, np.floor(high), high)
         frozen = np.array([rule.frozen for rule in rules])
-        for column in np.flatnonzero((low > high) & ~frozen).tolist():
+        if (empty := (low > high) & ~frozen).any():
+            column = int(empty.argmax())
+            least, most = (np.broadcast_to(x, space.shape)[column] for x in (space.low, space.high))
             raise InputError(
                 f"{self._source}, feature {space.feature_names[column]!r}: its range leaves no "
-                "value, since the seeds' own runs from "
-                f"{np.broadcast_to(space.low, space.shape)[column]:g} "
-                f"to {np.broadcast_to(space.high, space.shape)[column]:g}. Give both min and max."
+                f"value, since the seeds' own runs from {least:g} to {most:g}. Give both min and "
+                "max."
             )
         for group, columns in groups.items():
             if len(columns) < 2:
@@ -99,10 +81,10 @@ class Features(Constraint):
         bound._groups = [np.array(columns) for columns in groups.values()]
         return bound
 
-    def _rules_in_order(self, space: Space) -> list[Rule]:
+    def rules_by_column(self, space: Space) -> list[Rule]:
         columns = {fold(name): column for column, name in enumerate(space.feature_names)}
         rules: dict[int, Rule] = {}
-        for name, rule in self._rules.items():
+        for name, rule in self.declared.items():
             column = space.columns.get(name, columns.get(fold(name)))
             if column is None or column in rules:
                 cause = (
@@ -119,10 +101,10 @@ class Features(Constraint):
         low, high = super().bounds(seeds)
         low, high = np.where(self._may_fall, low, seeds), np.where(self._may_rise, high, seeds)
         for columns in self._groups:
-            own = seeds[:, columns]
-            one_hot = (np.isin(own, (0, 1)).all(axis=1) & (own.sum(axis=1) == 1))[:, None]
-            low[:, columns] = np.where(one_hot, low[:, columns], own)
-            high[:, columns] = np.where(one_hot, high[:, columns], own)
+            flags = seeds[:, columns]
+            one_hot = (np.isin(flags, (0, 1)).all(axis=1) & (flags.sum(axis=1) == 1))[:, None]
+            low[:, columns] = np.where(one_hot, low[:, columns], flags)
+            high[:, columns] = np.where(one_hot, high[:, columns], flags)
         return low, high
 
     def project(self, seeds: Array, inputs: Array) -> Array:
@@ -135,7 +117,7 @@ class Features(Constraint):
         for columns in self._groups:
             chosen = (inputs[:, columns] + 1e-9 * seeds[:, columns]).argmax(axis=1)
             values[:, columns] = np.arange(len(columns)) == chosen[:, None]
-        # A seed may lie outside the range or off the grid. Its value can stay, but not be made.
+        # A seed's value may be out of range or off the grid. A changed value may not.
         low, high = self.bounds(seeds)
         moved = (rounded != seeds) & (inputs != seeds)
         for columns in self._groups:
@@ -162,12 +144,11 @@ class Features(Constraint):
         gains = gradient * (corner - inputs)
         slopes = gradient.astype(np.float64)
         for columns in self._groups:
-            # A switch of category is one move, which the column switched on stands for.
+            # A switch of category is one move. Credit it to the column that turns on.
             total = gains[:, columns].sum(axis=1, keepdims=True)
-            gains[:, columns] = slopes[:, columns] = total * (
-                corner[:, columns] > inputs[:, columns]
-            )
-        moved = greedy_move(inputs, corner, slopes, gains, gain, pace).inputs
+            turns_on = corner[:, columns] > inputs[:, columns]
+            gains[:, columns] = slopes[:, columns] = total * turns_on
+        moved = greedy_move(inputs, corner, slopes, gains, gain, pace)
         whole = inputs + np.sign(moved - inputs) * np.ceil(np.abs(moved - inputs) - 1e-9)
         moved = np.where(self.space.grid == 1, whole, moved)
         for columns in self._groups:
@@ -185,14 +166,12 @@ class Features(Constraint):
         pieces = []
         for row in size:
             changed = [column for column in np.argsort(row).tolist() if row[column] > 0]
-            own = (group_of.get(column, np.array([column])) for column in changed)
-            pieces.append(list({int(piece[0]): piece for piece in own}.values()))
+            units = (group_of.get(column, np.array([column])) for column in changed)
+            pieces.append(list({int(piece[0]): piece for piece in units}.values()))
         fewest = undo_pieces(seeds, inputs, pieces, passes)
         grouped = np.isin(np.arange(self.space.size), list(group_of))
-        return self._bisect(
-            seeds,
-            fewest,
-            passes,
-            lambda share: np.where(grouped, fewest, seeds + share[:, None] * (fewest - seeds)),
-            rounds=10,
-        )
+
+        def lessened(share: Array) -> Array:
+            return np.where(grouped, fewest, seeds + share[:, None] * (fewest - seeds))
+
+        return self._bisect(seeds, fewest, passes, lessened, rounds=10)

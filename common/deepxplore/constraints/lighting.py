@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import Array, Generator, flat, per_row
 from ..spaces import Space
 from .base import Constraint, Line, Passes
-from .windows import check_fit
+from .windows import check_picture
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class Lighting(Constraint):
     wider = "another constraint, such as camera"
 
     def bind(self, space: Space) -> Self:
-        check_fit(self.name, space, None)
+        check_picture(self.name, space, any_layout=True)
         return super().bind(space)
 
     @property
@@ -28,7 +28,7 @@ class Lighting(Constraint):
         return float(min(np.max(self.space.high - self.space.low), self.epsilon or np.inf))
 
     def offsets(self, seeds: Array, inputs: Array) -> Array:
-        """The offset of each input: clipping only lessens a change, so it is the largest."""
+        """The offset of each input. It is the largest change, since clipping lessens others."""
         change = flat(inputs - seeds)
         most, least = change.max(axis=1), change.min(axis=1)
         return np.where(most >= -least, most, least)
@@ -50,7 +50,7 @@ class Lighting(Constraint):
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
     ) -> Array:
-        move = size * self.space.scale * np.sign(flat(gradient).mean(axis=1))
+        move = size * float(np.min(self.space.scale)) * np.sign(flat(gradient).mean(axis=1))
         return self.shifted(seeds, self.offsets(seeds, inputs) + move)
 
     def unchecked_move(

@@ -8,18 +8,7 @@ import numpy as np
 from ..core.arrays import Array, Generator, dot, per_row
 from ..spaces import Space
 from .base import Move, Passes, greedy_move
-from .windows import (
-    Size,
-    Windowed,
-    as_pair,
-    best_corner,
-    check_fit,
-    per_pixel,
-    random_corner,
-    share_of,
-    window_mask,
-    window_sums,
-)
+from .windows import Size, Windowed, as_pair, per_pixel
 
 
 @dataclass(eq=False)
@@ -41,23 +30,24 @@ class Occlusion(Windowed):
         if self.position is not None:
             self.position = as_pair("position", self.position, 0)
 
+    def _default_side(self, side: int) -> int:
+        return round(side * (10 / 28))
+
     def bind(self, space: Space) -> Self:
-        check_fit(self.name, space, None)
         bound = super().bind(space)
-        bound.size = self.size or share_of(space, 10 / 28)
-        check_fit(self.name, space, bound.size, self.position or (0, 0))
+        bound._check_fit(*self.position or (0, 0))
         return bound
 
     def _place(self, seeds: Array, inputs: Array, worth: Array) -> tuple[Array, Array]:
         """Of the windows that hold most of the change so far, the one of greatest worth."""
         if self.position is not None:
             return np.full(len(seeds), self.position[0]), np.full(len(seeds), self.position[1])
-        held = window_sums(per_pixel(inputs != seeds), self._size)
+        held = self._sums(inputs != seeds)
         fullest = held == held.max(axis=(1, 2), keepdims=True)
-        return best_corner(np.where(fullest, window_sums(per_pixel(worth), self._size), -np.inf))
+        return self._best_place(np.where(fullest, self._sums(worth), -np.inf))
 
     def _window(self, seeds: Array, inputs: Array, worth: Array) -> Array:
-        return window_mask(seeds, *self._place(seeds, inputs, worth), *self._size)
+        return self._mask(*self._place(seeds, inputs, worth))
 
     def project(self, seeds: Array, inputs: Array) -> Array:
         return np.where(self._window(seeds, inputs, np.abs(inputs - seeds)), inputs, seeds)
@@ -72,8 +62,8 @@ class Occlusion(Windowed):
     def unchecked_move(
         self, inputs: Array, gradient: Array, size: Any, light_gain: float, rng: Generator
     ) -> Array:
-        top, left = (np.full(len(inputs), own) for own in self.position or (0, 0))
-        return inputs + size * gradient * window_mask(inputs, top, left, *self._size)
+        top, left = (np.full(len(inputs), at) for at in self.position or (0, 0))
+        return inputs + size * gradient * self._mask(top, left)
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
         extremes = self._extremes(seeds, inputs, gradient)
@@ -86,17 +76,15 @@ class Occlusion(Windowed):
         """The steepest pixels first, which gives the least total change for a gain."""
         direction = self.corner(seeds, inputs, gradient) - inputs
         available = dot(gradient, direction)
-        # Where there is much room, many small changes keep their promise better than a few
-        # pixels driven to black or white.
+        # The gradient predicts many small changes better than a few pixels driven to a bound.
         share = np.clip(3 * gain / np.maximum(available, 1e-30), 0.06, 1).astype(inputs.dtype)
         nearer = inputs + per_row(share, inputs) * direction
         pace = np.minimum(1, pace / share)
-        return Move(
-            greedy_move(inputs, nearer, gradient, np.abs(gradient), gain, pace).inputs, available
-        )
+        moved = greedy_move(inputs, nearer, gradient, np.abs(gradient), gain, pace)
+        return Move(moved, available)
 
     def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
-        top, left = random_corner(seeds, self._size, rng)
+        top, left = self._random_place(len(seeds), rng)
         if self.position is not None:
             top[:], left[:] = self.position
         low, high = self.bounds(seeds)
@@ -104,7 +92,7 @@ class Occlusion(Windowed):
         shade, contrast = (per_row(rng.random(len(seeds)), seeds) for _ in range(2))
         share = np.clip(shade + 2 * contrast * rng.uniform(-1, 1, seeds.shape), 0, 1)
         fill = (low + share * (high - low)).astype(seeds.dtype)
-        return np.where(window_mask(seeds, top, left, *self._size), fill, seeds)
+        return np.where(self._mask(top, left), fill, seeds)
 
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         """Paint a random bar or block, inside a window that holds the change so far."""
@@ -117,7 +105,7 @@ class Occlusion(Windowed):
         left = left + rng.integers(self._size[1] - width + 1)
         low, high = self.bounds(seeds)
         bright = rng.random((count, 1, 1, *seeds.shape[3:])) < 0.5
-        block = window_mask(seeds, top, left, height, width)
+        block = self._mask(top, left, (height, width))
         return np.where(block, np.where(bright, high, low), inputs)
 
     def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
@@ -135,10 +123,8 @@ class Occlusion(Windowed):
         shape = [len(seeds)] + [1] * (seeds.ndim - 1)
         shape[axis] = seeds.shape[axis]
         rank = rank[:, ::direction].reshape(shape)
-        return self._bisect(
-            seeds,
-            inputs,
-            passes,
-            lambda share: np.where(rank <= per_row(share, seeds), inputs, seeds),
-            rounds=3,
-        )
+
+        def trimmed(share: Array) -> Array:
+            return np.where(rank <= per_row(share, seeds), inputs, seeds)
+
+        return self._bisect(seeds, inputs, passes, trimmed, rounds=3)

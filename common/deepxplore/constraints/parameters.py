@@ -12,10 +12,12 @@ from ..core.arrays import Array
 
 @dataclass(frozen=True)
 class Parameter:
-    """Attributes:
-    neutral: The value that changes nothing. The limits need not include it.
-    words: What values below and above that do, such as "darker" and "brighter".
-    step: The least change that means something, or 0.
+    """One number that a transform takes.
+
+    Attributes:
+        neutral: The value that changes nothing. The limits need not include it.
+        words: What values below and above that do, such as "darker" and "brighter".
+        step: The least change that means something, or 0.
     """
 
     name: str
@@ -52,48 +54,46 @@ class Transforms:
 
     @cached_property
     def neutral(self) -> Array:
-        return np.array([own.neutral for own in self.parameters], float)
+        return np.array([p.neutral for p in self.parameters], float)
 
     @cached_property
     def sides(self) -> list[Side]:
         sides = []
-        for index, own in enumerate(self.parameters):
-            near, both = min(max(own.neutral, own.low), own.high), own.low < own.neutral < own.high
-            for sign, far, word in zip((-1, 1), (own.low, own.high), own.words, strict=True):
-                if sign * (far - own.neutral) > 0:
-                    title = f"{own.name} ({word})" if both else own.name
-                    sides.append(Side(index, near, far, title))
+        for column, p in enumerate(self.parameters):
+            near = min(max(p.neutral, p.low), p.high)
+            for sign, far, word in zip((-1, 1), (p.low, p.high), p.words, strict=True):
+                if sign * (far - p.neutral) > 0:
+                    title = f"{p.name} ({word})" if p.low < p.neutral < p.high else p.name
+                    sides.append(Side(column, near, far, title))
         return sides
 
     def amounts(self, strengths: Array) -> Array:
         """From [inputs, sides] to [inputs, parameters], rounded as a person would write them."""
         amounts = np.tile(self.neutral, (len(strengths), 1))
         for side, strength in zip(self.sides, strengths.T, strict=True):
-            own, values = (
-                self.parameters[side.column],
-                side.near + strength * (side.far - side.near),
-            )
-            step = own.step or 10.0 ** (np.floor(np.log10(abs(side.far - own.neutral))) - 3)
-            values = np.clip((np.rint(values / step) * step).round(12), own.low, own.high)
+            p = self.parameters[side.column]
+            values = side.near + strength * (side.far - side.near)
+            step = p.step or 10.0 ** (np.floor(np.log10(abs(side.far - p.neutral))) - 3)
+            values = np.clip((np.rint(values / step) * step).round(12), p.low, p.high)
             amounts[strength > 0, side.column] = values[strength > 0]
         return amounts
 
     def within_limits(self, amounts: Array) -> Array:
-        low, high = np.array([(own.low, own.high) for own in self.parameters]).T
+        low, high = np.array([(p.low, p.high) for p in self.parameters]).T
         inside = (low <= amounts) & (amounts <= high)
         return np.asarray((inside | (amounts == self.neutral)).all(axis=1))
 
     def named(self, amounts: Array) -> dict[str, float]:
         """A finding's `transform`."""
         return {
-            own.name: int(amount) if own.step == 1 else amount
-            for own, amount in zip(self.parameters, amounts.tolist(), strict=True)
-            if self.lists_all or amount != own.neutral
+            p.name: int(amount) if p.step == 1 else amount
+            for p, amount in zip(self.parameters, amounts.tolist(), strict=True)
+            if self.lists_all or amount != p.neutral
         }
 
     def listed(self, transform: Any) -> Array:
-        """The amounts that `named` recorded, or NaN if that is no transform of these transforms."""
-        names = {own.name for own in self.parameters}
+        """The amounts that `named` recorded, or NaN if it names other parameters."""
+        names = {p.name for p in self.parameters}
         if not isinstance(transform, Mapping) or not transform.keys() <= names:
             return self.neutral * np.nan
-        return np.array([transform.get(own.name, own.neutral) for own in self.parameters], float)
+        return np.array([transform.get(p.name, p.neutral) for p in self.parameters], float)

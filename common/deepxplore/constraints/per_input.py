@@ -1,4 +1,4 @@
-"""Several inputs, each under a constraint of its own."""
+"""Several inputs, with a constraint for each."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class PerInput(Constraint):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.parts, Mapping) or not all(
-            isinstance(own, Constraint | None) for own in self.parts.values()
+            isinstance(part, Constraint | None) for part in self.parts.values()
         ):
             raise InputError(
                 'PerInput takes a dict like {"image": dx.Occlusion(), "age": None}, not '
@@ -50,32 +50,30 @@ class PerInput(Constraint):
                 f"PerInput names {', '.join(map(str, self.parts))}, but the seeds have the inputs "
                 f"{', '.join(space.parts)}. Use those names."
             )
-        parts = {name: self._bound(name, part) for name, part in space.parts.items()}
+        parts: dict[str, Constraint | None] = dict.fromkeys(space.parts)
+        for name, constraint in self._free.items():
+            try:
+                parts[name] = constraint.bind(space.parts[name])
+            except InputError as error:
+                raise InputError(f"Input {name!r}: {error}") from error
         if not any(parts.values()):
             raise InputError(f"All inputs ({', '.join(parts)}) are fixed. Let at least one change.")
         bound = replace(self, parts=parts)
-        bound.space = Space.of_parts(
-            {name: own.space if own else space.parts[name] for name, own in parts.items()}
-        )
+        narrowed = {name: constraint.space for name, constraint in bound._free.items()}
+        bound.space = Space.of_parts({**space.parts, **narrowed})
         return bound
-
-    def _bound(self, name: str, space: Space) -> Constraint | None:
-        try:
-            return (own := self.parts[name]) and own.bind(space)
-        except InputError as error:
-            raise InputError(f"Input {name!r}: {error}") from error
 
     @property
     def _free(self) -> dict[str, Constraint]:
-        return {name: own for name, own in self.parts.items() if own}
+        return {name: part for name, part in self.parts.items() if part}
 
     @property
     def reversible(self) -> bool:  # type: ignore[override]
-        return all(own.reversible for own in self._free.values())
+        return all(part.reversible for part in self._free.values())
 
     @property
     def usual_step(self) -> float:
-        return max(own.usual_step for own in self._free.values())
+        return max(part.usual_step for part in self._free.values())
 
     def _views(self, name: str, *batches: Array) -> list[Array]:
         return [self.space.part(name, batch) for batch in batches]
@@ -88,38 +86,36 @@ class PerInput(Constraint):
 
     def _each(self, call: Callable[..., Array], seeds: Array, *others: Array) -> Array:
         """The seeds, with `call(constraint, seeds, *others)` for each input that may change."""
-        free = self._free.items()
-        return self._with(seeds, {n: call(own, *self._views(n, seeds, *others)) for n, own in free})
+        changed = {n: call(part, *self._views(n, seeds, *others)) for n, part in self._free.items()}
+        return self._with(seeds, changed)
 
     def project(self, seeds: Array, inputs: Array) -> Array:
-        return self._each(lambda own, *views: own.project(*views), seeds, inputs)
+        return self._each(lambda part, *views: part.project(*views), seeds, inputs)
 
     def bounds(self, seeds: Array) -> tuple[Array, Array]:
-        ends = {name: own.bounds(*self._views(name, seeds)) for name, own in self._free.items()}
+        ends = {name: part.bounds(*self._views(name, seeds)) for name, part in self._free.items()}
         low, high = (self._with(seeds, {n: pair[at] for n, pair in ends.items()}) for at in (0, 1))
         return low, high
 
     def limit(self, seeds: Array, inputs: Array) -> Array:
-        return self._each(lambda own, *views: own.limit(*views), seeds, inputs)
+        return self._each(lambda part, *views: part.limit(*views), seeds, inputs)
 
     def snap(self, seeds: Array, inputs: Array) -> Array:
-        return self._each(lambda own, s, i: _storable(own.space, s, own.snap(s, i)), seeds, inputs)
+        return self._each(lambda part, s, i: _storable(part, s, part.snap(s, i)), seeds, inputs)
 
     def finish(self, seeds: Array, inputs: Array) -> Array:
-        return self._each(
-            lambda own, s, i: _storable(own.space, s, own.finish(s, i)), seeds, inputs
-        )
+        return self._each(lambda part, s, i: _storable(part, s, part.finish(s, i)), seeds, inputs)
 
     def allows(self, seeds: Array, inputs: Array) -> Array:
         allowed = np.ones(len(seeds), bool)
-        for name, own in self.parts.items():
+        for name, part in self.parts.items():
             before, after = self._views(name, seeds, inputs)
-            allowed &= own.allows(before, after) if own else ~any_in_row(before != after)
+            allowed &= part.allows(before, after) if part else ~any_in_row(before != after)
         return allowed
 
     def line(self) -> Line | None:
-        (name, own), *others = self._free.items()
-        if others or not (line := own.line()):
+        (name, part), *others = self._free.items()
+        if others or not (line := part.line()):
             return None
 
         def at(seeds: Array, steps: Array) -> Array:
@@ -129,22 +125,19 @@ class PerInput(Constraint):
 
     def transforms(self) -> Transforms | None:
         """Several pictures get the same amounts, as from cameras side by side."""
-        each = {
-            name: transforms for name, own in self._free.items() if (transforms := own.transforms())
-        }
+        each = {name: found for name, part in self._free.items() if (found := part.transforms())}
         if not each:
             return None
         first = next(iter(each.values()))
-        if len(each) < len(self._free) or any(
-            k.parameters != first.parameters for k in each.values()
-        ):
+        alike = [other for other in each.values() if other.parameters == first.parameters]
+        if len(alike) < len(self._free):
             raise InputError(
                 f"Input {next(iter(each))!r} has a transform, so the other inputs need the same "
                 "one with the same limits, or must be held fixed."
             )
 
         def apply(seeds: Array, amounts: Array) -> Array:
-            changed = {n: own.apply(self.space.part(n, seeds), amounts) for n, own in each.items()}
+            changed = {n: t.apply(self.space.part(n, seeds), amounts) for n, t in each.items()}
             return self.finish(seeds, self._with(seeds, changed))
 
         return replace(first, apply=apply)
@@ -152,17 +145,18 @@ class PerInput(Constraint):
     def step(
         self, seeds: Array, inputs: Array, gradient: Array, size: float, rng: Generator
     ) -> Array:
-        """Each input takes a full step in its own unit, so that none drowns the others."""
+        """Each input's gradient is normalised alone, so that the steepest does not dominate."""
         length = np.sqrt(dot(gradient, gradient) / self.space.size)
 
-        def step(own: Constraint, seeds: Array, inputs: Array, gradient: Array) -> Array:
+        def step(part: Constraint, seeds: Array, inputs: Array, gradient: Array) -> Array:
             direction = unit_rms(gradient) * per_row(length.astype(gradient.dtype), gradient)
-            return own.step(seeds, inputs, direction, size * own.usual_step / self.usual_step, rng)
+            scaled = size * part.usual_step / self.usual_step
+            return part.step(seeds, inputs, direction, scaled, rng)
 
         return self._each(step, seeds, inputs, gradient)
 
     def corner(self, seeds: Array, inputs: Array, gradient: Array) -> Array:
-        return self._each(lambda own, *views: own.corner(*views), seeds, inputs, gradient)
+        return self._each(lambda part, *views: part.corner(*views), seeds, inputs, gradient)
 
     def reach(
         self, seeds: Array, inputs: Array, gradient: Array, gain: Array, pace: Array, rng: Generator
@@ -181,15 +175,15 @@ class PerInput(Constraint):
         return Move(self._with(seeds, {name: move.inputs for name, move in moves.items()}), total)
 
     def draw(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
-        return self._each(lambda own, s, i: own.draw(s, i, rng), seeds, inputs)
+        return self._each(lambda part, s, i: part.draw(s, i, rng), seeds, inputs)
 
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         """One input at a time, so that a climb can keep what it gained in the others."""
         chosen, mutated = rng.integers(len(self._free), size=len(seeds)), inputs.copy()
-        for at, (name, own) in enumerate(self._free.items()):
+        for at, (name, part) in enumerate(self._free.items()):
             if (rows := chosen == at).any():
                 before, now = self._views(name, seeds[rows], inputs[rows])
-                mutated[rows, self.space.spans[name]] = flat(own.mutate(before, now, rng))
+                mutated[rows, self.space.spans[name]] = flat(part.mutate(before, now, rng))
         return mutated
 
     def shrink(self, seeds: Array, inputs: Array, passes: Passes) -> Array:
@@ -206,17 +200,17 @@ class PerInput(Constraint):
             rows = changed(name)
             rows = rows[passes(rows, self._with(best[rows], {name: seeds[rows, spans[name]]}))]
             best[rows, spans[name]] = seeds[rows, spans[name]]
-        for name, own in self._free.items():
+        for name, part in self._free.items():
             if len(rows := changed(name)):
                 before, now = self._views(name, seeds[rows], best[rows])
-                smaller = own.shrink(before, now, partial(passes_with, name, rows))
+                smaller = part.shrink(before, now, partial(passes_with, name, rows))
                 best[rows, spans[name]] = flat(smaller)
         return self.finish(seeds, best)
 
 
-def _storable(space: Space, seeds: Array, inputs: Array) -> Array:
-    """Values that the input's own type holds, rounded towards the seed to stay in bounds."""
-    dtype: Any = np.dtype(space.given[0] if space.given else space.dtype)
+def _storable(part: Constraint, seeds: Array, inputs: Array) -> Array:
+    """Values that the input's type can hold, rounded towards the seed to stay in bounds."""
+    dtype: Any = np.dtype(part.space.given[0] if part.space.given else part.space.dtype)
     if dtype == inputs.dtype:
         return inputs
     if dtype.kind != "f":

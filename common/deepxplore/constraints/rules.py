@@ -51,7 +51,7 @@ def _convert(key: str, value: Any, decimal: str | None) -> Any:
     raise ValueError(f"{key} must be {wanted}, not {value!r}")
 
 
-def make_rule(name: str, settings: Any, source: str, decimal: str | None = ".") -> Rule:
+def _make_rule(name: str, settings: Any, source: str, decimal: str | None = ".") -> Rule:
     known = [field.name for field in fields(Rule)]
     try:
         settings = vars(settings) if isinstance(settings, Rule) else settings
@@ -65,8 +65,8 @@ def make_rule(name: str, settings: Any, source: str, decimal: str | None = ".") 
             if not isinstance(ends, list | tuple) or len(ends) != 2:
                 raise ValueError(f"range must be two numbers, not {ends!r}")
             given.update(min=ends[0], max=ends[1])
-        for key in given.keys() - set(known):
-            raise ValueError(f"{key!r} is not one of {', '.join(known)}")
+        if unknown := [key for key in given if key not in known]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
         rule = Rule(**{key: _convert(key, value, decimal) for key, value in given.items()})
         if rule.min is not None and rule.max is not None and rule.min > rule.max:
             raise ValueError(f"min {rule.min:g} is above max {rule.max:g}")
@@ -86,30 +86,28 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return settings
 
 
-def read_rules(path: Path) -> dict[str, Rule]:
-    """Rules by column name, from CSV (a row per feature), JSON or TOML (an entry per feature)."""
-    file, decimal = entry(must_exist(path)), "."
+def load_rules(source: Mapping[str, Any] | str | Path) -> dict[str, Rule]:
+    """From a dict, a CSV file (a row per feature), or JSON or TOML (an entry per feature)."""
+    if not isinstance(source, str | Path):
+        return {str(name): _make_rule(name, rule, "The rules") for name, rule in source.items()}
+    path = Path(source)
+    file = entry(must_exist(path))
+    decimal: str | None = "."
     with reading(path, "a features file", "docs/own-models.md shows the format."):
-        if file.name.endswith((".json", ".toml")):
+        if file.name.endswith(".toml"):
+            rules = tomllib.loads(decode_text(file.read(2**26), path))
+        elif file.name.endswith(".json"):
             text = decode_text(file.read(2**26), path)
-            toml = file.name.endswith(".toml")
-            entries = (
-                tomllib.loads(text)
-                if toml
-                else json.loads(text, object_pairs_hook=_without_repeats)
-            )
-            if not isinstance(entries, dict):
-                raise ValueError("it must map column names to their settings")
+            rules = json.loads(text, object_pairs_hook=_without_repeats)
         else:
             table = Table(file, _NAME_COLUMNS, totals=False)
             key = table.header[table.column(next(n for n in _NAME_COLUMNS if n in table))]
-            rows = [
-                dict(zip(table.header, map(str.strip, row), strict=True)) for _, row in table.rows()
-            ]
-            entries, decimal = (
-                _without_repeats([(row.pop(key), row) for row in rows]),
-                table.decimal or "",
-            )
-    if not entries:
+            cells = (map(str.strip, row) for _, row in table.rows())
+            rows = [dict(zip(table.header, row, strict=True)) for row in cells]
+            rules = _without_repeats([(row.pop(key), row) for row in rows])
+            decimal = table.decimal or None
+        if not isinstance(rules, dict):
+            raise ValueError("it must map column names to their settings")
+    if not rules:
         raise InputError(f"{path} declares no features. Add a row for each, or leave the file out.")
-    return {name: make_rule(name, own, str(path), decimal or None) for name, own in entries.items()}
+    return {name: _make_rule(name, rule, str(path), decimal) for name, rule in rules.items()}

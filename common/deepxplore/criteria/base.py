@@ -110,9 +110,8 @@ class Criterion(ABC):
 
     def merge(self, other: "Criterion") -> None:
         """Add what another run of the same criterion covered on the same model."""
-        if other.definition != self.definition or [*other.layers.values()] != [
-            *self.layers.values()
-        ]:
+        same_layers = [*other.layers.values()] == [*self.layers.values()]
+        if other.definition != self.definition or not same_layers:
             raise InputError("Coverage merges only for the same criterion and the same layers.")
         self.covered |= other.covered
 

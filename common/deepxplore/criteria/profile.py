@@ -43,10 +43,8 @@ class Profile:
         for values in filter(len, batches):
             low, high = np.minimum(low, values.min(axis=0)), np.maximum(high, values.max(axis=0))
             # Chan's update, which stays exact for neurons far from zero.
-            shift, share = (
-                values.mean(axis=0, dtype=float) - mean,
-                len(values) / (count + len(values)),
-            )
+            shift = values.mean(axis=0, dtype=float) - mean
+            share = len(values) / (count + len(values))
             squares += len(values) * values.var(axis=0, dtype=float) + count * share * shift**2
             mean, count = mean + share * shift, count + len(values)
         if not count:
@@ -85,9 +83,11 @@ class Profile:
             return cls(**{name: header[name] for name in _FACTS}, **arrays, source=str(path))
 
     def check(self, model: str, model_hash: str, preprocess: str) -> None:
-        """Refuse a model other than the one profiled."""
-        weights_alone = model_hash.partition("+")[0]  # All that the first release hashed.
-        if self.model_hash and self.model_hash not in (model_hash, weights_alone):
+        """Refuse a model other than the one profiled. Its layers are compared by the criterion."""
+        # Earlier releases hashed a network's weights alone, and functions in a way now gone.
+        same = self.model_hash in (model_hash, model_hash.partition("+")[0])
+        unknowable = model_hash.startswith("fn:") and not self.model_hash.startswith("fn:")
+        if self.model_hash and not (same or unknowable):
             cause = f"other weights or layers (those of {self.model})"
         elif self.model_hash and self.preprocess != preprocess:
             cause = f"preprocessing {self.preprocess}, not {preprocess}"

@@ -41,9 +41,8 @@ class Profiled(Criterion):
         super()._reset(layers)
 
     def merge(self, other: Criterion) -> None:
-        if isinstance(other, Profiled) and not np.array_equal(
-            other.profile.high, self.profile.high
-        ):
+        high = self.profile.high
+        if isinstance(other, Profiled) and not np.array_equal(other.profile.high, high):
             raise InputError("Coverage merges only if it was measured against the same profile.")
         super().merge(other)
 
@@ -74,9 +73,8 @@ class KMNC(Profiled):
     def _sections(self, values: Array) -> tuple[Array, Array]:
         low, high = self.profile.low, self.profile.high
         rows, neurons = np.nonzero((values >= low) & (values <= high))
-        share = (values[rows, neurons] - low[neurons]) / np.where(high > low, high - low, 1)[
-            neurons
-        ]
+        width = np.where(high > low, high - low, 1)
+        share = (values[rows, neurons] - low[neurons]) / width[neurons]
         return neurons, np.minimum((share * self.k).astype(int), self.k - 1)
 
     def hits(self, values: Array) -> Array:
@@ -139,20 +137,15 @@ class NBC(_Beyond):
     """Neuron boundary coverage: like `SNAC`, for both ends of the training range."""
 
     name = "nbc"
-
-    @property
-    def cells(self) -> int:
-        return 2
+    cells = 2
 
     @property
     def rule(self) -> str:
         return f"ends of the neurons' training ranges that some input passes{self._widened}"
 
     def hits(self, values: Array) -> Array:
-        below, above = (
-            np.fmin.reduce(values, axis=0) < self.lower,
-            np.fmax.reduce(values, axis=0) > self.upper,
-        )
+        below = np.fmin.reduce(values, axis=0) < self.lower
+        above = np.fmax.reduce(values, axis=0) > self.upper
         return np.column_stack([below, above])
 
     def goals(self) -> Array:

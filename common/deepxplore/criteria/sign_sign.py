@@ -45,7 +45,8 @@ class SignSign(Criterion):
                     fitted._sampled = True
                     break
                 count += len(conditions)
-                fitted.decisions |= {neuron: conditions} if len(conditions) else {}
+                if len(conditions):
+                    fitted.decisions[neuron] = conditions
         if not fitted.decisions:
             raise InputError(f"ssc needs two piecewise-linear layers, and {model.name} has one.")
         fitted.decisions = dict(sorted(fitted.decisions.items()))
@@ -53,14 +54,15 @@ class SignSign(Criterion):
 
     @property
     def rule(self) -> str:
-        sample = f", in a random sample of about {self.pairs:,} pairs a layer" * self._sampled
-        return f"pairs of neurons in which one alone changes the sign of the next{sample}"
+        rule = "pairs of neurons in which one alone changes the sign of the next"
+        sample = f", in a random sample of about {self.pairs:,} pairs a layer"
+        return rule + sample if self._sampled else rule
 
     def _reset(self, layers: Mapping[str, int]) -> None:
         self.layers = dict(layers)
         self.covered = np.zeros((sum(map(len, self.decisions.values())), 1), bool)
-        # A pattern of signs is known by the XOR of random keys, one for each positive condition.
-        # Its neighbours are then one key away.
+        # Zobrist hashing: a pattern of signs is the XOR of a random key for each positive
+        # condition, so flipping one sign is one more XOR.
         self._keys = np.random.default_rng(0).integers(2**63, size=len(self.covered))
         self._seen = [[self._keys[:0]] * 2 for _ in self.decisions]
         """For each decision: the patterns seen with it off, and with it on."""
@@ -96,8 +98,8 @@ class SignSign(Criterion):
             self._add(seen, theirs, span)
 
     def _add(self, seen: list[Array], patterns: list[Array], span: slice) -> None:
-        for side, own in enumerate(patterns):
-            new, opposite = np.setdiff1d(own, seen[side]), seen[1 - side]
+        for side, given in enumerate(patterns):
+            new, opposite = np.setdiff1d(given, seen[side]), seen[1 - side]
             for start in range(0, len(new) if len(opposite) else 0, 1024):
                 neighbours = new[start : start + 1024, None] ^ self._keys[span]
                 places = np.minimum(np.searchsorted(opposite, neighbours), len(opposite) - 1)

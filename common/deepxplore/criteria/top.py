@@ -54,10 +54,7 @@ class TKNP(_Top):
     """Top-k neuron patterns: how many distinct combinations of the layers' top-`k` sets occur."""
 
     name = "tknp"
-
-    @property
-    def cells(self) -> int:
-        return 0
+    cells = 0
 
     @property
     def rule(self) -> str:
@@ -78,13 +75,12 @@ class TKNP(_Top):
     def merge(self, other: Criterion) -> None:
         super().merge(other)
         assert isinstance(other, TKNP)
-        for own, others in zip(self.patterns.values(), other.patterns.values(), strict=True):
-            own |= others
+        for patterns, others in zip(self.patterns.values(), other.patterns.values(), strict=True):
+            patterns |= others
 
     def result(self) -> Coverage:
         layers = {
             path: {"covered": len(self.patterns[path]), "total": None} for path in self.layers
         }
-        return Coverage(
-            self.name, self.definition, len(self.patterns[None]), None, layers, {}, self
-        )
+        covered = len(self.patterns[None])
+        return Coverage(self.name, self.definition, covered, None, layers, {}, self)

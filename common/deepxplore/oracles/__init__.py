@@ -5,12 +5,9 @@ from typing import Any
 from .base import Oracle
 from .classes import Labels, MultiLabel
 from .embeddings import Cosine
-from .nonfinite import NonFinite
 from .per_output import PerOutput
 from .segmentation import Segmentation
-from .values import Steering, Tolerance
+from .values import NonFinite, Steering, Tolerance
 
-ORACLES: dict[str, Any] = {
-    own.name: own
-    for own in (Labels, MultiLabel, Tolerance, Steering, Cosine, Segmentation, PerOutput, NonFinite)
-}
+_KINDS = (Labels, MultiLabel, Tolerance, Steering, Cosine, Segmentation, PerOutput, NonFinite)
+ORACLES: dict[str, Any] = {kind.name: kind for kind in _KINDS}

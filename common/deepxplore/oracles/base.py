@@ -60,7 +60,7 @@ class Oracle(ABC):
 
     name: ClassVar[str] = "custom"
     task: ClassVar[str | None] = None
-    """The outputs for which it is the default, if it is the first with this task in `ORACLES`."""
+    """The kind of output that it judges. The first such oracle in `ORACLES` is the default."""
     link: ClassVar[str] = "identity"
     """What turns scores into the outputs of the paper's objective."""
     min_models: ClassVar[int] = 2
@@ -109,7 +109,7 @@ class Oracle(ABC):
         return np.allclose(answers, numbers, rtol=0, atol=slack, equal_nan=True)
 
     def facts(self, scores: Array) -> dict[str, Array]:
-        """More fields for the lines of disagreements, each with a row per input."""
+        """Extra fields to record with a disagreement, each with a row per input."""
         return {}
 
     def confidences(self, scores: Array) -> Array | None:
@@ -174,7 +174,7 @@ class Oracle(ABC):
 
 
 class Unknown(Oracle):
-    """Reads the recorded answers of a user's own oracle, whose code a run folder does not hold."""
+    """Stands in for a user's oracle, whose code a run folder lacks, to show its answers."""
 
     def margin(self, scores: Array) -> Array:
-        raise TypeError("A recorded oracle of a user's own cannot judge.")
+        raise TypeError("The stand-in for a user's oracle cannot judge.")

@@ -16,10 +16,7 @@ _NEAREST = 3
 
 class _Classifier(Oracle):
     decides_at_boundaries = True
-
-    @property
-    def safety(self) -> float:
-        return 1e-3
+    safety = 1e-3
 
     def near_tie(self, scores: Array) -> Array:
         # 8-bit rounding moves a probability by several hundredths at a boundary.
@@ -73,13 +70,13 @@ class Labels(_Classifier):
         return np.stack([classes, shares.astype(np.float64).round(3)], axis=-1)
 
     def support(self, seed_scores: Array) -> Array:
-        # Minus the other classes: the same function as the class's own probability less one,
-        # but its gradient survives float32 when that probability rounds to 1.
+        # Minus the other classes' probabilities has the same gradient as the top class's
+        # probability, but does not vanish in float32 when that probability rounds to 1.
         classes = np.arange(seed_scores.shape[-1])
         return -(classes != self.answers(seed_scores)[0][:, None]).astype(np.float32)
 
     def score_support(self, seed_scores: Array) -> Array:
-        return self.support(seed_scores) + 1  # The class's own logit.
+        return self.support(seed_scores) + 1  # The top class's logit.
 
     def directions(self, scores: Array) -> Directions:
         """For each model, raise one of the nearest rival classes above its top class."""

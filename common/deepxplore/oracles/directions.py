@@ -36,11 +36,8 @@ def over_boundaries(scores: Array, lead: Array, terms: Sequence[tuple[Array, Any
     models, count, each = lead.shape
 
     def weights(choice: Array) -> Array:
-        (model, boundary), rows, result = (
-            np.divmod(choice, each),
-            np.arange(count),
-            _no_weights(scores),
-        )
+        model, boundary = np.divmod(choice, each)
+        rows, result = np.arange(count), _no_weights(scores)
         for term in terms:
             output, weight = (np.broadcast_to(a, lead.shape)[model, rows, boundary] for a in term)
             result[rows, model, output] = weight
@@ -84,7 +81,7 @@ def apart(scores: Array, distance: float | Array) -> Directions:
 
 
 def up_the_margin(margin: Callable[[Array], Array], scores: Array) -> Directions:
-    """For any oracle: up the measured slope of its margin, and otherwise just apart."""
+    """For any oracle: up its margin's numerical slope, then each pair of models apart."""
     scores = scores.astype(np.float64)
     here, slopes = np.asarray(margin(scores), np.float64), _no_weights(scores)
     nudge = 1e-4 * (np.abs(scores).max(axis=(0, 2)) + 1e-6)

@@ -32,7 +32,7 @@ def _distances(first: Array, second: Array) -> Array:
 
 def _widest(vectors: Array) -> Array:
     units = _unit(vectors)[0]
-    return np.max([_distances(units[at:], own).max(axis=0) for at, own in enumerate(units)], axis=0)
+    return np.max([_distances(units[at:], one).max(axis=0) for at, one in enumerate(units)], axis=0)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Cosine(Oracle):
         def weights(choice: Array) -> Array:
             first, second = pairs[choice].T
             along, chord = _unit(units[first, rows] - units[second, rows])
-            # Equal vectors may part in any direction but their own.
+            # Equal vectors have no chord, so push along the axis that is most across them.
             across = np.arange(width) == np.abs(units[first, rows]).argmin(axis=1)[:, None]
             along = np.where(chord > _ANGLE_ERROR, along, across)
             result = np.zeros((count, models, width), np.float32)
@@ -101,12 +101,12 @@ class Cosine(Oracle):
         values = np.array(answer, np.float64, ndmin=1)
         if not values.any():
             return "a zero vector"
-        shown = ", ".join(f"{value:.2g}" for value in values[:3]) + ", …" * (len(values) > 3)
-        return f"[{shown}] of length {np.linalg.norm(values):.3g}"
+        shown = ", ".join(f"{value:.2g}" for value in values[:3])
+        return f"[{shown}{', …' if len(values) > 3 else ''}] of length {np.linalg.norm(values):.3g}"
 
     def difference_text(self, answers: Sequence[Any]) -> str:
         vectors = np.array(answers, np.float64).reshape(len(answers), -1)
-        if len({own.any() for own in vectors}) > 1:
+        if len({vector.any() for vector in vectors}) > 1:
             return "a zero vector against a non-zero one"
         return f"cosine distance {_widest(vectors):.4g}"
 

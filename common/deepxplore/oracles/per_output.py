@@ -1,7 +1,7 @@
 """The oracle for models with several outputs."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
@@ -42,18 +42,19 @@ class PerOutput(Oracle):
     oracles: Mapping[str, Oracle] = field(default_factory=dict, metadata=HOLDS_PARTS)
     layout: Sequence[_Output] = field(default=(), repr=False)
     name = "per-output"
+    safety = 1e-3
 
     def __post_init__(self) -> None:
-        for name, own in self.oracles.items():
-            if not isinstance(own, Oracle) or not own.needs_finite_scores:
+        for name, oracle in self.oracles.items():
+            if not isinstance(oracle, Oracle) or not oracle.needs_finite_scores:
                 raise InputError(
                     f"Output {name!r} needs an oracle that compares values, such as "
-                    f"dx.Tolerance(2), not {own!r}."
+                    f"dx.Tolerance(2), not {oracle!r}."
                 )
         vars(self).update(
-            oracles={str(name): own for name, own in self.oracles.items()},
-            layout=[_Output(*own) for own in self.layout],
-            decides_at_boundaries=all(own.decides_at_boundaries for own in self.oracles.values()),
+            oracles={str(name): oracle for name, oracle in self.oracles.items()},
+            layout=[_Output(*output) for output in self.layout],
+            decides_at_boundaries=all(o.decides_at_boundaries for o in self.oracles.values()),
         )
 
     def by_output(self) -> Mapping[str, Oracle]:
@@ -68,29 +69,25 @@ class PerOutput(Oracle):
             )
         oracles, layout = {}, []
         for head in heads:
-            oracles[head.name] = own = self.oracles[head.name].for_outputs([head])
-            answer = own.answers(np.ones((2, 1, math.prod(head.score_shape)), np.float32))
+            oracles[head.name] = oracle = self.oracles[head.name].for_outputs([head])
+            answer = oracle.answers(np.ones((2, 1, math.prod(head.score_shape)), np.float32))
             if answer.dtype.kind not in "fiub":
                 raise InputError(f"The oracle of output {head.name!r} must answer in numbers.")
             whole = answer.dtype.kind != "f"
             layout.append(_Output(head.name, head.score_shape, answer.shape[2:], whole))
         return replace(self, oracles=oracles, layout=layout)
 
-    @property
-    def safety(self) -> float:
-        return 1e-3
-
-    def _each(self) -> Iterator[tuple[Oracle, slice]]:
+    def _each(self, scores: Array) -> list[tuple[Oracle, Array]]:
         """Each output's oracle, and its columns of the scores."""
-        oracles = [self.oracles[output.name] for output in self.layout]
-        return zip(oracles, _spans([output.score_shape for output in self.layout]), strict=True)
+        spans = zip(self.layout, _spans([out.score_shape for out in self.layout]), strict=True)
+        return [(self.oracles[output.name], scores[..., span]) for output, span in spans]
 
     def _unit(self, oracle: Oracle) -> float:
-        """The factor that makes an oracle's safety ours, so that margins can be compared."""
+        """The factor that scales an oracle's margins to this one's `safety`."""
         return self.safety / oracle.safety if oracle.safety else 1
 
     def _margins(self, scores: Array) -> Array:
-        return np.stack([self._unit(own) * own.margin(scores[..., at]) for own, at in self._each()])
+        return np.stack([self._unit(o) * o.margin(part) for o, part in self._each(scores)])
 
     def _of_deciding(self, scores: Array, values: Sequence[Array]) -> Array:
         """Per input, the value of the output with the largest margin."""
@@ -106,45 +103,43 @@ class PerOutput(Oracle):
         return {"differing_outputs": names}
 
     def gap(self, scores: Array) -> Array:
-        return self._of_deciding(scores, [own.gap(scores[..., at]) for own, at in self._each()])
+        return self._of_deciding(scores, [o.gap(part) for o, part in self._each(scores)])
 
     def near_tie(self, scores: Array) -> Array:
-        ties = np.stack([own.near_tie(scores[..., at]) for own, at in self._each()])
+        ties = np.stack([o.near_tie(part) for o, part in self._each(scores)])
         return np.asarray((ties | (self._margins(scores) <= 0)).all(axis=0))
 
     def differs_by_a_tie(self, scores: Array) -> Array:
-        return np.any([own.differs_by_a_tie(scores[..., at]) for own, at in self._each()], axis=0)
+        return np.any([o.differs_by_a_tie(part) for o, part in self._each(scores)], axis=0)
 
     def dissenter(self, scores: Array, seed_scores: Array) -> Array:
-        each = [own.dissenter(scores[..., at], seed_scores[..., at]) for own, at in self._each()]
-        return self._of_deciding(scores, each)
+        pairs = zip(self._each(scores), self._each(seed_scores), strict=True)
+        return self._of_deciding(scores, [o.dissenter(now, seed) for (o, now), (_, seed) in pairs])
 
     def support(self, seed_scores: Array) -> Array:
-        # One link cannot serve all outputs, so each backs its answer by its scores.
-        each = [
-            self._unit(own) * own.score_support(seed_scores[..., at]) for own, at in self._each()
-        ]
+        # The outputs may have different links, so the weights apply to the raw scores.
+        each = [self._unit(o) * o.score_support(part) for o, part in self._each(seed_scores)]
         return np.concatenate(each, axis=1, dtype=np.float32)
 
     def directions(self, scores: Array) -> Directions:
         """Those of every output, one after the other."""
-        each = [(self._unit(own), at, own.directions(scores[..., at])) for own, at in self._each()]
-        ranges = _spans([own.shortfall.shape[1:] for _, _, own in each])
+        each = [(self._unit(o), o.directions(part)) for o, part in self._each(scores)]
+        spans = _spans([ways.shortfall.shape[1:] for _, ways in each])
 
         def weights(choice: Array) -> Array:
             result = np.zeros(scores.swapaxes(0, 1).shape, np.float32)
-            for (unit, columns, own), span in zip(each, ranges, strict=True):
+            for (unit, ways), span, (_, part) in zip(each, spans, self._each(result), strict=True):
                 if (chosen := (span.start <= choice) & (choice < span.stop)).any():
-                    own_choice = np.where(chosen, choice - span.start, 0)
-                    result[chosen, :, columns] = unit * own.weights(own_choice)[chosen]
+                    index = np.where(chosen, choice - span.start, 0)
+                    part[chosen] = unit * ways.weights(index)[chosen]
             return result
 
-        shortfall = np.concatenate([unit * own.shortfall for unit, _, own in each], axis=1)
-        return Directions(shortfall, np.concatenate([own.models for *_, own in each], 1), weights)
+        shortfall = np.concatenate([unit * ways.shortfall for unit, ways in each], axis=1)
+        return Directions(shortfall, np.concatenate([ways.models for _, ways in each], 1), weights)
 
     def answers(self, scores: Array) -> Array:
-        each = [own.answers(scores[..., at]) for own, at in self._each()]
-        rows = [own.reshape(*own.shape[:2], math.prod(own.shape[2:])) for own in each]
+        each = [oracle.answers(part) for oracle, part in self._each(scores)]
+        rows = [part.reshape(*part.shape[:2], math.prod(part.shape[2:])) for part in each]
         return np.concatenate(rows, axis=2, dtype=np.promote_types(scores.dtype, np.float32))
 
     def split(self, answers: Sequence[Any], class_names: Sequence[str] = ()) -> dict[str, Answers]:
@@ -152,17 +147,17 @@ class PerOutput(Oracle):
         rows, parts = np.asarray(answers, np.float64), {}
         spans = _spans([output.answer_shape for output in self.layout])
         for output, span in zip(self.layout, spans, strict=True):
-            own = rows[:, span].reshape(len(rows), *output.answer_shape)
-            own = own.astype(int) if output.answers_are_whole else own
+            values = rows[:, span].reshape(len(rows), *output.answer_shape)
+            values = values.astype(int) if output.answers_are_whole else values
             names = class_names if len(class_names) == output.score_shape[-1] else ()
-            parts[output.name] = Answers(self.oracles[output.name], own.tolist(), names)
+            parts[output.name] = Answers(self.oracles[output.name], values.tolist(), names)
         return parts
 
     def confirms(self, scores: Array, listed: Sequence[Any]) -> bool:
         if np.shape(listed) != self.answers(scores)[:, 0].shape:
             return False
-        pairs = zip(self._each(), self.split(listed).values(), strict=True)
-        return all(own.confirms(scores[..., at], part.answers) for (own, at), part in pairs)
+        pairs = zip(self._each(scores), self.split(listed).values(), strict=True)
+        return all(oracle.confirms(part, told.answers) for (oracle, part), told in pairs)
 
     def answer_text(self, answer: Any, class_names: Sequence[str]) -> str:
         parts = self.split([answer], class_names)

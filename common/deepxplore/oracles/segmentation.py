@@ -41,6 +41,7 @@ class Segmentation(Oracle):
     task = "segmentation"
     decides_at_boundaries = True
     drawn_as = "masks"
+    safety = 1e-3
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
@@ -57,10 +58,6 @@ class Segmentation(Oracle):
                 "output='segmentation', or name it in output={...} and oracle={...}."
             )
         return replace(self, shape=heads[0].score_shape)
-
-    @property
-    def safety(self) -> float:
-        return 1e-3
 
     @property
     def _needed(self) -> int:
@@ -84,7 +81,7 @@ class Segmentation(Oracle):
         return _Ranking(top[..., 0], rival[..., 0], lead[..., 0])
 
     def margin(self, scores: Array) -> Array:
-        """The lead of the last pixel that is needed, so that all before it are at least as safe."""
+        """With n pixels needed, the lead of the nth most clearly differing pixel."""
         top, _, leads = self._rank(scores)
         signed = np.where(_differ(top), 1, -1) * leads.min(axis=0)
         return np.partition(signed, -self._needed, axis=1)[:, -self._needed] - float_error(scores)
@@ -109,7 +106,7 @@ class Segmentation(Oracle):
 
     def support(self, seed_scores: Array) -> Array:
         """The mean lead of the pixels that are nearest to another class."""
-        top, rival, lead = (own[0] for own in self._rank(seed_scores[:1]))
+        top, rival, lead = (field[0] for field in self._rank(seed_scores[:1]))
         return -self._towards_rivals(top, rival, lead)
 
     def _towards_rivals(self, top: Array, rival: Array, cost: Array) -> Array:
@@ -136,8 +133,8 @@ class Segmentation(Oracle):
         signs = np.concatenate([alone, alone - (1 - alone) / max(models - 1, 1)])
 
         def weights(choice: Array) -> Array:
-            own = (choice % models, np.arange(count))
-            push = self._towards_rivals(top[own], rival[own], cost[own])
+            at = (choice % models, np.arange(count))
+            push = self._towards_rivals(top[at], rival[at], cost[at])
             return signs[choice, :, None] * push[:, None]
 
         owners = np.broadcast_to(signs != 0, (count, *signs.shape))
@@ -150,7 +147,7 @@ class Segmentation(Oracle):
             f"{counts[at] / counts.sum():.0%} {class_text(int(labels[at]), class_names)}"
             for at in np.argsort(-counts, kind="stable")[:3]
         ]
-        return ", ".join(shown) + ", …" * (len(labels) > 3)
+        return ", ".join([*shown, "…"] if len(labels) > 3 else shown)
 
     def difference_text(self, answers: Sequence[Any]) -> str:
         return f"{_differ(np.asarray(answers)).mean():.1%} of the pixels differ"

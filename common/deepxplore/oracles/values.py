@@ -1,4 +1,4 @@
-"""Oracles for models that give values."""
+"""Oracles that read scores as plain values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,8 +35,6 @@ class Tolerance(Oracle):
         return np.abs(answers - labels) <= self.tolerance
 
     def directions(self, scores: Array) -> Directions:
-        if type(self).margin is not Tolerance.margin:  # A subclass with a rule of its own.
-            return super().directions(scores)
         return apart(scores, self.tolerance)
 
 
@@ -75,3 +73,21 @@ class Steering(Tolerance):
 
     def _apart(self, first: Array, second: Array) -> Array:
         return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.
+
+
+@dataclass(frozen=True)
+class NonFinite(Oracle):
+    """Fails when any model gives NaN or an infinite value. One model is enough."""
+
+    name = "nonfinite"
+    min_models = 1
+    needs_finite_scores = False
+
+    def margin(self, scores: Array) -> Array:
+        return np.where(np.isfinite(scores).all(axis=(0, 2)), -1.0, 1.0)
+
+    def gap(self, scores: Array) -> Array:
+        return np.zeros(scores.shape[1])
+
+    def dissenter(self, scores: Array, seed_scores: Array) -> Array:
+        return np.isfinite(scores).all(axis=2).argmin(axis=0)

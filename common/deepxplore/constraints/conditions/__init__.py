@@ -1,4 +1,4 @@
 """Realistic conditions: transforms with a few bounded parameters, which a finding records."""
 
 from .camera import SINGLE_CONDITIONS, Camera
-from .own import Transform
+from .transform import Transform

@@ -12,11 +12,11 @@ from ...core.arrays import Array
 from ...core.errors import InputError
 from ...spaces import Space
 from ..parameters import Parameter
-from ..windows import check_fit
+from ..windows import check_picture
 from . import effects
-from .base import Transforming
+from .transform import Transforming
 
-# In the order in which light meets them, and with the values at which each still means something.
+# In the order in which they are applied, each with the widest limits that a user may set.
 _POSSIBLE = (
     Parameter("scale", 0.1, 10, 1, "times", ("smaller", "larger")),
     Parameter("rotation", -180, 180, 0, "degrees", ("clockwise", "anticlockwise")),
@@ -36,8 +36,11 @@ def _condition(parameter: str) -> str:
     return parameter.partition("_")[0]
 
 
+_CONDITIONS = [*dict.fromkeys(_condition(p.name) for p in _POSSIBLE)]
+
+
 def _default_limits(height: int, width: int) -> dict[str, Any]:
-    """A small picture has no detail to spare for noise or JPEG."""
+    """Small pictures get milder noise and JPEG, which would otherwise erase them."""
     side = min(height, width)
     return {
         "scale": 1.25,
@@ -91,33 +94,32 @@ class Camera(Transforming):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        conditions = [*dict.fromkeys(_condition(own.name) for own in _POSSIBLE)]
         self.only = [self.only] if isinstance(self.only, str) else [*self.only]
-        for name in set(self.only).difference(conditions):
+        if unknown := [name for name in self.only if name not in _CONDITIONS]:
             raise InputError(
-                f"There is no condition {name!r}. Choose from {', '.join(conditions)}."
+                f"There is no condition {unknown[0]!r}. Choose from {', '.join(_CONDITIONS)}."
             )
         if not isinstance(self.limits, Mapping):
             raise InputError(f'limits must be like {{"blur": 3}}, not {self.limits!r}.')
-        known = {name for own in self._used for name in (own.name, _condition(own.name))}
-        for name in self.limits.keys() - known:
+        known = {name for p in self._used for name in (p.name, _condition(p.name))}
+        if unknown := [name for name in self.limits if name not in known]:
             raise InputError(
-                f"The {self.name} constraint has no {name!r} to limit. It has "
+                f"The {self.name} constraint has no {unknown[0]!r} to limit. It has "
                 f"{', '.join(sorted(known))}."
             )
         given = {
             p: self.limits.get(p.name, self.limits.get(_condition(p.name))) for p in self._used
         }
-        self.limits = {p.name: _range(p, own) for p, own in given.items() if own is not None}
+        self.limits = {p.name: _range(p, limit) for p, limit in given.items() if limit is not None}
 
     @property
     def _used(self) -> list[Parameter]:
-        return [own for own in _POSSIBLE if not self.only or _condition(own.name) in self.only]
+        return [p for p in _POSSIBLE if not self.only or _condition(p.name) in self.only]
 
     def bind(self, space: Space) -> Self:
-        check_fit(self.name, space, (1, 1))
+        check_picture(self.name, space)
         bound, defaults = super().bind(space), _default_limits(*space.shape[:2])
-        bound.limits = {own.name: _range(own, defaults[own.name]) for own in self._used}
+        bound.limits = {p.name: _range(p, defaults[p.name]) for p in self._used}
         bound.limits.update(self.limits)
         if not bound.transforms().sides:
             raise InputError(
@@ -149,4 +151,4 @@ def _single(condition: str) -> type[Camera]:
     return Single
 
 
-SINGLE_CONDITIONS = [*map(_single, dict.fromkeys(_condition(own.name) for own in _POSSIBLE))]
+SINGLE_CONDITIONS = [_single(condition) for condition in _CONDITIONS]

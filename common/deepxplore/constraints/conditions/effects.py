@@ -90,7 +90,7 @@ def rain(picture: Array, percent: float, pattern: int) -> Array:
     from PIL import Image, ImageDraw
 
     (height, width), random = picture.shape[:2], np.random.RandomState(pattern)
-    # Drawn at a size of their own, so that they are as thin on any picture.
+    # Drawn on a canvas of fixed size, so that streaks look alike on any picture.
     zoom = 448 / min(height, width)
     canvas = Image.new("L", (round(width * zoom), round(height * zoom)))
     length, thickness, slant = 36, 2, random.uniform(-0.35, 0.35)

@@ -13,17 +13,19 @@ from ...spaces.binning import Bins
 
 MOST_COLUMNS = 200
 _BINS = 12
-# A pair of bins is ruled out if chance would give it this many rows and it has none, or if it has
-# a fiftieth of those.
+# A pair of bins is ruled out if chance would give it 3 rows or more, and it has at most 1/50 of
+# that many.
 _LEAST_EXPECTED, _RARITY = 3, 50
 _LEAST_ROWS_PER_VALUE = 4
 
 
 @dataclass(frozen=True)
 class Relations:
-    """Attributes:
-    ties: Groups of columns that determine each other, each with the rows of values that occur.
-    ruled_out: [bins, bins]. The pairs that the data all but rules out.
+    """Which values go together.
+
+    Attributes:
+        ties: Groups of columns that determine each other, each with the rows of values that occur.
+        ruled_out: [bins, bins]. The pairs that the data all but rules out.
     """
 
     bins: Bins
@@ -35,7 +37,7 @@ class Relations:
         bins = Bins.of(space, rows, _BINS)
         if space.size > MOST_COLUMNS:
             return cls(bins, [], np.zeros((0, 0), bool))
-        ties = [(own, _distinct(rows[:, own])) for own in _tied_groups(rows)]
+        ties = [(group, _distinct(rows[:, group])) for group in _tied_groups(rows)]
         return cls(bins, ties, _ruled_out(bins, bins(rows)))
 
     def conflicts(self, bins: Array, changed: Array) -> Array:
@@ -54,20 +56,19 @@ class Relations:
         return kept
 
     def tied_to(self, column: int, rows: Array) -> list[int]:
-        """The columns that rule out a fifth of this one's rows, for a tenth of the rows."""
-        tied = {at for own, _ in self.ties if column in own for at in own.tolist()}
+        """Its ties, and columns where 10% of the rows each rule out 20% of this one's values."""
+        tied = {at for group, _ in self.ties if column in group for at in group.tolist()}
         if self.ruled_out.size:
             counts = np.bincount(self.bins(rows[:50_000]).ravel(), minlength=self.bins.total)
-            shares, own = counts / min(len(rows), 50_000), self.bins.span(column)
-            binding = shares * (shares[own] @ self.ruled_out[own] >= 0.2)
-            tied |= {
-                *np.flatnonzero(np.add.reduceat(binding, self.bins.starts[:-1]) >= 0.1).tolist()
-            }
+            shares, span = counts / min(len(rows), 50_000), self.bins.span(column)
+            binding = shares * (shares[span] @ self.ruled_out[span] >= 0.2)
+            by_column = np.add.reduceat(binding, self.bins.starts[:-1])
+            tied.update(np.flatnonzero(by_column >= 0.1).tolist())
         return sorted(tied - {column})
 
     def to_config(self) -> dict[str, Any]:
         return {
-            "edges": [own.tolist() for own in self.bins.edges],
+            "edges": [edges.tolist() for edges in self.bins.edges],
             "ties": [
                 [columns.tolist(), np.where(np.isnan(rows), None, rows).tolist()]  # type: ignore[call-overload]
                 for columns, rows in self.ties
@@ -77,10 +78,11 @@ class Relations:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Relations":
-        bins = Bins([np.array(own, float) for own in config["edges"]])
-        ruled_out = np.zeros((bins.total * (len(bins.edges) <= MOST_COLUMNS),) * 2, bool)
+        bins = Bins([np.array(edges, float) for edges in config["edges"]])
+        size = bins.total if len(bins.edges) <= MOST_COLUMNS else 0
+        ruled_out = np.zeros((size, size), bool)
         ruled_out[*np.array(config["ruled_out"], int).reshape(-1, 2).T] = True
-        ties = [(np.array(own, int), np.array(rows, float)) for own, rows in config["ties"]]
+        ties = [(np.array(group, int), np.array(rows, float)) for group, rows in config["ties"]]
         return cls(bins, ties, ruled_out | ruled_out.T)
 
 
@@ -131,14 +133,14 @@ def _determines(first: Array, second: Array) -> bool:
 def _links(rows: Array) -> Iterator[tuple[int, int]]:
     from scipy.stats import rankdata
 
-    codes = [np.unique(own, return_inverse=True)[1] for own in rows.T]
+    codes = [np.unique(column, return_inverse=True)[1] for column in rows.T]
     with np.errstate(all="ignore"):
         together = np.abs(np.atleast_2d(np.corrcoef(rankdata(codes, axis=1))))
     for a, b in combinations(range(len(codes)), 2):
         in_step = together[a, b] > 0.9995 and min(codes[a].max(), codes[b].max()) > 30
         if in_step or _determines(codes[a], codes[b]) or _determines(codes[b], codes[a]):
             yield a, b
-    # Flags side by side, of which just one is ever set, are one category.
+    # Neighbouring 0/1 columns with exactly one 1 in every row are a one-hot category.
     is_flag = np.asarray(np.isin(rows, (0, 1)).all(axis=0))
     for start in np.flatnonzero(is_flag).tolist() if len(rows) >= 20 else ():
         end = start + np.append(is_flag[start:], False).argmin()
@@ -152,4 +154,4 @@ def _tied_groups(rows: Array) -> list[Array]:
     groups = DisjointSet(range(rows.shape[1]))
     for first, second in _links(rows[: max(2000, 4_000_000 // rows.shape[1] ** 2)]):
         groups.merge(first, second)
-    return [np.array(sorted(own)) for own in groups.subsets() if len(own) > 1]
+    return [np.array(sorted(group)) for group in groups.subsets() if len(group) > 1]

@@ -23,14 +23,11 @@ class Requirement:
     def __init__(self, text: str, space: Space) -> None:
         self._text, self._space, quoted = text, space, _QUOTED.findall(text)
         try:
-            tree = ast.parse(
-                _QUOTED.sub(lambda own: f"_{quoted.index(own[1])}", text).strip(), mode="eval"
-            )
+            source = _QUOTED.sub(lambda name: f"_{quoted.index(name[1])}", text)
+            tree = ast.parse(source.strip(), mode="eval")
             if not all(isinstance(node, _ALLOWED) for node in ast.walk(tree)):
                 raise ValueError("only comparisons, arithmetic, and, or and not are allowed")
-            self._columns = self._rename(
-                [n for n in ast.walk(tree) if isinstance(n, ast.Name)], quoted
-            )
+            self._columns = self._rename(tree, quoted)
             self._expression = ast.unparse(tree)
             self.holds(np.broadcast_to(space.low, (1, space.size)))
         except Exception as error:
@@ -39,10 +36,11 @@ class Requirement:
                 "\"age >= 21 or `marital-status` == 'Never-married'\"."
             ) from error
 
-    def _rename(self, names: Sequence[ast.Name], quoted: Sequence[str]) -> list[int]:
-        given, header = {f"_{quoted.index(own)}": own for own in quoted}, self._space.feature_names
-        columns = []
-        for node in names:
+    def _rename(self, tree: ast.AST, quoted: Sequence[str]) -> list[int]:
+        """Give the names in the tree the form `c3`, and return those column numbers."""
+        given = {f"_{quoted.index(name)}": name for name in quoted}
+        header, columns = self._space.feature_names, []
+        for node in (node for node in ast.walk(tree) if isinstance(node, ast.Name)):
             [found] = match([name := given.get(node.id, node.id)], header)
             if found is None:
                 raise ValueError(f"the seeds have no column {name!r}")
@@ -51,15 +49,11 @@ class Requirement:
         return sorted({*columns})
 
     def holds(self, rows: Array) -> Array:
-        frame = self._space.frame(rows, self._columns).set_axis(
-            [f"c{at}" for at in self._columns], axis=1
-        )
+        frame = self._space.frame(rows, self._columns)
+        frame.columns = [f"c{at}" for at in self._columns]
         for name in frame.select_dtypes(["object", "category"]):
-            frame[name] = (
-                frame[name]
-                .astype(object)
-                .map(lambda own: own.strip() if isinstance(own, str) else own)
-            )
+            cells = frame[name].astype(object)
+            frame[name] = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
         result = frame.eval(self._expression, engine="python", local_dict={}, global_dict={})
         if getattr(result, "dtype", np.dtype(float)).kind != "b":
             raise ValueError("it is not true or false for each row")

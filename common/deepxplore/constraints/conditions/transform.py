@@ -1,19 +1,48 @@
-"""A user's own transform."""
+"""Constraints that are a function of the seed and a few numbers."""
 
 import inspect
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import InputError, brief
 from ...core.hashing import stable_hash
-from ..parameters import Parameter
-from .base import Transforming
+from ..base import Constraint
+from ..parameters import Parameter, Transforms
+
+
+@dataclass(eq=False)
+class Transforming(Constraint):
+    """Two files cannot tell whether one is a transform of the other, so `project` takes any input.
+    The gate instead applies the recorded amounts again.
+    """
+
+    lists_all: ClassVar[bool] = False
+
+    @abstractmethod
+    def parameters(self) -> Sequence[Parameter]: ...
+
+    @abstractmethod
+    def transformed(self, seed: Array, amounts: dict[str, float]) -> Array:
+        """One input, before it is clipped and rounded."""
+
+    def project(self, seeds: Array, inputs: Array) -> Array:
+        return inputs
+
+    def transforms(self) -> Transforms:
+        return Transforms(self.parameters(), self._apply, self.lists_all)
+
+    def _apply(self, seeds: Array, amounts: Array) -> Array:
+        transforms, inputs = self.transforms(), np.empty_like(seeds)
+        for row, seed in enumerate(seeds):
+            inputs[row] = self.transformed(seed.copy(), transforms.named(amounts[row]))
+        return self.finish(seeds, inputs)
 
 
 @dataclass(eq=False, init=False)
@@ -44,8 +73,10 @@ class Transform(Transforming):
             raise InputError(
                 'Give a function and its bounds, as in dx.Transform(f, {"g": (1, 2)}).'
             )
-        self.function, self.code = function, stable_hash(function)[:16]
+        self.function = function
         self._parameters = [self._parameter(n, bounds[n], n in integers) for n in bounds]
+        # A run records these two, so that `resume` notices another function or other bounds.
+        self.code = stable_hash(function)[:16]
         self.bounds_by_name = {p.name: (p.low, p.neutral, p.high) for p in self._parameters}
 
     def _parameter(self, name: str, bounds: Any, whole: bool) -> Parameter:
@@ -53,7 +84,7 @@ class Transform(Transforming):
             low, *neutral, high = map(float, bounds)
             if low < high and math.isfinite(high - low) and len(neutral) < 2:
                 choices = (*neutral, self._default(name), 0.0, 1.0, low)
-                inside = (own for own in choices if own is not None and low <= own <= high)
+                inside = (x for x in choices if x is not None and low <= x <= high)
                 return Parameter(name, low, high, next(inside), step=float(whole))
         raise InputError(f"The bounds of {name!r} must be like (0, 2.5), not {bounds!r}.")
 
