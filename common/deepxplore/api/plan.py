@@ -10,10 +10,10 @@ from ..constraints import CONSTRAINTS
 from ..constraints.windows import as_pair
 from ..core.errors import InputError, check_number
 from ..core.parts import Registry, describe, is_custom
+from ..core.resizing import Resizing
 from ..core.text import names_in
 from ..methods import METHODS
 from ..oracles import ORACLES, PerOutput
-from ..readers.resizing import Resizing
 from ..runs.describe import plain_data
 
 

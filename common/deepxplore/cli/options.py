@@ -6,13 +6,13 @@ from typing import Any
 from ..constraints import CONSTRAINTS
 from ..core.devices import DEVICES
 from ..core.parts import has_defaults
+from ..core.resizing import RESIZE_METHODS
 from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
 from ..methods.concolic import NORMS, USING
 from ..models.loading import LAYOUTS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
-from ..readers.resizing import RESIZE_METHODS
 from . import parsing
 
 MODEL_HELP = (

@@ -14,13 +14,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..core.resizing import as_image
 from ..core.shapes import Shape, image_shape, layout
 from ..readers.choosing import match
 from ..spaces import Space
 from .adapters.base import Adapter, Input
 from .adapters.engines.base import Engine
 from .preprocessing import PREPROCESSING, Preprocess, Preprocessing
-from .resizing import as_image
 
 # Types that hold numbers which float32 does not.
 _WIDE = ("float64", "int32", "int64", "uint32", "uint64")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from .resizing import INTERPOLATIONS, Resize
+from ..core.resizing import INTERPOLATIONS, Resize
 
 Preprocess = Callable[[Any], Any]
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief
+from ..core.resizing import Resizing
 from ..spaces import Space
+from . import limits
 from .files import Entry
-from .resizing import Resizing
 from .seeds import Seeds, UnreadableSeedError, digest
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def read_image(file: Entry, shape: tuple[int, ...], resizing: Resizing) -> Array
             # As a viewer shows it. The colour under a transparent pixel is arbitrary.
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
-        return resizing(image.convert(_MODES[channels]), height, width).reshape(shape)
+        return resizing(image.convert(_MODES[channels]), height, width, limits.MAX_IMAGE_PIXELS)
 
 
 def _usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:

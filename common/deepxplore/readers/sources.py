@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError, reading
 from ..core.files import must_exist
+from ..core.resizing import Resizing
 from ..core.shapes import Shape, image_shape
 from . import limits
 from .arrays import array_names, array_seeds, read_hdf5, read_npy, read_npz
@@ -20,7 +21,6 @@ from .idx import read_header, read_idx
 from .images import image_files, image_seeds
 from .named import Declared, ReadPart, dict_seeds, file_seeds, has_several
 from .pipelines import pipeline_seeds
-from .resizing import Resizing
 from .rows import sheet_seeds
 from .seeds import Seeds
 from .sheets import TABLES, TEXT_TABLES, frame_sheet, open_sheet
@@ -113,7 +113,11 @@ def _from_path(
     files = list_files(path, nested_archives=False)
     if images := image_files(files):
         seeds = image_seeds(images, str(path), image_shape(expected), resize=resizing)
-        note = resizing.describe(*seeds.space.shape[:2])
+        how = "scaled and cut to their central" if resizing.centre else "stretched to"
+        note = (
+            f"Images are {how} {seeds.space.shape[0]}x{seeds.space.shape[1]} pixels with the "
+            f"{resizing.method} method (--resize chooses another)."
+        )
         return with_classes(replace(seeds, notes=(note,)), path, images)
     if len(files) != 1:
         raise InputError(f"{path} holds no images. {_FORMS}")

@@ -26,11 +26,7 @@ def as_picture(space: Space, values: Array) -> Array:
 
 def shown_pair(run: Run, finding: Finding) -> tuple[Space, Array, Array]:
     """A picture's space, seed and finding. Of several pictures, the first that changed."""
-    space, seed, found = run.space, run.load(finding.seed_file), run.load(finding.file)
-    if names := [name for name, part in space.parts.items() if part.is_picture]:
-        name = max(names, key=lambda name: bool(space.part(name, seed != found).any()))
-        return space.parts[name], space.part(name, seed), space.part(name, found)
-    return space, seed, found
+    return run.space.form.shown(run.load(finding.seed_file), run.load(finding.file))
 
 
 def panels(run: Run, space: Space, seed: Array, found: Array) -> list[Array]:

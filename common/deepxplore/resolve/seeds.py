@@ -7,10 +7,10 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import is_run_folder
+from ..core.resizing import Resizing
 from ..core.shapes import image_shape
 from ..models.base import Model
 from ..readers.choosing import Wanted
-from ..readers.resizing import Resizing
 from ..readers.seeds import Seeds
 from ..readers.sources import check_path, read_seeds, read_several
 from ..runs.run import Run

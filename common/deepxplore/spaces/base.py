@@ -1,19 +1,23 @@
-"""What a valid input is: its shape, range and grid, in the user's own units."""
+"""What a valid input is: its shape, range and grid, in the user's units."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import accumulate
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, differs, flat
+from ..core.arrays import Array
+from ..core.errors import InputError, reading
 from .columns import Column
+from .form import Form, norms
 
-Kind = Literal["image", "table", "sparse", "array", "parts"]
+distances = norms
 WASHING_RULE = 2
+_DAMAGED = "Restore it from a copy, or repeat the run."
 _NUMBERS = ("low", "high", "grid", "scale")
 
 
@@ -24,7 +28,7 @@ class Space:
     `low`, `high`, `grid` and `scale` are numbers, or hold one number per feature.
 
     Attributes:
-        kind: How an input is saved: PNG, a JSON object, its non-zero part, `.npy`, or `.npz`.
+        kind: "image", "array", "table", "sparse", "parts", or another name in `SPACES`.
         grid: Values change in multiples of this. 0 means continuously.
         scale: The unit of a gradient step: a pixel level, or a column's standard deviation.
         parts: For models with several inputs, the space of each. A raw input is then one row that
@@ -33,7 +37,7 @@ class Space:
         types: For a table, what the numbers in each column stand for.
     """
 
-    kind: Kind
+    kind: str
     shape: tuple[int, ...]
     low: Any
     high: Any
@@ -58,8 +62,16 @@ class Space:
         return cls("sparse", (len(names),), 0.0, 1.0, grid=1.0, names=names)
 
     @cached_property
+    def form(self) -> Form:
+        from . import SPACES  # The forms import this module.
+
+        if self.kind not in SPACES:
+            raise InputError(f"Unknown space {self.kind!r}. Choose from {', '.join(SPACES)}.")
+        return SPACES[self.kind](self)
+
+    @cached_property
     def has_columns(self) -> bool:
-        """Whether each feature has a range and a unit of its own."""
+        """Whether each feature has a separate range and unit."""
         return np.ndim(self.scale) > 0
 
     @cached_property
@@ -76,9 +88,7 @@ class Space:
 
     @property
     def is_picture(self) -> bool:
-        if len(self.shape) == 3:
-            return self.shape[2] in (1, 3) or self.kind == "image"
-        return len(self.shape) == 2 and bool(0 < self.grid < 1)
+        return self.form.is_picture
 
     @property
     def has_pixels(self) -> bool:
@@ -88,7 +98,7 @@ class Space:
 
     @property
     def shows_pictures(self) -> bool:
-        return any(own.is_picture for own in self.parts.values() or [self])
+        return any(part.is_picture for part in self.parts.values() or [self])
 
     @property
     def feature_names(self) -> Sequence[str]:
@@ -105,7 +115,7 @@ class Space:
     @property
     def has_text(self) -> bool:
         """Whether some column's numbers stand for categories or dates."""
-        return any(own.kind in ("category", "date") for own in self.types)
+        return any(column.kind in ("category", "date") for column in self.types)
 
     def frame(self, rows: Array, columns: Sequence[int] | None = None) -> Any:
         """Rows of a table as a pandas DataFrame, with the names and types that the user had."""
@@ -123,16 +133,16 @@ class Space:
         return {name: slice(end - part.size, end) for (name, part), end in pairs}
 
     def part(self, name: str, inputs: Array) -> Array:
-        """One part of a raw input or a batch of them, as its own space has it."""
-        own = self.parts[name]
-        values = inputs[..., self.spans[name]].reshape((*inputs.shape[:-1], *own.shape))
-        return values.astype(own.dtype, copy=False)
+        """One part of a raw input or a batch of them, in the shape of that part's space."""
+        part = self.parts[name]
+        values = inputs[..., self.spans[name]].reshape((*inputs.shape[:-1], *part.shape))
+        return values.astype(part.dtype, copy=False)
 
     def split(self, inputs: Array) -> dict[str, Array]:
-        """A raw input or a batch of them by name, each part in the user's own shape and type."""
+        """A raw input or a batch of them by name, each part in the user's shape and type."""
         named = {}
-        for name, own in self.parts.items():
-            dtype, shape = own.given or (own.dtype, own.shape)
+        for name, part in self.parts.items():
+            dtype, shape = part.given or (part.dtype, part.shape)
             named[name] = (
                 self.part(name, inputs).reshape((*inputs.shape[:-1], *shape)).astype(dtype)
             )
@@ -157,34 +167,36 @@ class Space:
         return np.where(self.grid > 0, seeds + np.rint((inputs - seeds) / grid) * grid, inputs)
 
     def washed_out(self, seeds: Array, inputs: Array, rule: int = WASHING_RULE) -> Array:
-        """Pictures that keep under a quarter of their seed's contrast, or of which most pixels are
-        newly clipped. Under rule 1, only the range from darkest to brightest counts.
-        """
-        if not self.is_picture or not len(seeds):
-            spoilt = np.zeros(len(seeds), bool)
-            for name, own in self.parts.items():
-                spoilt |= own.washed_out(self.part(name, seeds), self.part(name, inputs), rule)
-            return spoilt
-        spoilt = np.ptp(flat(inputs), axis=1) < np.ptp(flat(seeds), axis=1) / 4
-        if rule == 1:
-            return spoilt
-        before, after = (own.reshape(len(own), *self.shape[:2], -1) for own in (seeds, inputs))
-        clipped = ((after <= self.low) | (after >= self.high)) & (after != before)
-        spoilt |= flat(reduce(np.logical_or, np.moveaxis(clipped, 3, 0))).mean(axis=1) > 0.5
-        return spoilt | (_contrasts(after) < _contrasts(before) / 4).any(axis=0)
+        """Which inputs have lost what their seeds showed, and so are no findings."""
+        return self.form.washed_out(seeds, inputs, rule)
+
+    def distances(self, seed: Array, finding: Array) -> dict[str, float]:
+        return self.form.distances(seed, finding)
+
+    @property
+    def suffix(self) -> str:
+        return self.form.suffix
+
+    def encode(self, values: Array) -> bytes:
+        """The file that holds one input without loss."""
+        return self.form.encode(values)
+
+    def decode(self, path: Path) -> Array:
+        with reading(path, "a saved input", _DAMAGED):
+            return self.form.decode(path).reshape(self.shape).astype(self.dtype, copy=False)
 
     def to_config(self) -> dict[str, Any]:
         config: dict[str, Any] = {"kind": self.kind, "shape": self.shape}
         if self.parts:
-            return config | {"parts": {name: own.to_config() for name, own in self.parts.items()}}
+            return config | {"parts": {name: part.to_config() for name, part in self.parts.items()}}
         config |= {name: np.asarray(getattr(self, name)).tolist() for name in _NUMBERS}
-        config |= {"types": [own.to_config() for own in self.types]} if self.types else {}
+        config |= {"types": [column.to_config() for column in self.types]} if self.types else {}
         return config | {"names": list(self.names)} | ({"given": self.given} if self.given else {})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Space":
-        if config["kind"] == "parts":
-            return cls.of_parts({n: cls.from_config(own) for n, own in config["parts"].items()})
+        if "parts" in config:
+            return cls.of_parts({n: cls.from_config(part) for n, part in config["parts"].items()})
         low, high, grid, scale = (
             np.array(value, float) if isinstance(value, list) else float(value)
             for value in (config[name] for name in _NUMBERS)
@@ -195,36 +207,16 @@ class Space:
                 raise ValueError(f"a range does not fit the shape {shape}, or holds NaN")
         if names and shape != (len(names),):
             raise ValueError(f"{len(names)} names do not fit the shape {shape}")
-        if config["kind"] == "image" and (len(shape) != 3 or np.ndim(low + high + grid + scale)):
-            raise ValueError("images need three sides, and one range")
         if given := config.get("given"):
             given = (np.dtype(given[0]).name, tuple(map(int, given[1])))
-        types = tuple(Column(**own) for own in config.get("types", ()))
+        types = tuple(Column(**column) for column in config.get("types", ()))
         if types and len(types) != len(names):
             raise ValueError(f"{len(types)} types do not fit {len(names)} columns")
-        return cls(config["kind"], shape, low, high, grid, scale, names, given=given, types=types)
-
-
-def _contrasts(pictures: Array) -> Array:
-    """The standard deviation and the mean deviation within channels. Few pixels sway the second."""
-    channels = np.moveaxis(pictures, 3, 1).reshape(len(pictures), pictures.shape[3], -1)
-    deviations = flat(np.abs(channels - channels.mean(axis=2, keepdims=True)))
-    squares = np.einsum("bi,bi->b", deviations, deviations) / deviations.shape[1]
-    return np.stack([np.sqrt(squares), deviations.mean(axis=1)])
+        space = cls(config["kind"], shape, low, high, grid, scale, names, given=given, types=types)
+        space.form.check()
+        return space
 
 
 def _side_by_side(parts: Mapping[str, Space], attribute: str) -> Array:
-    numbers = (np.broadcast_to(getattr(own, attribute), own.shape) for own in parts.values())
-    return np.concatenate([own.ravel() for own in numbers], dtype=float)
-
-
-def distances(seed: Array, finding: Array) -> dict[str, float]:
-    """How far a finding lies from its seed: values changed, and three norms of the change."""
-    changed = differs(finding, seed)
-    change = np.fmax(np.abs(finding[changed].astype(np.float64) - seed[changed]), 0)  # A gap is 0.
-    return {
-        "l0": len(change),
-        "l1": float(change.sum()),
-        "l2": float(np.sqrt(np.square(change).sum())),
-        "linf": float(change.max(initial=0)),
-    }
+    numbers = (np.broadcast_to(getattr(part, attribute), part.shape) for part in parts.values())
+    return np.concatenate([part.ravel() for part in numbers], dtype=float)

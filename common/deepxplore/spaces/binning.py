@@ -18,7 +18,7 @@ class Bins:
 
     @classmethod
     def of(cls, space: Space, rows: Array, count: int, most_categories: int = 200) -> "Bins":
-        """About `count` bins of equal size. A frequent value, or a category, gets its own."""
+        """About `count` bins of equal size. A frequent value, or a category, gets one to itself."""
         edges = []
         for column, values in zip(space.column_types, rows.T, strict=True):
             distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -35,7 +35,7 @@ class Bins:
     @cached_property
     def starts(self) -> Array:
         """The number of each column's first bin, and then the total."""
-        return np.cumsum([0, *(len(own) + 1 for own in self.edges)])
+        return np.cumsum([0, *(len(edges) + 1 for edges in self.edges)])
 
     @property
     def total(self) -> int:
@@ -45,13 +45,13 @@ class Bins:
         return slice(self.starts[column], self.starts[column + 1])
 
     def in_column(self, column: int, values: Array) -> Array:
-        own = self.edges[column]
-        bins = np.maximum(np.searchsorted(own, values, "right") - 1, 0)
-        return np.where(np.isnan(values), len(own), bins)
+        edges = self.edges[column]
+        bins = np.maximum(np.searchsorted(edges, values, "right") - 1, 0)
+        return np.where(np.isnan(values), len(edges), bins)
 
     def __call__(self, rows: Array) -> Array:
         bins, columns = np.empty(rows.shape[::-1], np.intp), np.ascontiguousarray(rows.T)
-        for at, own in enumerate(self.edges):
-            bins[at] = own[1:].searchsorted(columns[at], "right")
+        for at, edges in enumerate(self.edges):
+            bins[at] = edges[1:].searchsorted(columns[at], "right")
         bins += np.isnan(columns)  # NaN sorts last, and its bin is the next.
         return bins.T + self.starts[:-1]

@@ -25,7 +25,7 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        return {own: code for code, own in enumerate(self.categories)}
+        return {category: code for code, category in enumerate(self.categories)}
 
     @cached_property
     def _category_type(self) -> Any:

@@ -1,0 +1,140 @@
+"""Resizing with a central crop: of image files to seeds, and of seeds to what a model takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .errors import InputError
+
+INTERPOLATIONS = ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
+RESIZE_METHODS = (*INTERPOLATIONS, "tensorflow")
+"""Pillow's filters, and the default of `tf.image.resize`: bilinear without antialiasing."""
+
+
+def as_image(pixels: Array) -> Any:
+    """The Pillow image that a saved PNG of these pixels would give."""
+    from PIL import Image
+
+    if pixels.dtype != np.uint8:
+        pixels = np.clip(np.rint(pixels), 0, 255).astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def _stretch(image: Any, size: Sequence[int], method: str, box: Any = None) -> Array:
+    """A Pillow image, or the `box` in it, as an array of this height and width."""
+    from PIL import Image
+
+    if method != "tensorflow":
+        return np.atleast_3d(image.resize(size[::-1], Image.Resampling[method.upper()], box))
+    from scipy.ndimage import zoom
+
+    pixels = np.atleast_3d(image.crop(box))
+    factors = (size[0] / pixels.shape[0], size[1] / pixels.shape[1], 1)
+    return zoom(pixels, factors, order=1, mode="nearest", grid_mode=True)
+
+
+def _with_shorter_side(size: Sequence[int], shorter: int) -> tuple[int, ...]:
+    return tuple(int(shorter * side / min(size)) for side in size)
+
+
+def _margin(whole: int, kept: int, *, rounds_down: bool = False) -> int:
+    return int((whole - kept) / 2) if rounds_down else round((whole - kept) / 2)
+
+
+@cache
+def _weights(before: int, between: int, interpolation: str) -> Array:
+    """[between, before]: the filter's weights along one axis, read off by resizing an identity."""
+    from PIL import Image
+
+    identity = Image.fromarray(np.eye(before, dtype=np.float32))
+    return _stretch(identity, (between, before), interpolation)[..., 0]
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Seeds of the size `before` are resized to `between`, and cropped to `after`."""
+
+    before: tuple[int, ...]
+    between: tuple[int, ...]
+    after: tuple[int, ...]
+    interpolation: str
+    rounds_down: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        before: tuple[int, ...],
+        resize: Any,
+        after: tuple[int, ...],
+        name: str,
+        rounds_down: bool = False,
+    ) -> "Resize":
+        between = _with_shorter_side(before, resize) if isinstance(resize, int) else resize
+        return cls(tuple(before), tuple(between), tuple(after), name, rounds_down)
+
+    @property
+    def _crop(self) -> list[slice]:
+        sides = zip(self.between, self.after, strict=True)
+        starts = (_margin(whole, kept, rounds_down=self.rounds_down) for whole, kept in sides)
+        return [slice(at, at + side) for at, side in zip(starts, self.after, strict=True)]
+
+    @property
+    def _matrices(self) -> list[Array]:
+        axes = zip(self.before, self.between, self._crop, strict=True)
+        return [_weights(old, new, self.interpolation)[crop] for old, new, crop in axes]
+
+    def __call__(self, batch: Array, *, eight_bit: bool) -> Array:
+        """8-bit images go through Pillow itself, which rounds and clips after each axis."""
+        if not eight_bit:
+            return _along_both_axes(batch, *self._matrices)
+        resized = [_stretch(as_image(pixels), self.between, self.interpolation) for pixels in batch]
+        return np.stack(resized)[:, *self._crop].astype(batch.dtype)
+
+    def pull_back(self, gradient: Array) -> Array:
+        """Through the linear part, which leaves out rounding and clipping."""
+        return _along_both_axes(gradient, *(matrix.T for matrix in self._matrices))
+
+
+def _along_both_axes(batch: Array, rows: Array, columns: Array) -> Array:
+    return np.moveaxis(rows @ np.moveaxis(batch, 3, 1) @ columns.T, 1, 3)
+
+
+@dataclass(frozen=True)
+class Resizing:
+    """Image files of any size are stretched to that of the seeds, unless a crop is given.
+
+    Attributes:
+        crop: Use only the central square, whose side is this share of the shorter one.
+        centre: Keep the aspect ratio, for a model that cuts this height and width out of a seed.
+    """
+
+    method: str = "bilinear"
+    crop: float | None = None
+    centre: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in RESIZE_METHODS:
+            raise InputError(
+                f"Unknown resize method {self.method!r}. Choose from {', '.join(RESIZE_METHODS)}."
+            )
+
+    def __call__(self, image: Any, height: int, width: int, most_pixels: int) -> Array:
+        box = None
+        if self.crop:
+            side = self.crop * min(image.size)
+            left, top = (image.width - side) / 2, (image.height - side) / 2
+            box = (left, top, left + side, top + side)
+        if not self.centre:
+            return _stretch(image, (height, width), self.method, box)
+        rows, columns = _with_shorter_side(image.size[::-1], height)
+        if rows * columns > most_pixels:
+            raise ValueError("it is too long and narrow")
+        # The model's crop of the seed is then its crop of the file, in spite of rounding twice.
+        top = _margin(rows, self.centre[0]) - _margin(height, self.centre[0])
+        left = _margin(columns, self.centre[1]) - _margin(width, self.centre[1])
+        whole = _stretch(image, (rows, columns), self.method, box)
+        return whole[top : top + height, left : left + width]

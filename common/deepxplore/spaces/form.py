@@ -1,0 +1,100 @@
+"""What a kind of input must define. The defaults suit any array of numbers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from ..core.arrays import Array, differs
+from ..core.text import plural
+
+if TYPE_CHECKING:
+    from .base import Space
+
+Change = tuple[str, str, str]
+"""What changed, and its value before and after, in words."""
+
+
+@dataclass(frozen=True)
+class Form(ABC):
+    """How the inputs of a space are saved, judged, measured and shown."""
+
+    space: "Space"
+    suffix: ClassVar[str]
+
+    @abstractmethod
+    def encode(self, values: Array) -> bytes:
+        """The file that holds one input without loss."""
+
+    @abstractmethod
+    def decode(self, path: Path) -> Array:
+        """The values in such a file. Any error counts as damage."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise ValueError if a stored space cannot be of this kind."""
+
+    @property
+    def is_picture(self) -> bool:
+        return False
+
+    def washed_out(self, seeds: Array, inputs: Array, rule: int) -> Array:
+        """Which inputs have lost what their seeds showed."""
+        return np.zeros(len(seeds), bool)
+
+    def distances(self, seed: Array, finding: Array) -> dict[str, float]:
+        return norms(seed, finding)
+
+    def amount(self, size: float) -> str:
+        return f"{size:.4g}"
+
+    def distance_text(self, distance: Mapping[str, float]) -> str:
+        noun = "value" if self.is_picture or self.space.parts else "feature"
+        changed = f"{distance['l0']:,} of {plural(self.space.size, noun)} changed"
+        if self.has_one_unit:
+            return f"{changed}, by at most {self.amount(distance['linf'])}"
+        return changed
+
+    @property
+    def has_one_unit(self) -> bool:
+        """Whether the size of the largest change means something without its place."""
+        return not self.space.has_columns
+
+    def changes(self, seed: Array, finding: Array, part: str = "") -> list[Change]:
+        """Each changed value, the largest change first. `part` names one of several inputs."""
+        space, seed, finding = self.space, seed.ravel(), finding.ravel()
+        changed = np.flatnonzero(differs(seed, finding))
+        scale = np.broadcast_to(space.scale, space.shape).ravel()
+        size = np.abs(finding[changed] - seed[changed]) / scale[changed]
+        return [
+            (
+                space.names[at] if space.names else f"{part}[{at}]",
+                self._text(at, seed[at]),
+                self._text(at, finding[at]),
+            )
+            for at in changed[np.argsort(-size, kind="stable")]
+        ]
+
+    def _text(self, column: int, value: float) -> str:
+        if self.space.types:
+            return self.space.types[column].text(value)
+        dtype = self.space.given[0] if self.space.given else ""
+        return format(value, {"float32": ".7g", "int64": ".16g"}.get(dtype, ".12g"))
+
+    def shown(self, seed: Array, finding: Array) -> tuple["Space", Array, Array]:
+        """The space, seed and finding that a report draws."""
+        return self.space, seed, finding
+
+
+def norms(seed: Array, finding: Array) -> dict[str, float]:
+    """How far a finding lies from its seed: values changed, and three norms of the change."""
+    changed = differs(finding, seed)
+    change = np.fmax(np.abs(finding[changed].astype(np.float64) - seed[changed]), 0)  # A gap is 0.
+    return {
+        "l0": len(change),
+        "l1": float(change.sum()),
+        "l2": float(np.sqrt(np.square(change).sum())),
+        "linf": float(change.max(initial=0)),
+    }
