@@ -93,9 +93,9 @@ def train(data: Path, out: Path, seed: int, epochs: int | None) -> dict[str, Any
     apps, labels = [corpus.apps[row] for row in training], corpus.labels[training]
     frequencies = []
     for label in (MALWARE, BENIGN):
-        own = [app for app, other in zip(apps, labels, strict=True) if other == label]
-        counts = np.bincount(np.concatenate(own), minlength=width)
-        frequencies.append(np.round(counts / len(own), 4).tolist())
+        labelled = [app for app, other in zip(apps, labels, strict=True) if other == label]
+        counts = np.bincount(np.concatenate(labelled), minlength=width)
+        frequencies.append(np.round(counts / len(labelled), 4).tolist())
     Vocabulary(corpus.features, corpus.manifest, frequencies).save(out)
 
     distinct = list({keys[row]: at for at, row in enumerate(test.tolist())}.values())

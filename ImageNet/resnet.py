@@ -40,9 +40,9 @@ def resnet(name: str, tensors: Mapping[str, dx.Array]) -> keras.Model:
             shortcut = convolve(
                 values, f"{path}.downsample.0", f"{path}.downsample.1", stride, False
             )
-        for number, own in enumerate(strides, 1):
+        for number, step in enumerate(strides, 1):
             values = convolve(
-                values, f"{path}.conv{number}", f"{path}.bn{number}", own, number < len(strides)
+                values, f"{path}.conv{number}", f"{path}.bn{number}", step, number < len(strides)
             )
         return layers.ReLU(name=f"{path}.out")(values + shortcut)
 

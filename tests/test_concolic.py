@@ -53,7 +53,7 @@ def explore(module, seeds=SEED, constraint=None, criterion="auto", **method):
 def listed(run, name):
     [layers], start, neurons = json.loads((run.folder / name).read_text()).values(), 0, set()
     for layer, counts in run.coverage["models"][0]["seeds"]["layers"].items():
-        neurons |= {start + own for own in layers.get(layer, ())}
+        neurons |= {start + neuron for neuron in layers.get(layer, ())}
         start += counts["total"]
     return neurons
 
@@ -174,7 +174,7 @@ def test_no_input_leaves_the_bounds_on_any_kind_of_layer(build, sizes):
     run = dx.explore([model], IMAGES[:2], **options)
     assert run.findings and listed(run, "unreachable.json") <= listed(run, "uncovered.json")
     assert listed(run, "unreachable.json") and dx.replay(run, [model]).ok
-    assert (np.abs(run.inputs() - IMAGES[[own.seed for own in run]]) <= 20).all()
+    assert (np.abs(run.inputs() - IMAGES[[finding.seed for finding in run]]) <= 20).all()
 
 
 def test_sign_sign_coverage_is_what_all_pairs_of_inputs_give():
@@ -184,10 +184,10 @@ def test_sign_sign_coverage_is_what_all_pairs_of_inputs_give():
         changed = np.flatnonzero(first != second)
         for layer in (0, 1):
             if len(conditions := changed[changed // 8 == layer]) == 1:
-                pairs |= {(conditions[0], own) for own in changed[changed // 8 == layer + 1]}
+                pairs |= {(conditions[0], neuron) for neuron in changed[changed // 8 == layer + 1]}
     model = dx.load_model(module, preprocess="unit", output="logits", layout="last")
     whole = dx.coverage(model, inputs, dx.SignSign())
-    halves = [dx.coverage(model, own, dx.SignSign()) for own in np.split(inputs, 2)]
+    halves = [dx.coverage(model, half, dx.SignSign()) for half in np.split(inputs, 2)]
     assert (
         whole.total == 88 and halves[0].merge(halves[1]).covered == whole.covered == len(pairs) > 5
     )
@@ -200,10 +200,12 @@ def test_sign_sign_coverage_is_what_all_pairs_of_inputs_give():
 def test_each_sign_sign_test_flips_one_condition_of_its_parent():
     run = explore(module := small(1), constraint=dx.Linf(epsilon=40), criterion=dx.SignSign())
     signs = dict(
-        zip([own.extra["visit"] for own in run], sums(module, run.inputs()) > 0, strict=True)
+        zip(
+            [finding.extra["visit"] for finding in run], sums(module, run.inputs()) > 0, strict=True
+        )
     )
     signs[None] = sums(module, SEED)[0] > 0
-    for extra in (own.extra for own in run):
+    for extra in (finding.extra for finding in run):
         changed = np.flatnonzero(signs[extra["visit"]] != signs[extra["parent"]])
         assert extra["neuron"] in changed
         assert changed[changed // 8 == extra["condition"] // 8].tolist() == [extra["condition"]]
@@ -220,9 +222,9 @@ def test_boundary_tests_leave_the_training_range():
     )
     values, possible = sums(module, run.inputs()), sums(module, BOX)
     passed, passable = (
-        (own.max(axis=0) > known.max(axis=0) + 1e-6).sum()
-        + (own.min(axis=0) < known.min(axis=0) - 1e-6).sum()
-        for own in (values, possible)
+        (rows.max(axis=0) > known.max(axis=0) + 1e-6).sum()
+        + (rows.min(axis=0) < known.min(axis=0) - 1e-6).sum()
+        for rows in (values, possible)
     )
     assert passed == run.coverage["models"][0]["with_findings"]["covered"] >= 0.9 * passable
 
@@ -230,16 +232,18 @@ def test_boundary_tests_leave_the_training_range():
 def test_l0_changes_few_values_and_chains_drift():
     module = small(3)
     assert {
-        own.distance["l0"] for own in explore(module, constraint=dx.L0(epsilon=1), norm="l0")
+        finding.distance["l0"]
+        for finding in explore(module, constraint=dx.L0(epsilon=1), norm="l0")
     } == {1}
     run = explore(module, constraint=dx.Linf(epsilon=3), chains=True)
-    inputs = dict(zip([own.extra["visit"] for own in run], run.inputs(), strict=True)) | {
+    inputs = dict(zip([finding.extra["visit"] for finding in run], run.inputs(), strict=True)) | {
         None: SEED[0]
     }
     assert all(
-        np.abs(inputs[own.extra["visit"]] - inputs[own.extra["parent"]]).max() <= 3 for own in run
+        np.abs(inputs[finding.extra["visit"]] - inputs[finding.extra["parent"]]).max() <= 3
+        for finding in run
     )
-    assert max(own.distance["linf"] for own in run) > 3
+    assert max(finding.distance["linf"] for finding in run) > 3
 
 
 @pytest.fixture

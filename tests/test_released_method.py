@@ -32,7 +32,7 @@ def test_a_claim_outside_the_range_is_counted_but_is_no_finding():
     method = dx.Released(
         lambda1=2, lambda2=0, step=10, light_gain=5, scores="probabilities", unit=1
     )
-    models[0].set_weights([own / 30 for own in models[0].get_weights()])
+    models[0].set_weights([weight / 30 for weight in models[0].get_weights()])
     run = dx.explore(models, ramps(), method=method, preprocess="none", out="run")
     assert run.counts == {
         "seeds": 4,
@@ -74,8 +74,8 @@ class PlainBlackout(dx.Blackout):
 def both_ways(models, seeds, constraints, lambda2, **options):
     method = dx.DeepXplore(lambda2=lambda2, target=0)
     runs = [
-        dx.explore(models, seeds, method=method, constraint=own, report=False, **options)
-        for own in constraints
+        dx.explore(models, seeds, method=method, constraint=constraint, report=False, **options)
+        for constraint in constraints
     ]
     return runs, [{(f.seed, f.distance["linf"], f.iterations) for f in run} for run in runs]
 

@@ -24,7 +24,7 @@ class Hardware:
 
     @property
     def own_device(self) -> str | Device:
-        """This process's device. With workers it only checks the models, and writes."""
+        """This process's device. With workers, it only checks the models and writes the run."""
         return "cpu" if self.uses_ray else self.device
 
     def check(self) -> None:

@@ -1,14 +1,13 @@
 """Turns a search's parts into bytes for the workers."""
 
-import site
 import sys
-import sysconfig
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any
 
 from ..core.errors import InputError, brief
+from ..core.user_code import is_library
 
 REMEDY = (
     "Give custom layers a get_config method, install their code on every node, or leave out "
@@ -18,16 +17,14 @@ REMEDY = (
 
 def _users_modules() -> list[ModuleType]:
     """The modules that are not installed, and so may be missing on other nodes."""
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     return [
         module
         for name, module in list(sys.modules.items())
         if isinstance(module, ModuleType)
         and vars(module).get("__name__") == name
-        and not name.startswith(("deepxplore.", "deepxplore_datasets."))
-        and name != "deepxplore"
-        and (file := str(vars(module).get("__file__"))).endswith(".py")
-        and not file.startswith(installed)
+        and str(vars(module).get("__file__")).endswith(".py")
+        and not is_library(name)
+        and not name.startswith("deepxplore_datasets.")
     ]
 
 

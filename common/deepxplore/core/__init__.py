@@ -1,1 +1,1 @@
-"""What every layer shares: arrays, errors, the space of valid inputs, seeds and devices."""
+"""What every layer shares: arrays, errors, files, hashes and devices."""

@@ -1,7 +1,9 @@
 """Small helpers for batches, whose first axis runs over inputs."""
 
 import math
+from collections.abc import Mapping
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,14 @@ def pad_rows(batch: Array, rows: int) -> Array:
 
 
 def power_of_two(count: int) -> int:
-    """The least that is not below `count`."""
+    """The smallest power of two that is at least `count`."""
     return 1 << (count - 1).bit_length()
+
+
+def spans(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Where each layer's neurons lie, when they are numbered through all layers."""
+    ends = zip(sizes, accumulate(sizes.values()), strict=True)
+    return {name: slice(end - sizes[name], end) for name, end in ends}
 
 
 def any_in_row(mask: Array) -> Array:
@@ -35,7 +43,7 @@ def any_in_row(mask: Array) -> Array:
 
 
 def largest(values: Array) -> Array:
-    """Along the last axis, over which NumPy's own maximum is slow if it is short."""
+    """The maximum along the last axis. NumPy's is slow if that axis is short."""
     if 0 < values.shape[-1] <= 4:
         return reduce(np.maximum, np.moveaxis(values, -1, 0))
     return values.max(axis=-1)

@@ -1,4 +1,4 @@
-"""Where models run. Each framework turns a name such as "gpu" into a `Device` of its own."""
+"""Where models run. Each framework turns a name such as "gpu" into a `Device`."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ DEVICES = ("auto", "cpu", "gpu")
 
 @dataclass(frozen=True)
 class Device:
-    """A processor. The defaults are the CPU's, where XLA is the slower.
+    """A processor. The defaults suit a CPU, where compiling with XLA slows a pass down.
 
     Attributes:
         compiles: Whether gradient passes are compiled with XLA.
@@ -42,7 +42,7 @@ def check_device(device: str | Device) -> None:
 
 
 def hide_gpus() -> None:
-    """Keep even the weights off the GPU. It lasts, so it is only for processes of our own."""
+    """Keep even the weights off the GPU. It cannot be undone, so only commands may call it."""
     if "tensorflow" not in sys.modules:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"  # Or its CUDA plug-in complains of finding no GPU.

@@ -75,7 +75,8 @@ def is_custom(record: Mapping[str, Any], registry: Registry) -> bool:
 
 def rebuild(config: Mapping[str, Any], registry: Registry, stand_in: Any = None) -> Any:
     """The part that `describe` recorded. A user's own class makes it None, or gets the stand-in."""
-    if is_custom(config, registry) if stand_in is None else config["name"] not in registry:
+    unknown = is_custom(config, registry) if stand_in is None else config["name"] not in registry
+    if unknown:
         return stand_in
     kind, settings = registry[config["name"]], {key: config[key] for key in config if key != "name"}
     for name in settings.keys() & _holders(kind):

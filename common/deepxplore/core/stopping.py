@@ -38,7 +38,7 @@ def _handling(number: int, handler: Any) -> Iterator[None]:
 
 
 def quiet_early_interrupts() -> None:
-    """Our commands import the package before their own handling of Ctrl-C begins."""
+    """Spares a command the traceback if Ctrl-C comes while the package is being imported."""
     program = Path(sys.argv[0]).stem if sys.argv else ""
     if program == "-m":
         program = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
@@ -100,7 +100,7 @@ def _exiting_if_unheard(received: list[int]) -> Iterator[None]:
 
 @contextmanager
 def keeping_sigterm() -> Iterator[None]:
-    """Around a library that installs a handler of its own."""
+    """Restores the SIGTERM handler after a library has replaced it."""
     with ExitStack() as stack:
         if _is_main_thread():
             stack.enter_context(_handling(signal.SIGTERM, signal.getsignal(signal.SIGTERM)))

@@ -14,7 +14,7 @@ from ..judging.batch import Batch, Rows
 from ..models.objective import Objective
 from .base import GO_ON, Stepper
 
-FLAT_STEPS = 5
+_FLAT_STEPS = 5
 
 
 def check_target(target: int | None, count: int) -> None:
@@ -23,21 +23,22 @@ def check_target(target: int | None, count: int) -> None:
         raise InputError(f"The target -t must name a model: {choices}, not {target}.")
 
 
+def raising(
+    weights: Array, link: str, neurons: Array | None, strength: Array | float, granularity: str
+) -> Objective:
+    """Weighted outputs plus neurons that are to rise without limit."""
+    strengths, goals = np.full(np.shape(neurons), strength), np.full(np.shape(neurons), np.inf)
+    return Objective(weights, link, neurons, strengths, goals, granularity)
+
+
 @dataclass
 class Pass(Rows):
-    """`steady` is False where a neuron was pushed that the next step will not push again."""
+    """One run of all models. `steady` marks the rows whose objective will be the same next time."""
 
     inputs: Array
     scores: Array
     gradient: Array
     steady: Array
-
-    @classmethod
-    def none(cls, batch: Batch[Any]) -> "Pass":
-        gradient = np.zeros(batch.seeds.shape, np.float32)
-        return cls(
-            batch.seeds.copy(), batch.scores_by_seed.copy(), gradient, np.zeros(len(batch), bool)
-        )
 
 
 @dataclass
@@ -62,9 +63,21 @@ class Push(Rows):
         """The paper's equation 2: the others keep the seed's answer, and the target leaves it."""
         return np.where(self.target == model, -lambda1, 1.0)[:, None] * self.support
 
+    def give_up_if_flat(self, has_slope: Array, verdicts: Array) -> None:
+        """Only after several steps, since the next neuron drawn may have a gradient again."""
+        self.flat_steps = np.where(has_slope, 0, self.flat_steps + 1)
+        verdicts[(verdicts == GO_ON) & (self.flat_steps >= _FLAT_STEPS)] = reasons.FLAT
+
 
 class Ascent(Stepper[Push]):
     step_size: float
+
+    @abstractmethod
+    def begin_push(self, batch: Batch[Any]) -> Push:
+        """What to push for new seeds."""
+
+    def admit(self, batch: Batch[Push]) -> None:
+        batch.state = self.begin_push(batch)
 
     @abstractmethod
     def objective(self, push: Push, index: int) -> Objective:
@@ -77,23 +90,22 @@ class Ascent(Stepper[Push]):
         return unit_rms(gradient)
 
     def _run_models(self, push: Push, inputs: Array) -> Pass:
-        """A blackout step often changes nothing. Without a new neuron, its pass is not repeated."""
+        """Rows whose input and objective are unchanged, as often under blackout, are not rerun."""
         objectives, last = [self.objective(push, at) for at in range(len(self.models))], push.last
         steady = np.ones(len(inputs), bool)
-        for own in objectives if push.neurons is None else ():
-            steady &= own.neuron_weights is None or ~any_in_row(own.neuron_weights != 0)
-        rows: Any = slice(None)
-        if (
-            last is not None
-            and (again := steady & last.steady & ~any_in_row(inputs != last.inputs)).any()
-        ):
-            rows = np.flatnonzero(~again)
+        for objective in objectives:
+            if push.neurons is None and objective.neuron_weights is not None:
+                steady &= ~any_in_row(objective.neuron_weights != 0)
+        rows: Array | slice = slice(None)
+        if last is not None:
+            unchanged = steady & last.steady & ~any_in_row(inputs != last.inputs)
+            rows = np.flatnonzero(~unchanged) if unchanged.any() else rows
         slopes = []
         for at, (model, objective) in enumerate(zip(self.models, objectives, strict=True)):
             slopes.append(model.gradients.of(inputs[rows], objective := objective.of_rows(rows)))
             self.observe(at, objective, slopes[-1].neuron_values)
-        scores = np.stack([own.scores for own in slopes], axis=1)
-        gradient = reduce(np.add, (own.gradient for own in slopes))
+        scores = np.stack([slope.scores for slope in slopes], axis=1)
+        gradient = reduce(np.add, (slope.gradient for slope in slopes))
         if last is None or isinstance(rows, slice):
             return Pass(inputs, scores, gradient, steady)
         last.scores[rows], last.gradient[rows] = scores, gradient
@@ -111,9 +123,7 @@ class Ascent(Stepper[Push]):
         moved = self.constraint.step(batch.seeds, batch.inputs, direction, self.step_size, self.rng)
 
         verdicts = self.verdicts(batch, rounded, done.scores.swapaxes(0, 1))
-        # The next neuron drawn may have a gradient again.
-        push.flat_steps = np.where(usable, 0, push.flat_steps + 1)
-        verdicts[(verdicts == GO_ON) & (push.flat_steps >= FLAT_STEPS)] = reasons.FLAT
+        push.give_up_if_flat(usable, verdicts)
         washed_out = self.gate.washed_out(batch.seeds, rounded)
         verdicts[(verdicts == GO_ON) & washed_out] = reasons.WASHED_OUT
         batch.inputs = np.where(per_row(verdicts == GO_ON, moved), moved, rounded)

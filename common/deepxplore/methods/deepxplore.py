@@ -18,8 +18,9 @@ from ..models.objective import Objective
 from ..models.piecewise import PREACTIVATION
 from .ascent import Ascent, Pass, Push, check_target
 from .base import Method, Stepper
-from .neuron_targets import NeuronTargets
 from .offsets import Offsets
+
+_PATIENCE = 200
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class DeepXplore(Method):
 
     def check(self, models: Sequence[Model], criteria: Sequence[Criterion | None]) -> None:
         check_target(self.target, len(models))
-        if self.lambda2 and any(own and own.granularity == PREACTIVATION for own in criteria):
+        if self.lambda2 and any(c and c.granularity == PREACTIVATION for c in criteria):
             raise InputError(
                 "Neurons before their activation guide only the concolic method. Use that, or "
                 "another granularity."
@@ -63,10 +64,35 @@ class DeepXplore(Method):
         ascent = _Stepper(self, gate, tracker, rng)
         if type(gate.constraint) is not Lighting:  # A subclass may step otherwise.
             return ascent
-        offsets = Offsets(
-            ascent, {at: own.criterion.granularity for at, own in ascent.targets.items()}
-        )
+        pushed = {at: targets.criterion.granularity for at, targets in ascent.targets.items()}
+        offsets = Offsets(ascent, gate.constraint, pushed)
         return offsets if offsets.suits else ascent
+
+
+class _NeuronTargets:
+    """Draws uncovered neurons to push, and gives up on those that never move."""
+
+    def __init__(self, criterion: Criterion, abandoned: Array) -> None:
+        self.criterion = criterion
+        self._abandoned = abandoned
+        self._goals = np.broadcast_to(np.asarray(criterion.goals()), criterion.covered.shape)
+        self._tries = np.zeros(len(abandoned), int)
+        self._least = np.full(len(abandoned), np.inf)
+        self._most = np.full(len(abandoned), -np.inf)
+
+    def draw(self, count: int, rng: Generator) -> tuple[Array, Array, Array]:
+        """Neurons, weights and goals, each [count, 1]. The weights are 0 when nothing is left."""
+        open_cells = np.flatnonzero(~self.criterion.covered & ~self._abandoned[:, None])
+        cells = rng.choice(open_cells, (count, 1)) if len(open_cells) else np.zeros((count, 1), int)
+        neurons, within = np.divmod(cells, self.criterion.cells)
+        weights = np.full((count, 1), float(len(open_cells) > 0))
+        return neurons, weights, self._goals[neurons, within]
+
+    def observe(self, neurons: Array, values: Array) -> None:
+        np.add.at(self._tries, neurons, 1)
+        np.fmin.at(self._least, neurons, values)
+        np.fmax.at(self._most, neurons, values)
+        self._abandoned |= (self._tries >= _PATIENCE) & (self._least == self._most)
 
 
 class _Stepper(Ascent):
@@ -75,18 +101,20 @@ class _Stepper(Ascent):
         self.method = method
         self.step_size = method.step or self.constraint.usual_step
         self.targets = {
-            index: NeuronTargets(criterion, tracker.abandoned[index])
+            index: _NeuronTargets(criterion, tracker.abandoned[index])
             for index, criterion in tracker.findings.items()
             if method.lambda2 and criterion.goals() is not None
         }
 
-    def admit(self, batch: Batch[Push]) -> None:
+    def begin_push(self, batch: Batch[Any]) -> Push:
         target = self.rng.integers(len(self.models), size=len(batch))
         if self.method.target is not None:
             target[:] = self.method.target
-        batch.state = Push(target, self.oracle.support(batch.seed_scores), np.zeros_like(target))
+        push = Push(target, self.oracle.support(batch.seed_scores), np.zeros_like(target))
         if self.constraint.may_stand_still:
-            batch.state.last = Pass.none(batch)
+            gradient, steady = np.zeros(batch.seeds.shape, np.float32), np.zeros(len(batch), bool)
+            push.last = Pass(batch.seeds.copy(), batch.scores_by_seed.copy(), gradient, steady)
+        return push
 
     def objective(self, push: Push, index: int) -> Objective:
         weights = push.weights(index, self.method.lambda1)

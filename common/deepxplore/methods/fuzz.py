@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, Generator
+from ..core.arrays import Array, Generator, spans
 from ..core.errors import InputError, check_number
-from ..criteria import Criterion, NeuronCoverage
+from ..criteria import Criterion
 from ..judging.batch import Batch, Rows
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
@@ -88,16 +88,13 @@ class _Fuzzer(Stepper[_Corpora]):
 
     def __init__(self, method: Fuzz, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
-        self._novelty = method.novelty
-        spans = dict(NeuronCoverage().start(self.models[0].neurons.layers()).spans())
-        self._span = None if method.layer is None else spans[method.layer]
+        self._novelty, self._layer = method.novelty, method.layer
+        self._spans = spans(self.models[0].neurons.layers())
 
     def _vectors(self, inputs: Array, scores: Array) -> Array:
-        return (
-            scores[0]
-            if self._span is None
-            else self.models[0].neurons.measure(inputs)[1][:, self._span]
-        )
+        if self._layer is None:
+            return scores[0]
+        return self.models[0].neurons.measure(inputs)[1][:, self._spans[self._layer]]
 
     def admit(self, batch: Batch[_Corpora]) -> None:
         vectors = np.nan_to_num(self._vectors(batch.seeds, batch.seed_scores))
@@ -106,9 +103,8 @@ class _Fuzzer(Stepper[_Corpora]):
     def step(self, batch: Batch[_Corpora]) -> Array:
         corpora, constraint = batch.state.corpus, self.constraint
         parents = np.stack([corpus.draw(self.rng) for corpus in corpora])
-        batch.inputs = constraint.finish(
-            batch.seeds, constraint.mutate(batch.seeds, parents, self.rng)
-        )
+        mutated = constraint.mutate(batch.seeds, parents, self.rng)
+        batch.inputs = constraint.finish(batch.seeds, mutated)
         scores, verdicts = self.look(batch)
         vectors = self._vectors(batch.inputs, scores)
         usable = np.isfinite(vectors).all(axis=1) & ~self.gate.washed_out(batch.seeds, batch.inputs)

@@ -36,7 +36,7 @@ class Guided(Method):
             return Swap(gate.constraint, gate, tracker, rng)
         if line := gate.constraint.line():
             return Scan(line, gate, tracker, rng)
-        # One model's gradient leads to its boundary, but says nothing about a difference of values.
+        # One model's gradient leads to its decision boundary. A gap between values needs two.
         oracle, steering = gate.claim.oracle, sum(bool(model.gradients) for model in gate.models)
         needed = 1 if oracle.decides_at_boundaries else min(2, len(gate.models))
         if oracle.needs_finite_scores and steering >= needed:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..constraints import Constraint, Linf
 from ..core import reasons
-from ..core.arrays import Array, Generator, flat, per_row
+from ..core.arrays import Array, Generator, flat, per_row, spans
 from ..core.errors import InputError, check_number
 from ..criteria import SNAC, Criterion
 from ..judging.batch import Batch
@@ -24,7 +24,7 @@ from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..models.objective import Objective
 from ..spaces import Space
-from .ascent import Ascent, Push, check_target
+from .ascent import Ascent, Push, check_target, raising
 from .base import GO_ON, Method, Stepper
 
 
@@ -95,12 +95,11 @@ class MaXplore(Method):
 
     def groups(self, model: Model) -> list[tuple[str, Array]]:
         """For each search on a seed: its layer, and the neurons from which it takes the largest."""
-        sizes = model.neurons.layers("position")
-        starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
+        layers = spans(model.neurons.layers("position"))
         return [
-            (path, starts[path] + group)
+            (path, group)
             for path, shape in self._layers(model).items()
-            for group in self._split(np.arange(sizes[path]).reshape(-1, shape[-1]))
+            for group in self._split(np.r_[layers[path]].reshape(-1, shape[-1]))
         ]
 
     @abstractmethod
@@ -167,26 +166,16 @@ class _RaiseNeurons(Ascent):
         self._groups = method.groups(self.models[method.pushed])
         self._count = min(getattr(method, "k", 1), *(len(group) for _, group in self._groups))
 
-    def admit(self, batch: Batch[Push]) -> None:
+    def begin_push(self, batch: Batch[Any]) -> Push:
         values = self.models[self.method.pushed].neurons.measure(batch.seeds, "position")[1]
-        layers, groups = zip(
-            *(self._groups[task % len(self._groups)] for task in batch.tasks), strict=True
-        )
-        largest = [
-            group[np.argsort(-own[group], kind="stable")[: self._count]]
-            for group, own in zip(groups, values, strict=True)
-        ]
-        neurons, target = np.array(largest), np.full(len(batch), self.method.pushed)
+        layers, neurons = np.empty(len(batch), object), np.zeros((len(batch), self._count), int)
+        for row, task in enumerate(batch.tasks):
+            layers[row], group = self._groups[task % len(self._groups)]
+            neurons[row] = group[np.argsort(-values[row, group], kind="stable")[: self._count]]
+        batch.goal = Bounds(layers, neurons, np.take_along_axis(values, neurons, 1))
+        target = np.full(len(batch), self.method.pushed)
         support = self.oracle.score_support(batch.seed_scores)
-        batch.state = Push(target, support, np.zeros_like(target), neurons)
-        batch.goal = Bounds(
-            np.array(layers, object), neurons, np.take_along_axis(values, neurons, 1)
-        )
-
-    def with_neurons(self, push: Push, weights: Array, strength: float) -> Objective:
-        shape = (len(weights), self._count)
-        term = np.full(shape, strength), np.full(shape, np.inf)
-        return Objective(weights, "identity", push.neurons, *term, "position")
+        return Push(target, support, np.zeros_like(target), neurons)
 
     def normalise(self, gradient: Array) -> Array:
         steepest = np.abs(flat(gradient)).max(axis=1)
@@ -201,7 +190,7 @@ class _PastTheMaximum(_RaiseNeurons):
         batch.goal.bounds = np.maximum(batch.goal.bounds, criterion.upper[batch.goal.neurons])
 
     def objective(self, push: Push, index: int) -> Objective:
-        return self.with_neurons(push, np.zeros_like(push.support), 1)
+        return raising(np.zeros_like(push.support), "identity", push.neurons, 1, "position")
 
     def verdicts(self, batch: Batch[Push], inputs: Array, scores: Array) -> Array:
         """As in the report, every step is taken before the result is looked at."""
@@ -219,4 +208,4 @@ class _ToDisagreement(_RaiseNeurons):
         weights = push.weights(index, self.method.lambda1)
         if index != self.method.target:
             return Objective(weights)
-        return self.with_neurons(push, weights, self.method.lambda2)
+        return raising(weights, "identity", push.neurons, self.method.lambda2, "position")

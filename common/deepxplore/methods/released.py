@@ -20,6 +20,7 @@ from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.base import Model
 from ..models.objective import Objective
+from .ascent import raising
 from .base import GO_ON, PROPOSE, Stepper
 from .deepxplore import DeepXplore
 
@@ -32,7 +33,7 @@ class Released(DeepXplore):
 
     Attributes:
         target: As in the authors' code, the first model by default.
-        unit: What is 1 in that code, in the space's own scale: 255 for pixels between 0 and 1.
+        unit: The size of 1 in that code, in levels: 255 where it has pixels between 0 and 1.
         light_gain: Lighting moves by the step times this times the gradient's mean.
         scores: What the objective adds up: "logits", "probabilities", or the "tangents" of half of
             each angle, which is what the steering models have ahead of their last layer.
@@ -81,66 +82,59 @@ class _Unchecked(Stepper[_Aim]):
     def __init__(self, method: Released, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self._method = method
+        self._link = self.oracle.link if method.scores == "probabilities" else "identity"
+        # The authors count coverage over what they claim, which is not the run's findings.
+        criteria = tracker.findings if method.lambda2 else {}
         self._covered = {
-            at: own.start(own.layers) for at, own in tracker.findings.items() if method.lambda2
+            at: criterion.start(criterion.layers) for at, criterion in criteria.items()
         }
-        """By claimed inputs, which are not the run's findings."""
 
     def admit(self, batch: Batch[_Aim]) -> None:
-        count, chosen = len(batch), self._method.target
-        target = (
-            self.rng.integers(len(self.models), size=count)
-            if chosen is None
-            else np.full(count, chosen)
-        )
+        count, target = len(batch), np.full(len(batch), self._method.target)
+        if self._method.target is None:
+            target = self.rng.integers(len(self.models), size=count)
         neurons = np.zeros((count, len(self.models)), int)
         for at, criterion in self._covered.items():
             uncovered = np.flatnonzero(~criterion.covered.all(axis=1))
-            neurons[:, at] = self.rng.choice(
-                uncovered if len(uncovered) else len(criterion.covered), count
-            )
+            choices = uncovered if len(uncovered) else len(criterion.covered)
+            neurons[:, at] = self.rng.choice(choices, count)
         batch.state = _Aim(target, neurons, batch.scores_by_seed.copy())
 
     def _objective(self, batch: Batch[_Aim], at: int) -> Objective:
         method, aim = self._method, batch.state
-        link = self.oracle.link if method.scores == "probabilities" else "identity"
-        support = (self.oracle.score_support if link == "identity" else self.oracle.support)(
-            batch.seed_scores
-        )
         if method.scores == "tangents":  # The slope of tan(angle / 2), at the last angle seen.
             support = (1 + np.tan(aim.scores[:, at] / 2) ** 2) / 2
+        elif self._link == "identity":
+            support = self.oracle.score_support(batch.seed_scores)
+        else:
+            support = self.oracle.support(batch.seed_scores)
         weights = np.where(aim.target == at, -method.lambda1, 1.0)[:, None] * support
         if at not in self._covered:
-            return Objective(weights, link)
-        strengths, goals = (np.full((len(batch), 1), own) for own in (method.lambda2, np.inf))
+            return Objective(weights, self._link)
         granularity = self._covered[at].granularity
-        return Objective(weights, link, aim.neurons[:, at, None], strengths, goals, granularity)
+        return raising(weights, self._link, aim.neurons[:, at, None], method.lambda2, granularity)
 
     def step(self, batch: Batch[_Aim]) -> Array:
         method, inputs = self._method, batch.inputs
         slopes = [
-            own.gradients.of(inputs, self._objective(batch, at))
-            for at, own in enumerate(self.models)
+            model.gradients.of(inputs, self._objective(batch, at))
+            for at, model in enumerate(self.models)
         ]
-        scores = np.stack([own.scores for own in slopes])
+        scores = np.stack([slope.scores for slope in slopes])
         batch.state.scores = scores.swapaxes(0, 1)
         verdicts = np.full(len(batch), GO_ON, object)
         verdicts[self.claim.margin(scores, batch.seed_scores) > 0] = PROPOSE
         verdicts[self.claim.failures(scores).any(axis=0)] = reasons.MODEL_FAILED
-        self._cover(inputs[verdicts == PROPOSE])
+        if len(claimed := inputs[verdicts == PROPOSE]):
+            for at, criterion in self._covered.items():
+                measure = self.models[at].neurons.measure
+                criterion.update(measure(claimed, criterion.granularity, criterion.wants_scaled)[1])
 
         unit = method.unit * self.constraint.space.scale
-        gradient = np.nan_to_num(sum(own.gradient for own in slopes) * unit)
+        gradient = np.nan_to_num(sum(slope.gradient for slope in slopes) * unit)
         gradient /= per_row(np.sqrt(np.square(flat(gradient)).mean(axis=1)) + 1e-5, gradient)
         size = (method.step or self.constraint.usual_step) * unit
         moved = self.constraint.unchecked_move(inputs, gradient, size, method.light_gain, self.rng)
-        batch.inputs = np.where(per_row(verdicts == GO_ON, inputs), moved, inputs).astype(
-            inputs.dtype
-        )
+        going = per_row(verdicts == GO_ON, inputs)
+        batch.inputs = np.where(going, moved, inputs).astype(inputs.dtype)
         return verdicts
-
-    def _cover(self, claimed: Array) -> None:
-        for at, own in self._covered.items() if len(claimed) else ():
-            own.update(
-                self.models[at].neurons.measure(claimed, own.granularity, own.wants_scaled)[1]
-            )

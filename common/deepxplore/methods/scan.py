@@ -72,12 +72,8 @@ class Scan(Stepper[Sides]):
 
         before, span = sides.scores[rows, side].swapaxes(0, 1), probe - start
         with np.errstate(invalid="ignore"):
-            margins = np.stack(
-                [
-                    self.claim.margin(before + t * (scores - before), batch.seed_scores)
-                    for t in _BETWEEN
-                ]
-            )
+            between = (before + share * (scores - before) for share in _BETWEEN)
+            margins = np.stack([self.claim.margin(guess, batch.seed_scores) for guess in between])
         look_back = ((margins.max(axis=0) > 0) | self._all_switched(before, scores)) & (span > 1)
         likeliest = np.rint(_BETWEEN[margins.argmax(axis=0)] * span)
         nearer = np.clip(likeliest, 1, np.maximum(span - 1, 1))
@@ -92,7 +88,7 @@ class Scan(Stepper[Sides]):
     def _all_switched(self, before: Array, after: Array) -> Array:
         """Classifiers that changed their answer together may not have done so at one point.
 
-        Masks, which are unsigned, are left out: some pixel changes in every stride.
+        Segmentation masks, whose type is unsigned, do not count: some pixel changes in each stride.
         """
         first, second = self.oracle.answers(before), self.oracle.answers(after)
         differs = (first != second).reshape(len(first), before.shape[1], -1).any(axis=(0, 2))

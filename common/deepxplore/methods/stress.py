@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..constraints import Constraint, Features, Linf
-from ..core.arrays import Array, Generator, flat, per_row
+from ..core.arrays import Array, Generator, any_in_row, per_row, spans
 from ..judging.batch import Batch, Rows
 from ..judging.claims import Claim, Difference
 from ..judging.claims.difference import Probe, difference
@@ -20,6 +20,7 @@ from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..models.objective import Objective
 from ..spaces import Space
+from .ascent import raising
 from .base import GO_ON, PROPOSE, Method, Stepper
 
 TONES = {"brighter": (1, 1), "more contrast": (3, 0), "darker": (1, -1), "less contrast": (0.5, 0)}
@@ -58,43 +59,34 @@ class _Prober(Stepper[_Search]):
         super().__init__(gate, tracker, rng)
         self._steps, self._source = steps, self.models[0]
         sizes = self._source.neurons.layers("position") if self._source.gradients else {}
-        ends = np.cumsum([*sizes.values()], dtype=int).tolist()
-        self._spans = {
-            path: (end - sizes[path], end) for path, end in zip(sizes, ends, strict=True)
-        }
+        self._spans = spans(sizes)
         groups = np.array_split([*sizes], min(len(sizes), _LAYER_GROUPS)) if sizes else []
-        self._groups = {f"pushed {own[0]}": own.tolist() for own in groups}
+        self._groups = {f"pushed {paths[0]}": paths.tolist() for paths in groups}
         to_boundary = bool(self._source.gradients) and self.oracle.decides_at_boundaries
         self._probes = [*self._groups] or [_RANDOM] * 8
         self._probes += [_BOUNDARY if to_boundary else _RANDOM] * 4
-        self._probes += [*TONES] * 2 * self.constraint.space.is_picture
+        if self.constraint.space.is_picture:
+            self._probes += [*TONES] * 2
 
     def admit(self, batch: Batch[_Search]) -> None:
         probes = np.array(self._probes, object)[batch.tasks % len(self._probes)]
-        neurons, strength = np.zeros((2, len(batch), _LAYERS_PER_GROUP))
+        shape, space = (len(batch), _LAYERS_PER_GROUP), self.constraint.space
+        neurons, strength = np.zeros(shape, int), np.zeros(shape)
         for row, (probe, seed) in enumerate(zip(probes, batch.seeds, strict=True)):
             if probe in TONES:
-                (factor, sign), mean, space = TONES[probe], seed.mean(), self.constraint.space
-                batch.inputs[row] = (
-                    mean + factor * (seed - mean) + sign * (space.high - space.low) / 8
-                )
+                (factor, sign), mean = TONES[probe], seed.mean()
+                shift = sign * (space.high - space.low) / 8
+                batch.inputs[row] = mean + factor * (seed - mean) + shift
             elif probe in self._groups:
-                self._choose_neurons(seed, self._groups[probe], neurons[row], strength[row])
+                # The most active neuron of each layer, weighted so that all layers count alike.
+                [values] = self._source.neurons.measure(seed[None], "position")[1]
+                paths = self.rng.permutation(self._groups[probe])[:_LAYERS_PER_GROUP]
+                for at, span in enumerate(self._spans[path] for path in paths):
+                    top = neurons[row, at] = span.start + values[span].argmax()
+                    strength[row, at] = 1 / max(abs(values[top]), 1e-6)
         batch.inputs = self.constraint.finish(batch.seeds, batch.inputs)
         batch.goal = Probe(probes)
-        batch.state = _Search(
-            neurons.astype(int), strength, batch.inputs.copy(), -np.ones(len(batch))
-        )
-
-    def _choose_neurons(
-        self, seed: Array, paths: list[str], neurons: Array, strength: Array
-    ) -> None:
-        """The most active one of each layer, weighted so that all layers count alike."""
-        [values] = self._source.neurons.measure(seed[None], "position")[1]
-        for at, path in enumerate(self.rng.permutation(paths)[:_LAYERS_PER_GROUP]):
-            start, end = self._spans[path]
-            neurons[at] = start + (top := values[start:end].argmax())
-            strength[at] = 1 / max(abs(values[start + top]), 1e-6)
+        batch.state = _Search(neurons, strength, batch.inputs.copy(), -np.ones(len(batch)))
 
     def step(self, batch: Batch[_Search]) -> Array:
         search, probes, seeds = batch.state, batch.goal.probe, batch.seeds
@@ -106,9 +98,7 @@ class _Prober(Stepper[_Search]):
         is_push = np.isin(probes, [*self._groups])
         # A later push has gone further, even where the outputs do not show it.
         better = size >= np.where(is_push, search.best_size / 2 - 1e-3, search.best_size)
-        better &= ~self.gate.washed_out(seeds, batch.inputs) & flat(batch.inputs != seeds).any(
-            axis=1
-        )
+        better &= ~self.gate.washed_out(seeds, batch.inputs) & any_in_row(batch.inputs != seeds)
         search.best[better], search.best_size[better] = batch.inputs[better], size[better]
 
         done = np.isin(probes, [*TONES]) | (failed & better) | (batch.iterations >= self._steps)
@@ -117,27 +107,22 @@ class _Prober(Stepper[_Search]):
                 batch.inputs[rows] = move(batch[rows], scores[:, rows])
         if len(rows := np.flatnonzero((probes == _RANDOM) & ~done)):
             batch.inputs[rows] = self.constraint.mutate(seeds[rows], search.best[rows], self.rng)
-        batch.inputs = np.where(
-            per_row(done, seeds), search.best, self.constraint.finish(seeds, batch.inputs)
-        )
+        moved = self.constraint.finish(seeds, batch.inputs)
+        batch.inputs = np.where(per_row(done, seeds), search.best, moved)
         return np.where(done, PROPOSE, GO_ON).astype(object)
 
     def _push(self, batch: Batch[_Search], scores: Array) -> Array:
-        search, upwards = batch.state, np.full(batch.state.neurons.shape, np.inf)
-        term = (search.neurons, search.strength, upwards, "position")
-        slope = self._source.gradients.of(
-            batch.inputs, Objective(np.zeros_like(scores[0]), "identity", *term)
-        )
+        search, no_outputs = batch.state, np.zeros_like(scores[0])
+        objective = raising(no_outputs, "identity", search.neurons, search.strength, "position")
+        slope = self._source.gradients.of(batch.inputs, objective)
         corner = self.constraint.corner(batch.seeds, batch.inputs, np.nan_to_num(slope.gradient))
         return batch.inputs + per_row(2 / (3 + batch.iterations), corner) * (corner - batch.inputs)
 
     def _to_boundary(self, batch: Batch[_Search], scores: Array) -> Array:
         directions = self.oracle.directions(np.nan_to_num(scores[:1]))
         weights = directions.weights(directions.shortfall.argmin(axis=1))[:, 0]
-        gradient = np.nan_to_num(
-            self._source.gradients.of(batch.inputs, Objective(weights)).gradient
-        )
-        gain, pace = directions.shortfall.min(axis=1), np.full(len(batch), 0.5)
-        return self.constraint.reach(
-            batch.seeds, batch.inputs, gradient, gain, pace, self.rng
-        ).inputs
+        slope = self._source.gradients.of(batch.inputs, Objective(weights))
+        gradient, gain = np.nan_to_num(slope.gradient), directions.shortfall.min(axis=1)
+        pace = np.full(len(batch), 0.5)
+        move = self.constraint.reach(batch.seeds, batch.inputs, gradient, gain, pace, self.rng)
+        return move.inputs

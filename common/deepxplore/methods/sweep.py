@@ -26,7 +26,7 @@ _MOST_PAIRS = 32
 _EASING = 0.85
 
 Tries = Coroutine[Array, None, None]
-"""Yields strengths to try. What each showed is in `_Hunt.last` when it goes on."""
+"""Yields strengths to try. What each showed is in `_Hunt._last` before the next is asked for."""
 
 
 class _Hunt:
@@ -47,7 +47,7 @@ class _Hunt:
         return next(self._tries, None)
 
     def _beyond(self, look: Looks) -> Array:
-        """Classifiers that all changed their answer may have done so at different strengths."""
+        """Whether a boundary was passed. Classifiers that all switched may disagree before it."""
         switched = ~look.kept.all(axis=-1) & self._at_boundaries
         return look.passes | (switched & ~look.washed_out)
 
@@ -80,16 +80,16 @@ class _Hunt:
             if self.best is not None:
                 return
 
-    def _race(self, ways: Sequence[Array], floor: float, ceiling: float) -> Tries:
-        """Halve the interval, in which each of these ways passes a boundary."""
-        for halving in range(_HALVINGS_FOR_A_THIN_BAND if len(ways) else 0):
+    def _race(self, directions: Sequence[Array], floor: float, ceiling: float) -> Tries:
+        """Bisect several directions at once, dropping those that pass a boundary later."""
+        for halving in range(_HALVINGS_FOR_A_THIN_BAND if len(directions) else 0):
             if halving >= _HALVINGS and self.best is not None:
                 return
             middle = (floor + ceiling) / 2
-            for place, way in enumerate(ways):
-                yield middle * way
+            for place, direction in enumerate(directions):
+                yield middle * direction
                 if self._beyond(self._last[1]):
-                    ways, ceiling = ways[place:], middle
+                    directions, ceiling = directions[place:], middle
                     break
             else:
                 floor = middle
@@ -120,7 +120,8 @@ class Sweep(Stepper[_Hunts]):
 
     def step(self, batch: Batch[_Hunts]) -> Array:
         hunts, verdicts = batch.state.hunt, np.full(len(batch), GO_ON, object)
-        tries = {row: own for row, h in enumerate(hunts) if (own := h.next_try()) is not None}
+        wanted = enumerate(hunt.next_try() for hunt in hunts)
+        tries = {row: strengths for row, strengths in wanted if strengths is not None}
         if tries:
             rows, strengths = np.array([*tries]), np.stack([*tries.values()])
             inputs = self._eased(batch.seeds[rows], strengths)
@@ -131,9 +132,9 @@ class Sweep(Stepper[_Hunts]):
         for row, hunt in enumerate(hunts):
             last_step = verdicts[row] != GO_ON or batch.iterations[row] + 1 >= self._steps
             if hunt.best is not None and (row not in tries or last_step):
-                verdicts[row], own = PROPOSE, slice(row, row + 1)
-                batch.amounts[own] = self._transforms.amounts(hunt.best[None])
-                batch.inputs[own] = self._transforms.apply(batch.seeds[own], batch.amounts[own])
+                amounts = self._transforms.amounts(hunt.best[None])
+                [batch.inputs[row]] = self._transforms.apply(batch.seeds[row, None], amounts)
+                verdicts[row], batch.amounts[row] = PROPOSE, amounts[0]
             elif row not in tries:
                 failed = np.isneginf(batch.grid.margin[row]).any()
                 verdicts[row] = reasons.MODEL_FAILED if failed else reasons.WITHSTOOD
@@ -143,9 +144,8 @@ class Sweep(Stepper[_Hunts]):
         """The inputs. Where one is washed out, its strengths are first lessened, in place."""
         inputs, rows = seeds.copy(), np.arange(len(seeds))
         for _ in range(12):
-            inputs[rows] = self._transforms.apply(
-                seeds[rows], self._transforms.amounts(strengths[rows])
-            )
+            amounts = self._transforms.amounts(strengths[rows])
+            inputs[rows] = self._transforms.apply(seeds[rows], amounts)
             rows = rows[self.gate.washed_out(seeds[rows], inputs[rows])]
             if not len(rows):
                 break

@@ -28,7 +28,7 @@ from .base import GO_ON, Stepper
 
 # A direction is dropped when its shortfall is this many times what the gradient promises.
 _OPTIMISM = 1.2
-# Later promises mostly undo earlier steps, so they count for less and less.
+# What a later gradient promises mostly undoes earlier steps, so it is trusted less and less.
 _DOUBT = 0.5
 _PATIENCE = 2
 _MOST_OVERSHOOT = 4
@@ -148,7 +148,7 @@ class Walk(Stepper[Walker]):
         return gradient
 
     def _turn(self, batch: Batch[Walker], rows: Array, gradient: Array, shortfall: Array) -> Array:
-        """Head for the nearest boundary after a crossing. Returns whose gradient still serves."""
+        """Head for the nearest boundary after a crossing. Returns the rows whose gradient holds."""
         walker, serves = batch.state, np.ones(len(gradient), bool)
         if not len(rows):
             return serves
@@ -205,8 +205,8 @@ class Walk(Stepper[Walker]):
 
     def _note_promises(self, weights: Array, available: Array) -> None:
         for index, earlier in enumerate(self._promises):
-            own = available[weights[:, index].any(axis=1)]
-            self._promises[index] = np.concatenate([earlier, own])[-_PROMISES_KEPT:]
+            gains = available[weights[:, index].any(axis=1)]
+            self._promises[index] = np.concatenate([earlier, gains])[-_PROMISES_KEPT:]
 
     def _start_again(self, batch: Batch[Walker], rows: Array) -> Array:
         """Go back to the seed, in its cheapest untried direction. Returns the rows with none."""
@@ -215,12 +215,12 @@ class Walk(Stepper[Walker]):
         walker = batch.state
         batch.inputs[rows], walker.scores[rows] = batch.seeds[rows], batch.scores_by_seed[rows]
         directions = self._directions(batch, rows)
-        usual = np.array([np.median(own) if len(own) >= 32 else np.inf for own in self._promises])
+        usual = np.array([np.median(p) if len(p) >= 32 else np.inf for p in self._promises])
         # Shortfalls are compared in units of what each model usually gives, once all are known.
         unit = np.maximum(usual, 1e-30) if np.isfinite(usual[self._has_gradient]).all() else 1
         cost = directions.shortfall * np.where(directions.models, self._costs / unit, 0).max(axis=2)
         reach = _OPTIMISM * np.where(directions.models, usual, 0).max(axis=2)
-        # A seed that is new gets one try, however far it seems.
+        # A new seed gets one try, however far its nearest boundary seems.
         new = ~any_in_row(walker.weights[rows] != 0)
         worth_trying = ~walker.tried[rows] & ((directions.shortfall <= reach) | new[:, None])
         choice = np.where(worth_trying, cost, np.inf).argmin(axis=1)

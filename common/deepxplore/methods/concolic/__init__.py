@@ -17,7 +17,7 @@ from ...spaces import Space
 from ..base import Method, Stepper
 from .stepper import Attempts
 from .targets import targets_of
-from .tools import TRIES, Tool, ascend, pixels, solve
+from .tools import TRIES
 
 NORMS, USING = ("linf", "l0"), ("both", "gradient", "solver")
 _USUAL_EPSILON = 0.3 * 255
@@ -67,11 +67,9 @@ class Concolic(Method):
     def default_constraint(self, space: Space) -> Constraint:
         if self.norm == "l0":
             return L0()
-        return (
-            Features()
-            if space.has_columns
-            else Linf(epsilon=max(_USUAL_EPSILON * space.scale, space.grid))
-        )
+        if space.has_columns:
+            return Features()
+        return Linf(epsilon=max(_USUAL_EPSILON * space.scale, space.grid))
 
     def fitted_constraint(self, constraint: Constraint) -> Constraint:
         wanted = (L0,) if self.norm == "l0" else (Linf,) if self.chains else (Linf, Features)
@@ -87,19 +85,16 @@ class Concolic(Method):
         model.neurons.piecewise()  # A model that does not suit is refused first.
         if criterion is None or criterion.granularity != PREACTIVATION:
             raise InputError("The concolic method needs a criterion of granularity preactivation.")
-        if not self._tools(targets_of(start_criterion(criterion, model)).flips):
+        if not self.tools(targets_of(start_criterion(criterion, model)).flips):
             raise InputError(
                 "Only the solver can hold signs, as ssc needs. Leave out --norm and --using."
             )
 
-    def _tools(self, flips: bool) -> list[Tool]:
-        by_name: dict[str, list[Tool]] = {
-            "both": [ascend, solve],
-            "gradient": [ascend],
-            "solver": [solve],
-        }
-        tools: list[Tool] = by_name[self.using] if self.norm == "linf" else [pixels]
-        return [own for own in tools if own is solve or not flips]
+    def tools(self, flips: bool) -> list[str]:
+        """The names of those to use, in order. Only the solver can flip signs."""
+        names = ["gradient", "solver"] if self.using == "both" else [self.using]
+        names = ["pixels"] if self.norm == "l0" else names
+        return [name for name in names if name == "solver" or not flips]
 
     def searches_per_seed(
         self, models: Sequence[Model], criteria: Sequence[Criterion | None], seeds: int
@@ -107,13 +102,7 @@ class Concolic(Method):
         """An upper bound. The run ends when nothing is left to try."""
         assert criteria[0] is not None
         cells = start_criterion(criteria[0], models[0]).covered.size
-        return max(2, -(-cells * TRIES * len(self._tools(False)) // seeds))
+        return max(2, -(-cells * TRIES * len(self.tools(False)) // seeds))
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
-        targets, reach = targets_of(tracker.findings[0]), gate.constraint
-        if isinstance(reach, Chain):
-            reach = (L0 if self.norm == "l0" else Linf)(epsilon=reach.link).bind(reach.space)
-        tools = self._tools(targets.flips)
-        return Attempts(
-            targets, tools, reach, self.iterations, self.solve_limit, gate, tracker, rng
-        )
+        return Attempts(self, gate, tracker, rng)

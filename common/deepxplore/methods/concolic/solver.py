@@ -41,7 +41,7 @@ def _held(cone: Cone, start: Array, sign: int, flip: Flip | None) -> Network:
             nodes[spare], sizes[spare] = Node(walls, node.sources, node.reads), len(walls.bias)
             ends.append(spare)
             spare += 1
-    sizes[spare] = sum(sizes[own] for own in ends)
+    sizes[spare] = sum(sizes[end] for end in ends)
     signs = np.concatenate([[sign], np.ones(sizes[spare] - 1)])
     nodes[spare] = Node(Affine.of(sparse().diags_array(signs, format="csr")), tuple(ends))
     return Network(nodes, sizes)
@@ -49,7 +49,7 @@ def _held(cone: Cone, start: Array, sign: int, flip: Flip | None) -> Network:
 
 def _conditions(cone: Cone, inputs: Array, flip: Flip) -> dict[int, Array]:
     values = cone.forward(inputs[:, None])
-    return {own: cone.nodes[own].arguments(values)[:, 0] for own in flip.kinks}
+    return {kink: cone.nodes[kink].arguments(values)[:, 0] for kink in flip.kinks}
 
 
 def nearest(
@@ -76,12 +76,12 @@ def nearest(
     needed[0] = goal + _MARGIN / 10
     wanted = {}
     if flip:
-        wanted = {own: sums > 0 for own, sums in _conditions(cone, start, flip).items()}
+        wanted = {kink: sums > 0 for kink, sums in _conditions(cone, start, flip).items()}
         wanted[flip.kink][flip.argument] ^= True
 
     def works(inputs: Array) -> bool:
         now = _conditions(cone, inputs, flip) if flip else {}
-        same = all(((now[own] > 0) == wanted[own]).all() for own in wanted)
+        same = all(((now[kink] > 0) == wanted[kink]).all() for kink in wanted)
         clear = not flip or abs(now[flip.kink][flip.argument]) > _MARGIN
         return same and clear and sign * cone.outputs(inputs[:, None])[0, 0] > goal
 

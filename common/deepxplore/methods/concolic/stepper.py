@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...constraints import Constraint
+from ...constraints import L0, Chain, Linf
 from ...core import reasons
 from ...core.arrays import Array, Generator, any_in_row, flat
 from ...judging.batch import Batch, Outcome, Rows, join
@@ -18,10 +19,12 @@ from ...models.piecewise.bounds import bounds_over_boxes
 from ..base import PROPOSE, Past, Stepper
 from .solver import Flip
 from .suite import Suite, Test
-from .targets import Targets
-from .tools import TRIES, Attempt, Tool, ascend
+from .targets import targets_of
+from .tools import TOOLS, TRIES, Attempt
 
-_NAMES = {"ascend": "gradient", "solve": "solver", "pixels": "pixels"}
+if TYPE_CHECKING:
+    from . import Concolic
+
 _ASCENTS_AT_ONCE, _ASCENTS_AT_A_SITE, _OTHERS_AT_ONCE = 256, 32, 64
 _TURN_SECONDS, _PROOF_SECONDS = 2.0, 60.0
 
@@ -36,32 +39,24 @@ class Tried(Rows):
 
 
 class Attempts(Stepper[Tried]):
-    """Attempts are made as a batch is put together, so that a slow one just makes it shorter."""
+    """`begin` makes the attempts, so that slow ones give a shorter batch. `step` judges them."""
 
     moves_first = True
 
-    def __init__(
-        self,
-        targets: Targets,
-        tools: Sequence[Tool],
-        reach: Constraint,
-        steps: int,
-        seconds: float,
-        gate: Gate,
-        tracker: Tracker,
-        rng: Generator,
-    ) -> None:
-        """`reach` says how far a test may lie from its seed, or in a chain from its parent."""
+    def __init__(self, method: "Concolic", gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
-        self._targets, self._tools, self._reach = targets, tools, reach
-        self._steps, self._seconds, self._view = steps, seconds, self.models[0].neurons.piecewise()
+        self._method, self._view = method, self.models[0].neurons.piecewise()
+        self._targets = targets = targets_of(tracker.findings[0])
+        self._tools = method.tools(targets.flips)
+        # How far a test may lie from its seed, or in a chain from its parent.
+        self._reach = self.constraint
+        if isinstance(chain := self.constraint, Chain):
+            self._reach = (L0 if method.norm == "l0" else Linf)(epsilon=chain.link).bind(
+                chain.space
+            )
         self._suite = Suite(self._view, targets)
-        self._tries = np.zeros((len(tools), len(targets.cells.neuron)), int)
-        self._names = [_NAMES[own.__name__] for own in tools]
-        starts = zip(self._view.layers, self._view.starts, strict=False)
-        self._sites = np.concatenate([own.sites + start for own, start in starts])[
-            targets.cells.neuron
-        ]
+        self._tries = np.zeros((len(self._tools), len(targets.cells.neuron)), int)
+        self._sites = self._view.sites[targets.cells.neuron]
         self._unreachable = tracker.unreachable[0] = np.zeros(len(self._sites), bool)
         self._open_at_first = 0
         self._seed_tasks: list[int] = []
@@ -74,7 +69,7 @@ class Attempts(Stepper[Tried]):
 
     @property
     def done_share(self) -> float:
-        """Of the first tries at the cells that the seeds left open."""
+        """The share of first tries that are done, at the cells that the seeds left open."""
         left = (self._tries[:, self._open] == 0).sum()
         return float(1 - left / (len(self._tools) * self._open_at_first or 1))
 
@@ -87,29 +82,30 @@ class Attempts(Stepper[Tried]):
             self.tracker.add_seeds(values)
             self.tracker.add_findings(values)  # The seeds are the suite's first tests.
             places |= {name: len(tests) + at for at, name in enumerate(names)}
-            new = [Test(own, len(tests) + at, None) for at, own in enumerate(inputs)]
+            new = [Test(seed, len(tests) + at, None) for at, seed in enumerate(inputs)]
             self._suite.add(new, values[0], np.flatnonzero(self._open))
             self._seed_tasks += tasks
             self._seed_scores += [*scores.swapaxes(0, 1)]
         if tests:
+            low, high = map(flat, self.constraint.bounds(np.stack([test.input for test in tests])))
             seconds = min(_PROOF_SECONDS, (time_limit or np.inf) / 2)
-            self._prove(np.stack([own.input for own in tests]), seconds)
-        self._open_at_first = int(
-            (~self.tracker.seeds[0].covered.ravel() & ~self._unreachable).sum()
-        )
+            least, greatest = bounds_over_boxes(self._view, low, high, seconds)
+            self._unreachable[:] = self._targets.out_of_reach(least, greatest)
+        left_open = ~self.tracker.seeds[0].covered.ravel() & ~self._unreachable
+        self._open_at_first = int(left_open.sum())
         while found := [*islice(past.findings, 64)]:
-            self._add([Test(own, places[line["seed"]], line["visit"]) for line, own in found])
-        for line in (own for own in past.misses if "cell" in own):
-            self._tries[self._names.index(line["via"]), line["cell"]] += 1
-
-    def _prove(self, seeds: Array, seconds: float) -> None:
-        low, high = (flat(own) for own in self.constraint.bounds(seeds))
-        self._unreachable[:] = self._targets.out_of_reach(
-            *bounds_over_boxes(self._view, low, high, seconds)
-        )
+            self._add(
+                [
+                    Test(found_input, places[line["seed"]], line["visit"])
+                    for line, found_input in found
+                ]
+            )
+        for line in past.misses:
+            if "cell" in line:
+                self._tries[self._tools.index(line["via"]), line["cell"]] += 1
 
     def _add(self, tests: list[Test]) -> None:
-        values = self._view.values(np.stack([own.input for own in tests]))
+        values = self._view.values(np.stack([test.input for test in tests]))
         self._suite.add(tests, values, np.flatnonzero(self._open))
 
     def _groups(self, most: int) -> Iterator[tuple[int, Array]]:
@@ -123,8 +119,8 @@ class Attempts(Stepper[Tried]):
             due = due[np.lexsort((-suite.nearness[due], tries[due]))]
             if not len(due):
                 continue
-            if self._tools[tool] is not ascend:
-                yield from ((tool, own) for own in due[: min(most, _OTHERS_AT_ONCE), None])
+            if self._tools[tool] != "gradient":
+                yield from ((tool, cell) for cell in due[: min(most, _OTHERS_AT_ONCE), None])
                 return
             room = min(most, _ASCENTS_AT_ONCE)
             while room and len(due):
@@ -152,19 +148,15 @@ class Attempts(Stepper[Tried]):
         self._tries[tool, cells] += 1
         suite.moved[cells] = False
         tests = [suite.tests[at] for at in suite.nearest[cells]]
-        starts = np.stack([own.input for own in tests])
-        seeds = np.stack([suite.tests[own.seed].input for own in tests])
+        starts = np.stack([test.input for test in tests])
+        seeds = np.stack([suite.tests[test.seed].input for test in tests])
         centres = seeds if self._reach is self.constraint else starts
-        sides = self._targets.sides(
-            cells, self._view.values(starts) if self._targets.flips else starts
-        )
+        sides = self._targets.sides(cells, starts, self._view)
         neurons, results = np.unique(sides.neuron, return_inverse=True)
         cone = self._view.cone(neurons)
-        low, high = (flat(own)[:, cone.field].T for own in self._reach.bounds(centres))
-        grid, scale = (
-            np.broadcast_to(own, space.shape).ravel()[cone.field]
-            for own in (space.grid, space.scale)
-        )
+        low, high = (flat(end)[:, cone.field].T for end in self._reach.bounds(centres))
+        grid = np.broadcast_to(space.grid, space.shape).ravel()[cone.field]
+        scale = np.broadcast_to(space.scale, space.shape).ravel()[cone.field]
         attempt = Attempt(
             cone,
             results,
@@ -177,33 +169,31 @@ class Attempts(Stepper[Tried]):
             scale,
             int(self._reach.epsilon or 0) - flat(starts != centres).sum(axis=1),
             self._flip(cone.kept, sides),
-            self._steps,
-            self._seconds,
+            self._method.iterations,
+            self._method.solve_limit,
             self.rng,
         )
-        scores = np.stack([self._seed_scores[own.seed] for own in tests], axis=1)
+        scores = np.stack([self._seed_scores[test.seed] for test in tests], axis=1)
         batch: Batch[Tried] = Batch.start(cells, seeds, scores)
         batch.inputs, batch.goal = starts.copy(), sides
         batch.state = Tried(cells, suite.nearest[cells], np.full(len(cells), tool))
         if len(cone.field):
-            found = self._tools[tool](attempt)
-            reached = (
-                sides.sign * cone.outputs(found)[results, np.arange(len(cells))] > attempt.goals
-            )
+            found = TOOLS[self._tools[tool]](attempt)
+            values = cone.outputs(found)[results, np.arange(len(cells))]
+            reached = sides.sign * values > attempt.goals
             flat(batch.inputs)[np.ix_(reached, cone.field)] = found.T[reached]
         return batch
 
     def _flip(self, kept: dict[int, Array], sides: Sides) -> Flip | None:
         if sides.condition is None:
             return None
-        layer, own = self._view.locate(sides.condition[0])
-        kinks = {
-            self._view.locate(at)[0].kink or 0 for at in self._view.conditions(sides.neuron[0])
-        }
-        return Flip([*kinks], layer.kink or 0, int(np.searchsorted(kept[layer.kink or 0], own)))
+        layer, place = self._view.locate(sides.condition[0])
+        kink, conditions = layer.kink or 0, self._view.conditions(sides.neuron[0])
+        kinks = {self._view.locate(neuron)[0].kink or 0 for neuron in conditions}
+        return Flip([*kinks], kink, int(np.searchsorted(kept[kink], place)))
 
     def step(self, batch: Batch[Tried]) -> Array:
-        """Proposes the attempts that worked, unless an earlier one of them does their work too."""
+        """Proposes the attempts that worked, unless an earlier one covers the same cell."""
         verdicts = np.full(len(batch), reasons.NOT_COVERED, object)
         starts = np.stack([self._suite.tests[at].input for at in batch.state.test])
         waiting = np.flatnonzero(any_in_row(batch.inputs != starts))
@@ -213,9 +203,8 @@ class Attempts(Stepper[Tried]):
             row, waiting = waiting[0], waiting[1:]
             verdicts[row] = PROPOSE
             if len(waiting) and not self._targets.flips:
-                [covered] = batch.goal[waiting].reached(
-                    self._view.values(batch.inputs[row, None]), SAFETY
-                )
+                values = self._view.values(batch.inputs[row, None])
+                [covered] = batch.goal[waiting].reached(values, SAFETY)
                 verdicts[waiting[covered]], waiting = reasons.COVERED_MEANWHILE, waiting[~covered]
         return verdicts
 
@@ -226,7 +215,7 @@ class Attempts(Stepper[Tried]):
             parent = self._suite.tests[int(tried.test)]
             outcome.seed_task = self._seed_tasks[parent.seed]
             outcome.facts.update(
-                cell=int(tried.cell), via=self._names[int(tried.tool)], parent=parent.visit
+                cell=int(tried.cell), via=self._tools[int(tried.tool)], parent=parent.visit
             )
             if outcome.finding is not None:
                 tests.append(Test(outcome.finding, parent.seed, outcome.task))

@@ -18,9 +18,11 @@ class Test(NamedTuple):
 
 
 class Suite:
-    """Attributes:
-    nearest: For each cell, a place in `tests`.
-    moved: For each cell, whether that has changed since the cell was last tried.
+    """The tests, seeds first.
+
+    Attributes:
+        nearest: For each cell, a place in `tests`.
+        moved: For each cell, whether that has changed since the cell was last tried.
     """
 
     def __init__(self, view: Piecewise, targets: Targets) -> None:
@@ -35,7 +37,7 @@ class Suite:
         if not self.tests:
             # As in the paper, a layer's values count in units of their mean size.
             layers = np.split(np.abs(np.nan_to_num(values)), self._view.starts[1:-1], axis=1)
-            means = [own.mean() or 1.0 for own in layers]
+            means = [layer.mean() or 1.0 for layer in layers]
             self._factors = np.repeat(np.reciprocal(means), [*self._view.sizes.values()])
         nearness = np.nan_to_num(self._targets.nearness(values, cells, self._factors), nan=-np.inf)
         best, rows = nearness.max(axis=0), nearness.argmax(axis=0)

@@ -8,6 +8,7 @@ from ...core.arrays import Array
 from ...core.errors import InputError
 from ...criteria import NBC, SNAC, Criterion, NeuronCoverage, SignSign
 from ...judging.claims.new_coverage import Sides
+from ...models.piecewise import Piecewise
 
 
 @dataclass
@@ -19,16 +20,16 @@ class Targets:
 
     def nearness(self, values: Array, cells: Array, factors: Array) -> Array:
         """[tests, cells]. `factors` make the layers' values comparable."""
-        own = self.cells[cells]
-        return own.sign * (values[:, own.neuron] - own.bound) * factors[own.neuron]
+        sides = self.cells[cells]
+        return sides.sign * (values[:, sides.neuron] - sides.bound) * factors[sides.neuron]
 
-    def sides(self, cells: Array, starts: Array) -> Sides:
-        """What to ask of new tests. `starts` has the neurons of the tests that they come from."""
+    def sides(self, cells: Array, starts: Array, view: Piecewise) -> Sides:
+        """What to ask of new tests that come from the inputs `starts`."""
         return self.cells[cells]
 
     def out_of_reach(self, low: Array, high: Array) -> Array:
-        own = self.cells
-        return np.where(own.sign > 0, high[own.neuron] <= own.bound, low[own.neuron] >= own.bound)
+        neuron, bound = self.cells.neuron, self.cells.bound
+        return np.where(self.cells.sign > 0, high[neuron] <= bound, low[neuron] >= bound)
 
 
 class Flips(Targets):
@@ -37,14 +38,15 @@ class Flips(Targets):
     flips = True
 
     def nearness(self, values: Array, cells: Array, factors: Array) -> Array:
-        own, sizes = self.cells[cells], np.abs(values) * factors
-        return -sizes[:, own.neuron] - sizes[:, own.condition]
+        sides, sizes = self.cells[cells], np.abs(values) * factors
+        return -sizes[:, sides.neuron] - sizes[:, sides.condition]
 
-    def sides(self, cells: Array, starts: Array) -> Sides:
-        own, rows = self.cells[cells], np.arange(len(cells))
-        own.sign = np.where(starts[rows, own.neuron] > 0, -1, 1)
-        own.condition_sign = np.where(starts[rows, own.condition] > 0, -1, 1)
-        return own
+    def sides(self, cells: Array, starts: Array, view: Piecewise) -> Sides:
+        sides, rows = self.cells[cells], np.arange(len(cells))
+        values = view.values(starts)
+        sides.sign = np.where(values[rows, sides.neuron] > 0, -1, 1)
+        sides.condition_sign = np.where(values[rows, sides.condition] > 0, -1, 1)
+        return sides
 
     def out_of_reach(self, low: Array, high: Array) -> Array:
         steady = (low > 0) | (high <= 0)

@@ -3,7 +3,6 @@
 Each works on a cone alone, with a column per neuron, and returns its best try for each.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +19,13 @@ _MOST_PIXELS = 100
 
 @dataclass
 class Attempt:
-    """Attributes:
-    results: For each column, the result of the cone that must rise, times its sign, above `goals`.
-    starts, low, high: [values of the field, columns].
-    grid, scale: Those of the space, for each value of the field.
-    room: Under l0, how many more values each column may change.
+    """What a tool works on.
+
+    Attributes:
+        results: For each column, the cone's result that must rise, times its sign, above its goal.
+        starts, low, high: [values of the field, columns].
+        grid, scale: Those of the space, for each value of the field.
+        room: Under l0, how many more values each column may change.
     """
 
     cone: Cone
@@ -47,32 +48,25 @@ class Attempt:
         return self.signs[0] * self.cone.outputs(inputs)[0] - self.goals[0]
 
 
-Tool = Callable[[Attempt], Array]
-
-
 def ascend(attempt: Attempt) -> Array:
     """Sign steps that shrink, from each test and from random corners of its box."""
     cone, count, grid = attempt.cone, len(attempt.results), attempt.grid[:, None]
-    origins, low, high = (
-        np.tile(own, _STARTS) for own in (attempt.starts, attempt.low, attempt.high)
-    )
-    results, signs, goals = (
-        np.tile(own, _STARTS) for own in (attempt.results, attempt.signs, attempt.goals)
-    )
+    origins, low, high = (np.tile(a, _STARTS) for a in (attempt.starts, attempt.low, attempt.high))
+    column = np.tile(np.arange(count), _STARTS)
+    results, signs, goals = attempt.results[column], attempt.signs[column], attempt.goals[column]
     inputs = np.where(attempt.rng.random(low.shape) < 0.5, low, high)
     inputs[:, :count] = attempt.starts
     best, most, going = inputs.copy(), np.full(len(results), -np.inf), np.arange(len(results))
     for step in range(attempt.steps + 1):
         change = (inputs - origins)[:, going]
         change = np.where(grid > 0, np.rint(change / np.where(grid > 0, grid, 1)) * grid, change)
-        rounded = np.clip(origins[:, going] + change, low[:, going], high[:, going]).astype(
-            np.float32
-        )
+        rounded = np.clip(origins[:, going] + change, low[:, going], high[:, going])
+        rounded = rounded.astype(np.float32)
         values, columns = cone.forward(rounded), np.arange(len(going))
         excess = signs[going] * values[cone.last][results[going], columns] - goals[going]
         better = excess > most[going]
         best[:, going[better]], most[going[better]] = rounded[:, better], excess[better]
-        unfinished = most.reshape(_STARTS, count).max(axis=0)[going % count] <= 0
+        unfinished = most.reshape(_STARTS, count).max(axis=0)[column[going]] <= 0
         if not unfinished.any() or step == attempt.steps:
             break
         weights = np.zeros_like(values[cone.last])
@@ -89,7 +83,7 @@ def ascend(attempt: Attempt) -> Array:
 def solve(attempt: Attempt) -> Array:
     """The nearest input with the test's own pattern of activations."""
     [sign], [goal] = attempt.signs, attempt.goals
-    start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
+    start, low, high = attempt.starts[:, 0], attempt.low[:, 0], attempt.high[:, 0]
     box = (low, high, attempt.grid, attempt.scale)
     found = nearest(attempt.cone, start, box, sign, goal, attempt.flip, attempt.seconds)
     return (start if found is None else found)[:, None]
@@ -97,12 +91,10 @@ def solve(attempt: Attempt) -> Array:
 
 def pixels(attempt: Attempt) -> Array:
     """The paper's L0 search: rank the values, change the fewest that do, and restore any spare."""
-    start, low, high = (own[:, 0] for own in (attempt.starts, attempt.low, attempt.high))
+    start, low, high = attempt.starts[:, 0], attempt.low[:, 0], attempt.high[:, 0]
     alone = np.eye(len(start), dtype=bool)
-    lowered, raised = (
-        attempt.excess(np.where(alone, end, start[:, None]))
-        for end in (low[:, None], high[:, None])
-    )
+    lowered = attempt.excess(np.where(alone, low[:, None], start[:, None]))
+    raised = attempt.excess(np.where(alone, high[:, None], start[:, None]))
     ends = np.where(raised > lowered, high, low)
     order = np.argsort(-np.maximum(lowered, raised), kind="stable")
     order = order[ends[order] != start[order]][: min(_MOST_PIXELS, attempt.room[0])]
@@ -116,6 +108,10 @@ def pixels(attempt: Attempt) -> Array:
         excess = attempt.excess(np.where(alone[:, changed], start[:, None], found[:, None]))
         if excess.max() <= 0:
             break
-        found[spare := changed[excess.argmax()]] = start[changed[excess.argmax()]]
-        changed = changed[changed != spare]
+        spare = changed[excess.argmax()]
+        found[spare], changed = start[spare], changed[changed != spare]
     return found[:, None]
+
+
+TOOLS = {"gradient": ascend, "solver": solve, "pixels": pixels}
+"""By the name that a run's lines give as `via`."""

@@ -13,7 +13,7 @@ from ...core.arrays import Array
 from .network import Cone, Values
 from .view import Piecewise
 
-# Of a neuron's size: float32 may stray this far from the exact sums.
+# float32 may stray from the exact sums by this share of a neuron's size.
 _ROUNDING = 1e-5
 _MOST_AT_ONCE = 128
 _MOST_BOXES = 8
@@ -23,8 +23,8 @@ _FEW_VALUES, _MOST_PIECES = 16, 256
 def bounds_over_boxes(
     view: Piecewise, lows: Array, highs: Array, seconds: float
 ) -> tuple[Array, Array]:
-    """Many boxes give way to one that holds them all. Those with few sides are cut up, since the
-    bounds of small pieces are tighter.
+    """Many boxes are replaced by one that holds them all. Those with few sides are cut up, since
+    the bounds of small pieces are tighter.
     """
     boxes = np.unique(np.stack([lows, highs], axis=1), axis=0).astype(np.float64)
     if len(boxes) > _MOST_BOXES:
@@ -45,12 +45,11 @@ def neuron_bounds(
     view: Piecewise, low: Array, high: Array, deadline: float = np.inf
 ) -> tuple[Array, Array]:
     """After the deadline, a `time.monotonic()`, the layers that are left get intervals alone."""
-    lows, highs = ({0: np.asarray(own, np.float64).reshape(-1, 1)} for own in (low, high))
-    layers = {own.node: own for own in view.layers}
+    lows, highs = ({0: np.asarray(end, np.float64).reshape(-1, 1)} for end in (low, high))
+    layers = {layer.node: layer for layer in view.layers}
     for number, node in view.network.nodes.items():
-        lows[number], highs[number] = node.operation.interval(
-            node.arguments(lows), node.arguments(highs)
-        )
+        ends = node.arguments(lows), node.arguments(highs)
+        lows[number], highs[number] = node.operation.interval(*ends)
         if number not in layers or number == view.layers[0].node:
             continue
         order = np.argsort(layers[number].sites, kind="stable")
@@ -61,17 +60,15 @@ def neuron_bounds(
                 least, greatest = _linear_bounds(view.network.cone(number, wanted), lows, highs)
                 lows[number][wanted, 0] = np.maximum(lows[number][wanted, 0], least)
                 highs[number][wanted, 0] = np.minimum(highs[number][wanted, 0], greatest)
-    low, high = (
-        np.concatenate([own[layer.node][:, 0] for layer in view.layers]) for own in (lows, highs)
-    )
+    low = np.concatenate([lows[layer.node][:, 0] for layer in view.layers])
+    high = np.concatenate([highs[layer.node][:, 0] for layer in view.layers])
     slack = _ROUNDING * (np.abs(low) + np.abs(high))
     return low - slack, high + slack
 
 
 def _linear_bounds(cone: Cone, all_lows: Values, all_highs: Values) -> tuple[Array, Array]:
-    lows, highs = (
-        {at: own[at][kept] for at, kept in cone.kept.items()} for own in (all_lows, all_highs)
-    )
+    lows = {at: all_lows[at][kept] for at, kept in cone.kept.items()}
+    highs = {at: all_highs[at][kept] for at, kept in cone.kept.items()}
     count = cone.sizes[cone.last]
     totals, bound = {cone.last: np.hstack([-np.eye(count), np.eye(count)])}, np.zeros(2 * count)
     for number, node in reversed(cone.nodes.items()):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .operations import Affine, Kink, Maximum, Operation, selection, sparse
 
 MOST_NEURONS = 1_000_000
 _ERROR = 1e-4
-_FAR = 2.0**56  # So far from zero, a bias costs a probe no precision, even beside a tiny factor.
+_FAR = 2.0**56  # A probe this large loses no precision to a bias, even with a tiny factor.
 _LINKS = ("softmax", "Softmax", "log_softmax", "sigmoid")
 
 
@@ -43,18 +43,18 @@ def _elementwise(function: Callable[..., Array], examples: Sequence[Array]) -> A
     """Three probes tell the bias, each result's factor, and the value that it reads."""
 
     def probe(at: int, values: Array | float) -> Array:
-        arguments = [np.zeros_like(own) for own in examples]
+        arguments = [np.zeros_like(example) for example in examples]
         arguments[at][:] = values
         return np.asarray(function(*arguments)[0], np.float64).ravel()
 
     bias, parts = probe(0, 0), []
-    for at, own in enumerate(examples):
+    for at, example in enumerate(examples):
         factor = (probe(at, _FAR) - bias) / _FAR
-        numbers = np.arange(1, own[0].size + 1).reshape(own.shape[1:])
+        numbers = np.arange(1, example[0].size + 1).reshape(example.shape[1:])
         read = np.rint((probe(at, _FAR * numbers) - bias) / np.where(factor, _FAR * factor, np.inf))
-        if not ((read >= 0) & (read <= own[0].size)).all():
+        if not ((read >= 0) & (read <= example[0].size)).all():
             raise ValueError("it mixes values")
-        parts.append(selection(read.astype(int) - 1, own[0].size, factor))
+        parts.append(selection(read.astype(int) - 1, example[0].size, factor))
     return Affine.of(sparse().hstack(parts, "csr"), bias)
 
 
@@ -63,7 +63,7 @@ def _activation(call: Call, example: Array) -> list[Operation]:
         call.again(np.full_like(example, x))[0].ravel() for x in (-1e9, -1, 1e9)
     )
     if (below < -1).any() or not np.allclose(far_below / 1e9, below, atol=1e-6):
-        raise ValueError("it is not of ReLU's kin")
+        raise ValueError("it is no kind of ReLU")
     if (above >= 5e8).all():
         return [Kink(-below)]
     # A cap is a ReLU upside down.
@@ -81,7 +81,9 @@ def _windows(window: Window, before: tuple[int, ...], after: tuple[int, ...]) ->
     strides = size if window.size is None else np.array(window.strides)
     reach = (counts - 1) * strides + (size - 1) * window.dilation + 1
     padding = np.maximum(reach - sides, 0) // 2 if window.padding is None else window.padding
-    starts, offsets = (np.indices(own.tolist()).reshape(len(sides), -1).T for own in (counts, size))
+    starts, offsets = (
+        np.indices(counted.tolist()).reshape(len(sides), -1).T for counted in (counts, size)
+    )
     places = starts[:, None] * strides - padding + offsets * window.dilation
     inside = ((places >= 0) & (places < sides)).all(axis=2, keepdims=True)
     return np.where(inside, numbers[*np.moveaxis(np.clip(places, 0, sides - 1), 2, 0)], -1)
@@ -93,16 +95,14 @@ def _windowed(call: Call, example: Array) -> Operation:
     (positions, _, channels), first = windows.shape, call.window.channels_first
     if call.kernel is not None:
         *_, in_group, width = call.kernel.shape
-        own = call.kernel.reshape(-1, in_group, width)
         groups = np.arange(width) // (width * in_group // channels)
-        kernel = np.tile(own, (1, channels // in_group, 1))
+        kernel = np.tile(call.kernel.reshape(-1, in_group, width), (1, channels // in_group, 1))
         kernel = kernel * (np.arange(channels)[:, None] // in_group == groups)
         order = np.arange(positions * width).reshape(positions, width).T.ravel() if first else None
         bias = _bias(call, width, positions)
         bias = bias if order is None else bias[order]
-        return Affine(
-            selection(windows, size), bias, kernel.reshape(-1, width).astype(np.float32), order
-        )
+        kernel = kernel.reshape(-1, width).astype(np.float32)
+        return Affine(selection(windows, size), bias, kernel, order)
     windows = windows.transpose((2, 0, 1) if first else (0, 2, 1)).reshape(positions * channels, -1)
     if call.kind == "max":
         return Maximum(np.where(windows < 0, windows.max(axis=1, keepdims=True), windows), size)
@@ -114,9 +114,8 @@ def _windowed(call: Call, example: Array) -> Operation:
 
 
 def _bias(call: Call, width: int, positions: int) -> Array:
-    return np.tile(np.zeros(width) if call.bias is None else call.bias, positions).astype(
-        np.float32
-    )
+    bias = np.zeros(width) if call.bias is None else call.bias
+    return np.tile(bias, positions).astype(np.float32)
 
 
 def _operations(call: Call, examples: Sequence[Array]) -> list[Operation]:
@@ -136,8 +135,10 @@ def _operations(call: Call, examples: Sequence[Array]) -> list[Operation]:
 
 @dataclass
 class Builder:
-    """Attributes:
-    skipped: Why each layer at which the network ends was left out.
+    """Follows a model's calls for as long as they are piecewise linear.
+
+    Attributes:
+        skipped: Why each layer at which the network ends was left out.
     """
 
     network: Network = field(default_factory=lambda: Network({}, {}))
@@ -153,24 +154,25 @@ class Builder:
         self._nodes[0] = self._add([_elementwise(arrange, [raw])], (0,), [raw], calls[0].output)
         read: set[int | None] = set()
         for number, call in enumerate(calls[1:], 1):
-            if all(own is None or own in self._nodes for own in call.sources):
+            if all(source is None or source in self._nodes for source in call.sources):
                 read.update(call.sources if self._take(number, calls) else ())
-        for number, own in self._sums.items():
+        for number, layer in self._sums.items():
             if number not in read:
-                self._add_layer(own, None)
+                self._add_layer(layer, None)
 
     def _take(self, number: int, calls: Sequence[Call]) -> bool:
-        call, sources = calls[number], [own for own in calls[number].sources if own is not None]
+        call, sources = (
+            calls[number],
+            [source for source in calls[number].sources if source is not None],
+        )
         if len(sources) < max(1, len(call.sources)):
             self.skipped[call.layer] = "it follows operations outside any layer"
             return False
-        if sum(len(own.sites) for own in self.layers) + call.output[0].size > MOST_NEURONS:
+        if sum(len(layer.sites) for layer in self.layers) + call.output[0].size > MOST_NEURONS:
             self.skipped[call.layer] = f"it lies past the limit of {MOST_NEURONS:,} neurons"
             return False
-        examples, nodes = (
-            [calls[own].output for own in sources],
-            [self._nodes[own] for own in sources],
-        )
+        examples = [calls[source].output for source in sources]
+        nodes = [self._nodes[source] for source in sources]
         try:
             operations = _operations(call, examples)
             self._nodes[number] = node = self._add(operations, (*nodes,), examples, call.output)
@@ -179,10 +181,10 @@ class Builder:
                 self.skipped[call.layer] = f"its {call.what} is not piecewise linear"
             return False
         size = call.output[0].size
-        earlier = next((self._sums[own] for own in sources if own in self._sums), None)
+        earlier = next((self._sums[source] for source in sources if source in self._sums), None)
         if call.kind == "activation":
-            own = earlier or Layer(call.layer, nodes[0], sources[0], np.arange(size))
-            self._add_layer(own, node - len(operations) + 1)
+            layer = earlier or Layer(call.layer, nodes[0], sources[0], np.arange(size))
+            self._add_layer(layer, node - len(operations) + 1)
         elif call.kernel is not None:
             width, first = call.kernel.shape[-1], call.window and call.window.channels_first
             sites = np.arange(size) % (size // width) if first else np.arange(size) // width
@@ -193,8 +195,8 @@ class Builder:
         return True
 
     def _add_layer(self, layer: Layer, kink: int | None) -> None:
-        name = unused(layer.name, [own.name for own in self.layers])
-        self.layers.append(Layer(name, layer.node, layer.call, layer.sites, kink))
+        name = unused(layer.name, [other.name for other in self.layers])
+        self.layers.append(replace(layer, name=name, kink=kink))
 
     def _add(
         self,
@@ -210,10 +212,8 @@ class Builder:
             raise ValueError("it gives other values")
         for operation in operations:
             number = len(self.network.sizes)
-            self.network.nodes[number], self.network.sizes[number] = (
-                Node(operation, sources),
-                len(values),
-            )
+            self.network.nodes[number] = Node(operation, sources)
+            self.network.sizes[number] = len(values)
             sources = (number,)
         return number
 

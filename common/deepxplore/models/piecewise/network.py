@@ -31,8 +31,8 @@ class Node:
         if self.reads is not None:
             every = np.zeros((ends[-1], weights.shape[1]), weights.dtype)
             every[self.reads], weights = weights, every
-        for source, own in zip(self.sources, np.split(weights, ends[:-1]), strict=True):
-            totals[source] = totals[source] + own if source in totals else own
+        for source, part in zip(self.sources, np.split(weights, ends[:-1]), strict=True):
+            totals[source] = totals[source] + part if source in totals else part
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Network:
         totals = {self.last: weights}
         for number, node in reversed(self.nodes.items()):
             if number in totals:
-                own = node.operation.backward(totals.pop(number), node.arguments(values))
-                node.hand_back(own, self.sizes, totals)
+                slopes = node.operation.backward(totals.pop(number), node.arguments(values))
+                node.hand_back(slopes, self.sizes, totals)
         return totals[0]
 
     def needs(
@@ -82,15 +82,15 @@ class Network:
                 continue
             operation, reads = self.nodes[number].operation.restricted(results)
             yield number, results, operation, reads
-            for source, own in self._by_source(number, reads):
-                needed.setdefault(source, []).append(own)
+            for source, part in self._by_source(number, reads):
+                needed.setdefault(source, []).append(part)
 
     def _by_source(self, number: int, reads: Array) -> Iterator[tuple[int, Array]]:
         start = 0
         for source in self.nodes[number].sources:
-            own = reads[(reads >= start) & (reads < start + self.sizes[source])] - start
-            if len(own):
-                yield source, own
+            part = reads[(reads >= start) & (reads < start + self.sizes[source])] - start
+            if len(part):
+                yield source, part
             start += self.sizes[source]
 
     def cone(self, number: int, wanted: Array) -> "Cone":
@@ -102,15 +102,15 @@ class Network:
             if operation is None:
                 continue
             sources, places, start = [], [reads[:0]], 0
-            for source, own in self._by_source(number, reads):
+            for source, part in self._by_source(number, reads):
                 sources.append(source)
-                places.append(start + np.searchsorted(kept[source], own))
+                places.append(start + np.searchsorted(kept[source], part))
                 start += len(kept[source])
             whole = start == len(reads) and bool(sources)
             nodes[number] = Node(
                 operation, (*sources,) or (0,), None if whole else np.concatenate(places)
             )
-        return Cone(nodes, {number: len(own) for number, own in kept.items()}, kept)
+        return Cone(nodes, {number: len(results) for number, results in kept.items()}, kept)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ...core.arrays import Array
 
 
 def sparse() -> Any:
-    """SciPy's module, which a command must not wait for before it needs it."""
+    """Imported late, so that commands start quickly."""
     import scipy.sparse
 
     return scipy.sparse
@@ -108,10 +108,8 @@ class Affine(Operation):
             length, width = self.kernel.shape
             runs, channels = np.divmod(wanted if self.pick is None else self.pick[wanted], width)
             runs, places = np.unique(runs, return_inverse=True)
-            rows, pick = (
-                (runs[:, None] * length + np.arange(length)).ravel(),
-                places * width + channels,
-            )
+            rows = (runs[:, None] * length + np.arange(length)).ravel()
+            pick = places * width + channels
         part = self.matrix[rows]
         reads, columns = np.unique(part.indices, return_inverse=True)
         matrix = sparse().csr_array((part.data, columns, part.indptr), (len(rows), len(reads)))
@@ -137,7 +135,7 @@ class Kink(Operation):
         return weights * self._slopes(values)
 
     def interval(self, low: Array, high: Array) -> tuple[Array, Array]:
-        ends = np.stack([self.forward(own) for own in (low, np.clip(0, low, high), high)])
+        ends = np.stack([self.forward(point) for point in (low, np.clip(0, low, high), high)])
         return ends.min(axis=0), ends.max(axis=0)
 
     def relaxed(self, weights: Array, low: Array, high: Array) -> tuple[Array, Array]:
@@ -183,7 +181,7 @@ class Maximum(Operation):
         return self.forward(low), self.forward(high)
 
     def relaxed(self, weights: Array, low: Array, high: Array) -> tuple[Array, Array]:
-        """It is at least its surest argument, and no more than that if no other can pass it."""
+        """At least the argument with the best lower bound; just that, if no other can pass it."""
         surest = low[self.windows].argmax(axis=1)
         others = self.windows != np.take_along_axis(self.windows, surest, axis=1)
         rival = np.where(others, high[self.windows, 0], -np.inf).max(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""A model's neurons before their activations: in its own runtime, and as equations."""
+"""A model's neurons before their activations: as the model computes them, and as equations."""
 
 from collections.abc import Callable
 
@@ -38,7 +38,7 @@ class Piecewise:
                 "the plain model with seeds of its own size, and --preprocess for the scaling."
             ) from error
         self.network, self.layers, self.skipped = builder.network, builder.layers, builder.skipped
-        self.sizes = {own.name: len(own.sites) for own in self.layers}
+        self.sizes = {layer.name: len(layer.sites) for layer in self.layers}
         self.starts = np.cumsum([0, *self.sizes.values()])
         if not self.layers or not agree(self.values(sample), self.measure(sample)):
             why = "".join(f" Layer {path}: {why}." for path, why in self.skipped.items())
@@ -47,13 +47,19 @@ class Piecewise:
                 "method or criterion."
             )
 
+    @property
+    def sites(self) -> Array:
+        """For each neuron, a number that those of one layer with one receptive field share."""
+        starts = zip(self.layers, self.starts, strict=False)
+        return np.concatenate([layer.sites + start for layer, start in starts])
+
     def measure(self, inputs: Array) -> Array:
         """[inputs, neurons], as the model itself computes them."""
         rows, parts = self._inspector.rows or max(len(inputs), 2), []
         for start in range(0, len(inputs), rows):
             batch = self._arrange(pad_rows(inputs[start : start + rows], rows))
-            calls = self._inspector.calls(batch, {own.call for own in self.layers})
-            parts.append(np.hstack([flat(calls[own.call].output) for own in self.layers]))
+            calls = self._inspector.calls(batch, {layer.call for layer in self.layers})
+            parts.append(np.hstack([flat(calls[layer.call].output) for layer in self.layers]))
         return np.concatenate(parts)[: len(inputs)]
 
     def values(self, inputs: Array) -> Array:
@@ -62,7 +68,7 @@ class Piecewise:
         for start in range(0, len(inputs), step):
             columns = np.ascontiguousarray(flat(inputs[start : start + step]).T, np.float32)
             values = self.network.forward(columns)
-            parts.append(np.concatenate([values[own.node] for own in self.layers]).T)
+            parts.append(np.concatenate([values[layer.node] for layer in self.layers]).T)
         return np.concatenate(parts)
 
     def locate(self, neuron: int) -> tuple[Layer, int]:
@@ -77,8 +83,9 @@ class Piecewise:
 
     def conditions(self, neuron: int) -> Array:
         """The neurons whose activations this one reads directly."""
-        layer, own = self.locate(neuron)
-        starts = {own.kink: start for own, start in zip(self.layers, self.starts, strict=False)}
-        needs = self.network.needs(layer.node, np.array([own]), {own for own in starts if own})
+        layer, place = self.locate(neuron)
+        pairs = zip(self.layers, self.starts, strict=False)
+        starts = {other.kink: start for other, start in pairs if other.kink}
+        needs = self.network.needs(layer.node, np.array([place]), starts)
         found = [starts[number] + results for number, results, *_ in needs if number in starts]
         return np.sort(np.concatenate([np.zeros(0, int), *found]))
