@@ -27,7 +27,8 @@ def raising(
     weights: Array, link: str, neurons: Array | None, strength: Array | float, granularity: str
 ) -> Objective:
     """Weighted outputs plus neurons that are to rise without limit."""
-    strengths, goals = np.full(np.shape(neurons), strength), np.full(np.shape(neurons), np.inf)
+    assert neurons is not None
+    strengths, goals = np.full(neurons.shape, strength), np.full(neurons.shape, np.inf)
     return Objective(weights, link, neurons, strengths, goals, granularity)
 
 
