@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
+# What pandas takes for a missing value.
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat"}
+_MISSING_AMONG_NUMBERS = {"?", "-", "."}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -35,6 +38,10 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
         return None
     value = float(text)
     return value if math.isfinite(value) else None
+
+
+def is_missing(cell: str, *, among_numbers: bool = False) -> bool:
+    return cell.lower() in _MISSING or (among_numbers and cell in _MISSING_AMONG_NUMBERS)
 
 
 def is_number(cell: str) -> bool:

@@ -40,6 +40,13 @@ def decode(content: bytes) -> Image.Image:
     return image.convert("RGB") if image.mode == "LAB" else image
 
 
+def stated_size(content: bytes) -> tuple[int, ...]:
+    """Height and width by the header alone, or nothing if the image may have to be turned."""
+    image = _open(content)
+    may_turn = image.format == "TIFF" or "exif" in image.info or "xmp" in image.info
+    return () if may_turn and image.getexif().get(Tag.Orientation, 1) > 4 else image.size[::-1]
+
+
 def _open(content: bytes) -> Image.Image:
     Image.init()
     formats = [name for name in _FORMATS if name in Image.OPEN]
@@ -60,7 +67,7 @@ def _open(content: bytes) -> Image.Image:
 
 
 def _open_planar(content: bytes) -> Image.Image:
-    """Pillow's own decoder takes every plane for plain bytes. Its libtiff does not."""
+    """Pillow's built-in decoder takes every plane for plain bytes. Its libtiff does not."""
     before, TiffImagePlugin.READ_LIBTIFF = TiffImagePlugin.READ_LIBTIFF, True
     try:
         return _open(content)

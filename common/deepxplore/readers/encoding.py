@@ -1,20 +1,16 @@
 """Turns a table's columns into float64 and a `Column` each, a piece of the table at a time."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.errors import InputError
 from ..spaces.columns import Column
-from .cells import is_number, parse_number
-
-# What pandas takes for a missing value.
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat"}
-_MISSING_AMONG_NUMBERS = {"?", "-", "."}
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
-_ZONED_DATE = re.compile(_DATE.pattern + r"(Z|[+-]\d\d:\d\d)")
+from .cells import is_missing, is_number, parse_number
+from .dates import DateOrder, date_orders, has_zone, is_date, parse_date
+from .sheets import Sheet
 
 
 class UnreadableCellError(ValueError):
@@ -22,44 +18,42 @@ class UnreadableCellError(ValueError):
         self.row = row
 
 
-def _is_missing(cell: str, *, among_numbers: bool = False) -> bool:
-    return cell.lower() in _MISSING or (among_numbers and cell in _MISSING_AMONG_NUMBERS)
-
-
 class Encoder:
     """The first piece decides what a column is.
 
     Args:
-        decimal: The decimal mark of a table of text. Cells that pandas has typed do not need it.
         known: The categories that a model was fitted on. Cells take their spelling.
         keeps_words: Whether yes and no stay text. Otherwise they are 1 and 0.
+        dates: How dates are written. By default the cells must show that.
     """
 
     def __init__(
         self,
-        first: Any,
+        sheet: Sheet,
+        name: str,
         *,
-        from_text: bool,
-        decimal: str | None = ".",
         known: Sequence[Any] = (),
         keeps_words: bool = False,
+        dates: DateOrder | None = None,
     ) -> None:
-        self._decimal, self._from_text = decimal, from_text
-        self._spellings = {own.strip(): own for own in known if isinstance(own, str)}
+        self.name, self._source = name, sheet.source
+        self._decimal, self._from_text = sheet.decimal, sheet.from_text
+        self.date_orders: list[DateOrder] = []
+        self._spellings = {cell.strip(): cell for cell in known if isinstance(cell, str)}
         self._codes: dict[Any, int] = {}
         self._whole = True
-        self.kind, self._dtype = self._infer(first, keeps_words)
+        self.kind, self._dtype = self._infer(sheet.first[name], keeps_words, dates)
 
-    def _infer(self, first: Any, keeps_words: bool) -> tuple[Any, str]:
+    def _infer(self, first: Any, keeps_words: bool, dates: DateOrder | None) -> tuple[Any, str]:
         dtype = str(first.dtype)
         if dtype == "category":
-            self._codes = {_plain(own): code for code, own in enumerate(first.cat.categories)}
+            self._codes = {_plain(cell): code for code, cell in enumerate(first.cat.categories)}
             return "category", "ordered" if first.cat.ordered else dtype
         if first.dtype.kind in "biufM" and not (self._spellings and first.dtype.kind in "iuf"):
             return {"b": "boolean", "M": "date"}.get(first.dtype.kind, "number"), dtype
-        cells = {str(own).strip() for own in first.dropna().unique()[:2000]}
-        cells = {own for own in cells if not _is_missing(own, among_numbers=True)}
-        words = {own.lower() for own in cells}
+        cells = {str(cell).strip() for cell in first.dropna().unique()[:2000]}
+        cells = {cell for cell in cells if not is_missing(cell, among_numbers=True)}
+        words = {cell.lower() for cell in cells}
         if self._spellings or (keeps_words and words and words <= {"yes", "no"}):
             return "category", "object"
         if words and words <= {"true", "false"} and keeps_words:
@@ -73,9 +67,12 @@ class Encoder:
             return "category", "object"
         if _mostly_numbers(cells):
             return "number", ""
-        for pattern, own in ((_DATE, "datetime64[us]"), (_ZONED_DATE, "datetime64[us, UTC]")):
-            if all(map(pattern.fullmatch, cells)):
-                return "date", own
+        if dates != "text" and (orders := date_orders(cells)):
+            self.date_orders, self._example = (
+                [dates] if dates else orders,
+                min(filter(is_date, cells)),
+            )
+            return "date", "datetime64[us, UTC]" if any(map(has_zone, cells)) else "datetime64[us]"
         return "category", "object"
 
     def encode(self, cells: Any) -> Array:
@@ -92,14 +89,14 @@ class Encoder:
             return values
         codes, distinct = pandas.factorize(cells)
         parse = {"category": self._category, "date": self._date}.get(self.kind, self._number)
-        parsed = [parse(own) for own in distinct.tolist()]
+        parsed = [parse(cell) for cell in distinct.tolist()]
         if None in parsed:
             raise UnreadableCellError(int(np.argmax(codes == parsed.index(None))))
         return np.array([*parsed, np.nan], float)[codes]
 
     def _number(self, cell: Any) -> float | None:
         text = str(cell).strip()
-        if _is_missing(text, among_numbers=True):
+        if is_missing(text, among_numbers=True):
             self._whole = False
             return np.nan
         value = parse_number(text, self._decimal)
@@ -107,12 +104,15 @@ class Encoder:
         return value
 
     def _date(self, cell: Any) -> float | None:
-        if _is_missing(text := str(cell).strip(), among_numbers=True):
+        if is_missing(text := str(cell).strip(), among_numbers=True):
             return np.nan
-        try:
-            return Column("date").value(text)
-        except ValueError:
-            return None
+        if len(self.date_orders) > 1:
+            raise InputError(
+                f"{self._source}: column {self.name!r} holds dates such as {self._example!r}, in "
+                f"which day and month are unclear. Give --dates {' or '.join(self.date_orders)}, "
+                "or --dates text if they are no dates."
+            )
+        return parse_date(text, self.date_orders[0])
 
     def _category(self, cell: Any) -> float:
         cell, text = _plain(cell), str(cell).strip()
@@ -120,7 +120,7 @@ class Encoder:
             cell = self._spellings[text]
         elif self._from_text:
             # A model that knows its categories, and not this one, took "?" for a missing value.
-            if _is_missing(text, among_numbers=bool(self._spellings)):
+            if is_missing(text, among_numbers=bool(self._spellings)):
                 return np.nan
             cell = text
         return self._codes.setdefault(cell, len(self._codes))
@@ -130,7 +130,7 @@ class Encoder:
         categories = [*self._codes]
         if self.kind == "category" and self._dtype == "object":
             categories.sort(key=str)
-            ranks = np.argsort([self._codes[own] for own in categories])
+            ranks = np.argsort([self._codes[cell] for cell in categories])
             values[:] = np.append(ranks, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
         return Column(self.kind, self._dtype or ("int64" if self._whole else "float64"), categories)
 
@@ -143,6 +143,6 @@ def _plain(cell: Any) -> Any:
 
 def _mostly_numbers(cells: Collection[str]) -> bool:
     """A stray word among numbers is then refused, and does not make categories of them all."""
-    numbers = [own for own in cells if is_number(own)]
-    has_digits = any(not own.isalpha() for own in numbers)
+    numbers = [cell for cell in cells if is_number(cell)]
+    has_digits = any(not cell.isalpha() for cell in numbers)
     return len(numbers) == len(cells) or (has_digits and 2 * len(numbers) >= len(cells))

@@ -1,4 +1,4 @@
-"""Opens HDF5 files that hold all their own data."""
+"""Opens HDF5 files that hold all their data."""
 
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,8 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,11 @@ _SUFFIXES = (
 )
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _MAX_FILE_BYTES = 2**30
+
+
+class ImageFiles(NamedTuple):
+    root: Path
+    files: Sequence[Entry]
 
 
 def image_files(files: Sequence[Entry]) -> list[Entry]:
@@ -60,7 +65,7 @@ def read_image(file: Entry, shape: tuple[int, ...], resizing: Resizing) -> Array
         return resizing(image.convert(_MODES[channels]), height, width, limits.MAX_IMAGE_PIXELS)
 
 
-def _usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:
+def usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:
     from PIL import Image
 
     shapes: Counter[tuple[int, ...]] = Counter()
@@ -69,6 +74,19 @@ def _usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:
             grey = Image.getmodebase(image.mode) == "L"
             shapes[image.height, image.width, 1 if grey else 3] += 1
     return max(shapes, key=shapes.__getitem__, default=(1, 1, 3))
+
+
+def other_size(files: Sequence[Entry], fixed: Sequence[int | None], size: tuple[int, int]) -> str:
+    """In words, a readable image that differs from `size` in a side that is not `fixed`."""
+    from .decoding import stated_size
+
+    for file in files:
+        with suppress(Exception):  # The run names those that cannot be read.
+            if stated_size(file.read(_MAX_FILE_BYTES)) != size:
+                with _opened(file) as image:
+                    if (fixed[0] or image.height, fixed[1] or image.width) != size:
+                        return f"{file.relative} has {image.height}x{image.width} pixels"
+    return ""
 
 
 def image_seeds(
@@ -88,7 +106,7 @@ def image_seeds(
     resizing = Resizing(resize, crop) if isinstance(resize, str) else resize
     if not files:
         raise InputError(f"{source} holds no images. Give a folder or zip of PNG or JPEG files.")
-    usual = _usual_shape(files) if None in shape else (0, 0, 0)
+    usual = usual_shape(files) if None in shape else (0, 0, 0)
     height, width, channels = (side or other for side, other in zip(shape, usual, strict=True))
     if channels not in _MODES:
         raise InputError(

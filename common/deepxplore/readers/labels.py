@@ -11,11 +11,11 @@ from ..core.errors import InputError, reading
 from ..core.files import must_exist
 from ..core.text import some_of
 from . import limits
-from .arrays import array_names, read_hdf5, read_npy, read_npz
+from .arrays import array_names, read_keyed, read_npy
 from .cells import parse_number
 from .files import entry
 from .idx import read_idx
-from .sources import is_idx, split_key
+from .sources import KEYED, is_idx, split_key
 from .tables import Table, decode_text, fold
 
 _USUAL_NAMES = ("label", "labels", "class", "target", "y", "y_test", "test_y", "test_labels")
@@ -42,9 +42,11 @@ def _from_file(path: Path, key: str | None, names: Sequence[Any]) -> Any:
     suffix, file = must_exist(path).suffix.lower(), entry(path)
     if suffix == ".npy":
         return read_npy(path)
-    if suffix in (".npz", ".h5", ".hdf5", ".hdf"):
+    if suffix in KEYED:
         usual = (name for name in array_names(path) if fold(name) in _USUAL_NAMES)
-        return (read_npz if suffix == ".npz" else read_hdf5)(path, key or next(usual, None))[1][:]
+        return read_keyed(path, key or next(usual, None))[1][:]
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. {_REMEDY}")
     if is_idx(file):
         return read_idx(file)
     if suffix == ".json":
@@ -54,13 +56,11 @@ def _from_file(path: Path, key: str | None, names: Sequence[Any]) -> Any:
 
 def _from_table(table: Table, names: Sequence[Any]) -> Any:
     rows = [[cell.strip() for cell in cells] for _, cells in table.rows()]
-    if not rows:
-        raise InputError(f"{table.source} is empty. {_REMEDY}")
     known = {alias for name in names if isinstance(name, str) for alias in _aliases(name)}
     if known and len(table.header) == 1:  # ImageNet's lists have a space before the label.
         split = [row[0].rsplit(None, 1) for row in rows]
         rows = (
-            split if any(len(own) == 2 and _aliases(own[0])[0] in known for own in split) else rows
+            split if any(len(row) == 2 and _aliases(row[0])[0] in known for row in split) else rows
         )
     width = max(map(len, rows))
     columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]

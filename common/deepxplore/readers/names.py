@@ -28,4 +28,4 @@ def read_class_aliases(path: Path) -> list[list[str]]:
             if all(isinstance(index, int) for index in names.values()):
                 names = {str(index): name for name, index in names.items()}
             names = [names[str(index)] for index in range(len(names))]
-        return [[*map(str, own if isinstance(own, list) else [own])] for own in names]
+        return [[*map(str, name if isinstance(name, list) else [name])] for name in names]

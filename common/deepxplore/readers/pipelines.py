@@ -8,14 +8,13 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.shapes import Shape, layout
 from . import limits
-from .arrays import array_seeds
-from .seeds import Seeds
+from .ranges import Values
 
 _SOURCE = "a tf.data.Dataset"
 _INFINITE_CARDINALITY = -1
 
 
-def pipeline_seeds(dataset: Any, expected: Shape | None) -> Seeds:
+def read_pipeline(dataset: Any, expected: Shape | None) -> Values:
     """Elements are inputs or (inputs, labels), batched or not."""
     if dataset.cardinality() == _INFINITE_CARDINALITY:
         raise InputError("The tf.data.Dataset never ends. Give dataset.take(n).")
@@ -49,12 +48,12 @@ def pipeline_seeds(dataset: Any, expected: Shape | None) -> Seeds:
             raise InputError("The tf.data.Dataset is empty. Give at least one input.")
         file.flush()
         mapped = np.memmap(file, first.dtype, "r", shape=(count, *first.shape))
-    return array_seeds(np.asarray(mapped), _SOURCE)
+    return Values(np.asarray(mapped), _SOURCE)
 
 
 def _is_batch(shape: tuple[int, ...], spec: Any, expected: Shape | None) -> bool:
     if expected is not None and shape:
-        as_one, as_batch = (layout(own, expected) is not None for own in (shape, shape[1:]))
+        as_one, as_batch = (layout(sides, expected) is not None for sides in (shape, shape[1:]))
         if as_one != as_batch:
             return as_batch
     return bool(spec.shape.rank) and spec.shape[0] is None

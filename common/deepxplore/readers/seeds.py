@@ -18,7 +18,7 @@ class UnreadableSeedError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Seeds:
-    """A set of inputs in the user's own units.
+    """A set of inputs in the user's units.
 
     Attributes:
         names: What findings call each seed: its index in the source, or a file or row name.

@@ -17,10 +17,13 @@ _PIECE_ROWS = 2**17
 
 @dataclass(frozen=True)
 class Sheet:
-    """Attributes:
-    first: A DataFrame of the first rows, indexed by what messages call each.
-    rest: Gives the other pieces. It may parse the columns at these positions as numbers.
-    has_header: If not, the columns are named by their positions.
+    """A table, of which the first piece has been read.
+
+    Attributes:
+        first: A DataFrame of the first rows, indexed by what messages call each.
+        rest: Gives the other pieces. It may parse the columns at these positions as numbers.
+        has_header: If not, the columns are named by their positions.
+        header_rows: Of a file of text. A header of positions, as pandas writes it, counts.
     """
 
     source: str
@@ -29,12 +32,17 @@ class Sheet:
     from_text: bool = False
     decimal: str | None = "."
     has_header: bool = True
+    header_rows: int | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.first.columns]
 
 
 def frame_sheet(frame: Any, source: str = "the DataFrame") -> Sheet:
     names = [
-        "_".join(filter(None, map(str, own))) if isinstance(own, tuple) else str(own)
-        for own in frame.columns
+        "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        for name in frame.columns
     ]
     if len(set(names)) < len(names) or frame.empty:
         raise InputError(f"{source} is empty, or has two columns of one name. Correct it.")
@@ -42,19 +50,21 @@ def frame_sheet(frame: Any, source: str = "the DataFrame") -> Sheet:
     return Sheet(source, frame.set_axis(names, axis=1), has_header=not positions)
 
 
-def open_sheet(file: Entry) -> Sheet:
+def open_sheet(file: Entry, header_rows: int | None = None) -> Sheet:
     if file.name.endswith((".parquet", ".pq")):
         return _parquet(file)
-    if file.name.endswith((".xlsx", ".xlsm")):
-        return _text_sheet(Table(file, text=_excel_text(file)))
-    return _text_sheet(Table(file, in_pieces=True))
-
-
-def _text_sheet(table: Table) -> Sheet:
+    text = _excel_text(file) if file.name.endswith((".xlsx", ".xlsm")) else None
+    table = Table(file, header_rows=header_rows, in_pieces=True, text=text)
     if not table.lines:
         raise InputError(f"{table.source} has a header but no rows. Export the table again.")
     return Sheet(
-        table.source, table.cells, table.later_pieces, True, table.decimal, table.has_header
+        table.source,
+        table.cells,
+        table.later_pieces,
+        True,
+        table.decimal,
+        table.has_header,
+        table.header_rows,
     )
 
 
@@ -79,6 +89,6 @@ def _parquet(file: Entry) -> Sheet:
             f"{file} has more than the limit of {limits.MAX_TABLE_CELLS:,} cells. Give a "
             "part of it."
         )
-    batches = (own.to_pandas() for own in stored.iter_batches(_PIECE_ROWS))
+    batches = (batch.to_pandas() for batch in stored.iter_batches(_PIECE_ROWS))
     first = frame_sheet(next(batches, stored.schema_arrow.empty_table().to_pandas()), str(file))
     return Sheet(str(file), first.first, lambda numeric: batches, has_header=first.has_header)

@@ -12,10 +12,11 @@ from charset_normalizer import from_bytes
 
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
+from ..core.text import some_of
 from . import limits
 from .cells import decimal_mark, is_number, parse_number
 from .files import Entry
-from .headers import is_header
+from .headers import Top
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _PROBE_ROWS = 60
@@ -24,6 +25,15 @@ _PIECE_BYTES = 2**22
 _GARBLED = re.compile(r"[^\0-\x7f]{4}")
 _QUOTED = re.compile(r'"[^"]*"')
 _TOTALS = ("total", "totals", "total:", "sum", "grand_total")
+
+
+class UnclearHeaderError(InputError):
+    def __init__(self, source: str, line: int, row: Sequence[str]) -> None:
+        super().__init__(
+            f"{source}: row {line} ({some_of(row, 4)}) may be the names of the columns, or data. "
+            "Give --header-rows 1 if it names them, and --header-rows 0 if not."
+        )
+        self.row = row
 
 
 def fold(name: str) -> str:
@@ -77,9 +87,10 @@ class Table:
         expected: Names that the header holds, at least one of them. They tell it from a title.
         header: The column names of a file that has no header line.
         headerless: Take every line as a row.
+        header_rows: How many rows under any title are the header. By default the cells show it.
         totals: Whether a last row such as "Total" sums up the others, and is left out.
         in_pieces: Hold only the first rows, and leave the others to `later_pieces`.
-        text: The table, if it is not the file's own text.
+        text: The table, if it is not the file's text.
     """
 
     def __init__(
@@ -89,6 +100,7 @@ class Table:
         header: Sequence[str] = (),
         *,
         headerless: bool = False,
+        header_rows: int | None = None,
         totals: bool = True,
         in_pieces: bool = False,
         text: str | None = None,
@@ -105,8 +117,9 @@ class Table:
         self._delimiter = next(filter(self._splits_most_rows, delimiters), ",")
         rows = self._read(self._text)
         if headerless:
-            header = [str(at) for at in range(max(len(_trimmed(row)) for row in rows.to_numpy()))]
-        self.has_header = not header
+            width = max((len(_trimmed(row)) for row in rows.to_numpy()), default=0)
+            header = [str(at) for at in range(width)]
+        self.has_header, self.header_rows = False, 0 if header else header_rows
         above, self.header = (0, list(header)) if header else self._find_header(rows, expected)
         self.cells = self._body(rows.loc[above + 1 :])
         """A pandas DataFrame of the cells' text, indexed by line."""
@@ -127,7 +140,7 @@ class Table:
 
         spaced = self._delimiter == " "
         lines = io.StringIO(text, newline=None).readlines()
-        widths = (len(own.split()) if spaced else 1 + own.count(self._delimiter) for own in lines)
+        widths = (len(row.split()) if spaced else 1 + row.count(self._delimiter) for row in lines)
         width = max(widths, default=1) or 1
         with reading(self.source, "a table", "Check for an unclosed quote."):
             rows = pandas.read_csv(
@@ -148,8 +161,8 @@ class Table:
         if len(rows) == len(lines) and any(dtype.kind in "iuf" for dtype in rows.dtypes):
             return rows  # None is empty, and each is one line.
         texts = list(map("".join, (rows.astype(str) if numeric else rows).to_numpy()))
-        rows.index = first + np.cumsum([1 + own.count("\n") for own in texts], dtype=int)
-        filled = np.array([bool(own.strip()) for own in texts], bool)
+        rows.index = first + np.cumsum([1 + row.count("\n") for row in texts], dtype=int)
+        filled = np.array([bool(row.strip()) for row in texts], bool)
         return rows[filled & ~rows[0].astype(str).str.startswith(("sep=", "```"))]
 
     def _splits_most_rows(self, delimiter: str) -> bool:
@@ -163,7 +176,7 @@ class Table:
         first = frame.head(_PROBE_ROWS)
         rows = list(zip(first.index, map(_trimmed, first.to_numpy()), strict=True))
         if not rows:
-            raise InputError(f"{self.source} is empty. Export the table again.")
+            raise InputError(f"{self.source} is empty. Fill it in, or give another file.")
         wanted = set(map(fold, expected))
         widths = Counter(len(row) for _, row in rows)
         usual = max(widths, key=lambda width: (widths[width], width))
@@ -174,13 +187,33 @@ class Table:
                 f"{self.source} has no header with columns like {names}. Check the file."
             )
         line, row = (named or [(line, row) for line, row in rows if len(row) >= usual])[0]
-        if not named and not is_header(row, [own for below, own in rows if below > line]):
-            self.has_header = False
-            return line - 1, [str(column) for column in range(max(widths))]
+        below = [(number, cells) for number, cells in rows if number > line]
+        if self.header_rows is None:
+            self.header_rows = 1 if named else self._count_header_rows(line, row, below)
+        if not self.header_rows:
+            # A row that ends in missing values is as short as a title.
+            full = [cells for number, cells in rows if number >= line]
+            data = (at for at, cells in rows if at >= line or Top(cells, full).is_data)
+            return next(data) - 1, [str(column) for column in range(max(widths))]
+        line = max([line, *(number for number, _ in below[: self.header_rows - 1])])
         self.has_header = row != [str(column) for column in range(len(row))]
         taken = set(row)  # A table that pandas saved twice has an "Unnamed: 0" already.
         blanks = (f"Unnamed: {at}" + ".1" * (f"Unnamed: {at}" in taken) for at in range(len(row)))
         return line, [name or blank for name, blank in zip(row, blanks, strict=True)]
+
+    def _count_header_rows(
+        self, line: int, row: list[str], below: Sequence[tuple[int, list[str]]]
+    ) -> int:
+        body = [cells for _, cells in below]
+        is_header = Top(row, body).is_header()
+        if is_header is None:
+            raise UnclearHeaderError(self.source, line, row)
+        if is_header and len(body) > 1 and Top(body[0], body[1:]).is_units:
+            raise InputError(
+                f"{self.source}: row {below[0][0]} ({some_of(body[0], 4)}) has words where numbers "
+                "belong. Give --header-rows 2 if it is a row of units, and --header-rows 1 if not."
+            )
+        return int(is_header)
 
     def _body(self, rows: Any) -> Any:
         """The rows under the header, less a closing total."""

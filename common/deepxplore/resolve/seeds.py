@@ -1,32 +1,74 @@
-"""`load_seeds`: what the readers take, and the findings of a run."""
+"""Opens seeds. Every guess about them is made here or beside it, and recorded in a `SeedsSpec`."""
 
-import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core import errors
 from ..core.errors import InputError
 from ..core.files import is_run_folder
-from ..core.resizing import Resizing
-from ..core.shapes import image_shape
-from ..models.base import Model
-from ..readers.choosing import Wanted
+from ..readers.dates import DateOrder
+from ..readers.images import ImageFiles
+from ..readers.ranges import Values
 from ..readers.seeds import Seeds
-from ..readers.sources import check_path, read_seeds, read_several
+from ..readers.sheets import Sheet
+from ..readers.sources import check_path, open_source
+from ..readers.spec import Layout, SeedsSpec
 from ..runs.run import Run
-from .tables import wanted_columns
+from .arrays import resolve_array
+from .images import largest_consumer, resolve_images
+from .reading import Consumer, Reading
+from .several import resolve_several
+from .tables import resolve_table
+
+
+def resolve_seeds(
+    source: Any, models: Sequence[Consumer], reading: Reading, stored: SeedsSpec | None = None
+) -> tuple[Seeds, SeedsSpec]:
+    """The seeds, and how they were read. With `stored`, nothing is guessed and no model runs."""
+    if isinstance(source, Run) or _is_run_folder(source):
+        run = source if isinstance(source, Run) else Run(Path(source).expanduser())
+        files = [finding.file for finding in run]
+        source = Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
+    if isinstance(source, Seeds):
+        seeds, spec = source, stored or SeedsSpec()
+    else:
+        several = resolve_several(source, models, reading, stored, _resolve_one)
+        seeds, spec = several or _resolve_one(source, models, reading, stored)
+    if reading.resize and (not seeds.resized or seeds.resize_method != reading.resize):
+        raise InputError(f"--resize is for reading image files, not {seeds.source}. Leave it out.")
+    return seeds, spec
+
+
+def _resolve_one(
+    source: Any, models: Sequence[Consumer], reading: Reading, stored: SeedsSpec | None
+) -> tuple[Seeds, SeedsSpec]:
+    if not isinstance(source, Values):
+        model = largest_consumer(models)
+        source = open_source(source, model.seed_shape if model else None)
+    if isinstance(source, Values):
+        return resolve_array(source, models, reading, stored)
+    if isinstance(source, ImageFiles):
+        return resolve_images(source, models, reading, stored)
+    name = source.source if isinstance(source, Sheet) else source
+    with errors.reading(name, "a table", "Save it again."):
+        return resolve_table(source, models, reading, stored)
 
 
 def load_seeds(
     source: Any,
     *,
-    models: Sequence[Model] = (),
+    models: Sequence[Consumer] = (),
     ignore_columns: Collection[str] = (),
     input_size: tuple[int, int] | None = None,
     resize: str | None = None,
     label_column: str | None = None,
     keep_columns: Collection[str] = (),
     columns: Sequence[str] = (),
+    layout: Layout | None = None,
+    pictures: bool | None = None,
+    header_rows: int | None = None,
+    dates: DateOrder | None = None,
 ) -> Seeds:
     """Open a set of inputs. Large ones are read only as they are needed.
 
@@ -45,71 +87,26 @@ def load_seeds(
         label_column: A table's column that holds the labels, and so is no input.
         keep_columns: Table columns that are inputs, although they are named like a label or an id.
         columns: The names of the columns of a table that has no header.
+        layout: Where the models take a picture's channels, "first" or "last". It also settles
+            where an array has them, if its shape allows both.
+        pictures: Whether an array holds pictures. By default its values decide.
+        header_rows: How many rows of a table's file are its header: 0, 1, or 2 with a row of units.
+        dates: How a table writes a date such as 01/02/03: "dmy", "mdy" or "ymd". With "text",
+            such cells are categories.
     """
-    wanted = wanted_columns(models, ignore_columns, keep_columns, label_column, columns)
-    seeds = _open(source, models, wanted, input_size, resize)
-    if resize and (not seeds.resized or seeds.resize_method != resize):
-        raise InputError(f"--resize is for reading image files, not {seeds.source}. Leave it out.")
-    return seeds
-
-
-def _open(
-    source: Any,
-    models: Sequence[Model],
-    wanted: Wanted,
-    size: tuple[int, int] | None,
-    resize: str | None,
-) -> Seeds:
-    if isinstance(source, Seeds):
-        return source
-    if isinstance(source, Run) or _is_run_folder(source):
-        run = source if isinstance(source, Run) else Run(Path(source).expanduser())
-        files = [finding.file for finding in run]
-        return Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    if several := _several_inputs(source, models, size, _resizing(None, resize)):
-        return several
-    model = _with_largest_images(models)
-    shape = model.seed_shape if model else None
-    if size:
-        shape, model = (*size, image_shape(shape)[2]), None
-    return read_seeds(source, shape, wanted, _resizing(model, resize))
-
-
-def _with_largest_images(models: Sequence[Model]) -> Model | None:
-    """Images are read for the model that takes the largest, so that none gets a blurred one."""
-    return max(
-        (model for model in models if model.seed_shape),
-        key=lambda model: math.prod(side or 0 for side in image_shape(model.seed_shape)[:2]),
-        default=None,
+    reading = Reading(
+        ignore_columns=ignore_columns,
+        keep_columns=keep_columns,
+        columns=columns,
+        label_column=label_column,
+        input_size=input_size,
+        resize=resize,
+        layout=layout,
+        pictures=pictures,
+        header_rows=header_rows,
+        dates=dates,
     )
-
-
-def _resizing(model: Model | None, method: str | None) -> Resizing:
-    own = model.preprocessing if model else None
-    if own is None or own.size is None:
-        return Resizing(method or Resizing.method)
-    keeps_aspect = isinstance(own.resize, int)
-    return Resizing(method or own.interpolation, centre=own.size if keeps_aspect else None)
-
-
-def _several_inputs(
-    source: Any,
-    models: Sequence[Model],
-    size: tuple[int, int] | None,
-    resizing: Resizing,
-) -> Seeds | None:
-    declared = {model.name: model.input_shapes for model in models if model.input_shapes}
-
-    def read(entry: Any, name: str) -> Seeds:
-        shape = next((own[name] for own in declared.values() if name in own), None)
-        is_table = hasattr(entry, "columns") or (shape is not None and len(shape) < 2)
-        if size and not is_table:
-            shape = (*size, image_shape(shape)[2])
-        width = shape[0] if shape and len(shape) == 1 else None
-        wanted = Wanted(width=width, refuses_missing=models[0].name if models else "")
-        return read_seeds(entry, shape, wanted, resizing)
-
-    return read_several(source, declared, read)
+    return resolve_seeds(source, models, reading)[0]
 
 
 def check_source(source: Any) -> None:

@@ -14,19 +14,22 @@ class ArrayForm(Form):
     suffix = ".npy"
 
     def encode(self, values: Array) -> bytes:
-        np.save(buffer := io.BytesIO(), values, allow_pickle=False)
+        np.save(buffer := io.BytesIO(), self.space.as_given(values), allow_pickle=False)
         return buffer.getvalue()
 
     def decode(self, path: Path) -> Array:
-        return np.asarray(np.load(path, allow_pickle=False))
+        return self.space.from_given(np.load(path, allow_pickle=False))
 
     @property
     def is_picture(self) -> bool:
         shape = self.space.shape
+        if self.space.picture is not None:
+            return self.space.picture
         if len(shape) == 3:
             return shape[2] in (1, 3)
         return len(shape) == 2 and bool(0 < self.space.grid < 1)
 
     def washed_out(self, seeds: Array, inputs: Array, rule: int) -> Array:
-        judge = ImageForm(self.space) if self.is_picture else super()
-        return judge.washed_out(seeds, inputs, rule)
+        if self.is_picture:
+            return ImageForm(self.space).washed_out(seeds, inputs, rule)
+        return super().washed_out(seeds, inputs, rule)

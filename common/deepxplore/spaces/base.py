@@ -33,8 +33,10 @@ class Space:
         scale: The unit of a gradient step: a pixel level, or a column's standard deviation.
         parts: For models with several inputs, the space of each. A raw input is then one row that
             holds them all, flattened and in this order.
-        given: For such a part, the NumPy type and the shape in which the user gave it.
+        given: For such a part, or a picture with its channels first, the
+            NumPy type and the shape in which the user gave it.
         types: For a table, what the numbers in each column stand for.
+        picture: Whether an array is a picture. By default its shape decides.
     """
 
     kind: str
@@ -47,6 +49,7 @@ class Space:
     parts: Mapping[str, "Space"] = field(default_factory=dict, repr=False)
     given: tuple[str, tuple[int, ...]] | None = field(default=None, repr=False)
     types: Sequence[Column] = field(default=(), repr=False)
+    picture: bool | None = field(default=None, repr=False)
 
     @classmethod
     def of_parts(cls, parts: Mapping[str, "Space"]) -> "Space":
@@ -91,8 +94,21 @@ class Space:
         return self.form.is_picture
 
     @property
+    def channels_first(self) -> bool:
+        """Whether the user keeps this picture's channels first. Here they are always last."""
+        turned = (*self.shape[2:], *self.shape[:2])
+        return self.given is not None and self.shape != self.given[1] == turned
+
+    def as_given(self, values: Array) -> Array:
+        """An input or a batch of them in the layout of the user's seeds."""
+        return np.moveaxis(values, -1, -3) if self.channels_first else values
+
+    def from_given(self, values: Array) -> Array:
+        return np.moveaxis(values, -3, -1) if self.channels_first else values
+
+    @property
     def has_pixels(self) -> bool:
-        """Whether it is a picture, or other 8-bit data such as a picture with channels first."""
+        """Whether it is a picture, or other 8-bit data such as a film."""
         eight_bit = self.given is not None and self.given[0] == "uint8"
         return self.is_picture or (eight_bit and len(self.shape) > 1)
 
@@ -143,9 +159,8 @@ class Space:
         named = {}
         for name, part in self.parts.items():
             dtype, shape = part.given or (part.dtype, part.shape)
-            named[name] = (
-                self.part(name, inputs).reshape((*inputs.shape[:-1], *shape)).astype(dtype)
-            )
+            values = part.as_given(self.part(name, inputs))
+            named[name] = values.reshape((*inputs.shape[:-1], *shape)).astype(dtype)
         return named
 
     @cached_property
@@ -191,6 +206,7 @@ class Space:
             return config | {"parts": {name: part.to_config() for name, part in self.parts.items()}}
         config |= {name: np.asarray(getattr(self, name)).tolist() for name in _NUMBERS}
         config |= {"types": [column.to_config() for column in self.types]} if self.types else {}
+        config |= {} if self.picture is None else {"picture": self.picture}
         return config | {"names": list(self.names)} | ({"given": self.given} if self.given else {})
 
     @classmethod
@@ -212,7 +228,19 @@ class Space:
         types = tuple(Column(**column) for column in config.get("types", ()))
         if types and len(types) != len(names):
             raise ValueError(f"{len(types)} types do not fit {len(names)} columns")
-        space = cls(config["kind"], shape, low, high, grid, scale, names, given=given, types=types)
+        space = cls(
+            config["kind"],
+            shape,
+            low,
+            high,
+            grid,
+            scale,
+            names,
+            {},
+            given,
+            types,
+            config.get("picture"),
+        )
         space.form.check()
         return space
 

@@ -25,7 +25,10 @@ class SeveralForm(Form):
 
     def decode(self, path: Path) -> Array:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
-            parts = [arrays[name].reshape(part.size) for name, part in self.space.parts.items()]
+            parts = [
+                part.from_given(arrays[name]).reshape(part.size)
+                for name, part in self.space.parts.items()
+            ]
         return np.concatenate(parts, dtype=self.space.dtype)
 
     def washed_out(self, seeds: Array, inputs: Array, rule: int) -> Array:
