@@ -12,7 +12,7 @@ _quiet_early_interrupts()  # Before the slow imports.
 from .api.check import Check, check
 from .api.explore import explore
 from .api.fairness import Fairness, fairness
-from .api.measure import coverage, profile
+from .resolve.measure import coverage, profile
 from .api.replay import Replay, replay
 from .api.retraining import retrain
 from .api.run import Run
@@ -60,7 +60,7 @@ from .methods import (
     TopkMaXplore,
 )
 from .models.base import Model
-from .models.loading import load_model
+from .resolve.standalone import load_model
 from .models.objective import Objective
 from .models.preprocessing import Preprocessing
 from .oracles import (

@@ -7,18 +7,16 @@ from typing import Any
 
 import msgspec
 
-from ..cluster.hardware import Hardware
 from ..constraints import Constraint
-from ..core.errors import InputError
-from ..judging.soundness.verdict import BROKEN
-from ..models.examination import UnrepeatableError
-from ..report import write_report
-from ..report.check import check_lines
-from ..runs import layout
-from ..runs.check import CheckRecord, write_check
-from .checking import judge, load_pair, search_for_differences
-from .plan import Plan, Running
+from ..questions.check import CheckQuestion
+from ..questions.check.record import CheckRecord
+from ..questions.check.verdict import BROKEN
+from ..questions.check.words import check_lines
+from ..resolve.examination import UnrepeatableError
+from ..resolve.running import Running, request_of
+from ..spec import Request
 from .run import Run
+from .session import carry_out
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,18 +28,19 @@ class Check:
         layer, cause: The source's layer at which the copy departs, and a sentence; or None.
         agreement: The share of the seeds with equal answers.
         run: The run folder, unless the copy was too unsteady to search.
+        record: These and the other fields of check.json.
     """
 
-    verdict: str
-    layer: str | None
-    cause: str | None
-    agreement: float | None
-    passed: bool
     run: Run | None
     record: CheckRecord
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in CheckRecord.__struct_fields__:
+            raise AttributeError(f"A Check has no attribute {name!r}")
+        return getattr(self.record, name)
+
     def __bool__(self) -> bool:
-        return self.passed
+        return self.record.passed
 
     def __str__(self) -> str:
         return "\n".join(check_lines(self.record))
@@ -89,44 +88,17 @@ def check(
         preprocess: One for both models, or one each. A copy without one gets its source's.
         constraint: How far the search may go. By default each pixel may change by 32 levels.
     """
-    plan = Plan(
-        models=[source, copy],
-        seeds=seeds,
-        preprocess=preprocess,
-        output=output,
-        layout=layout,
-        input_size=input_size,
-        resize=resize,
-        class_names=class_names,
-        constraint=constraint,
-        tolerance=tolerance,
-        max_seeds=max_seeds,
-        seed=seed,
-    )
-    running = Running(out, False, report, progress, allow_code, {}, time_limit, Hardware(device))
-    return carry_out_check(plan, running, min_agreement)
+    arguments = dict(locals())
+    request = request_of(arguments, models=[source, copy])
+    return carry_out_check(request, CheckQuestion(min_agreement), Running.of(arguments))
 
 
-def carry_out_check(plan: Plan, running: Running, min_agreement: float | None) -> Check:
-    if min_agreement is not None and not 0 <= min_agreement <= 1:
-        raise InputError(
-            f"The least agreement must be a fraction, such as 0.99, not {min_agreement!r}."
-        )
-    layout.check_new_folder(running.folder)
-    run = None
+def carry_out_check(request: Request, question: CheckQuestion, running: Running) -> Check:
     try:
-        pair = load_pair(plan, running)
+        run = carry_out(request, question, running)
     except UnrepeatableError as error:
-        if not error.in_copy:
+        if error.position == 0:
             raise
-        record = CheckRecord(verdict=BROKEN, passed=False, cause=str(error))
-    else:
-        run, setup, probes = search_for_differences(pair, plan, running)
-        record = judge(pair, setup, run, probes, min_agreement)
-        write_check(run.folder, record)
-        run = Run(run.folder)
-        if running.report:
-            write_report(run)
-    return Check(
-        record.verdict, record.layer, record.cause, record.agreement, record.passed, run, record
-    )
+        return Check(None, CheckRecord(verdict=BROKEN, passed=False, cause=str(error)))
+    assert run.check
+    return Check(run, run.check)

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from ..cluster.hardware import Hardware
 from ..constraints import Constraint
 from ..criteria import Criterion
 from ..methods import Method
 from ..oracles import Oracle
-from .plan import Plan, Running
+from ..core.parts import look_up
+from ..questions import QUESTIONS, Question
+from ..report.console import console_text
+from ..resolve.running import Running, request_of
 from .run import Run
 from .session import carry_out
 
@@ -51,6 +53,7 @@ def explore(
     ignore_columns: str | Sequence[str] = (),
     keep_columns: str | Sequence[str] = (),
     columns: str | Sequence[str] = (),
+    question: Question | str | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
 
@@ -88,45 +91,20 @@ def explore(
         out: The run folder. By default a new one under `generated_inputs/`.
         resume: Finish the incomplete run in `out`. All else must be as it was.
         report: Whether to write report.html and the contact sheet.
+        question: One that you have added to the registry. The usual ones need no choosing.
         origin: More fields for run.json, such as the command that started the run.
         time_limit: Stop after this many seconds of search. The run can be resumed.
         device: Where models run: "cpu", "gpu", or "auto" for a GPU if there is one.
         workers: Search in this many Ray processes, each with a GPU if the device is one.
         ray_address: The Ray cluster to run them on. By default they run on this machine.
     """
-    plan = Plan(
-        models=models,
-        seeds=seeds,
-        preprocess=preprocess,
-        output=output,
-        layout=layout,
-        input_size=input_size,
-        resize=resize,
-        class_names=class_names,
-        method=method,
-        constraint=constraint,
-        oracle=oracle,
-        criterion=criterion,
-        tolerance=tolerance,
-        max_seeds=max_seeds,
-        revisit=revisit,
-        shrink=shrink,
-        coverage_goal=coverage_goal,
-        batch_size=batch_size,
-        seed=seed,
-        fixed=fixed,
-        labels=labels,
-        ignore_columns=ignore_columns,
-        keep_columns=keep_columns,
-        columns=columns,
-    )
-    hardware = Hardware(device, workers, ray_address)
-    running = Running(out, resume, report, progress, allow_code, origin or {}, time_limit, hardware)
+    arguments = dict(locals())
+    request = request_of(arguments, criterion=criterion)
     if fail_on_regression:
-        plan.check_comparable()
-    run = carry_out(plan, running)
+        request.check_comparable()
+    if isinstance(question, str):
+        question = look_up(question, QUESTIONS, "question")()
+    run = carry_out(request, question, Running.of(arguments))
     if fail_on_regression and not run.no_regression:
-        from ..report.console import console_text
-
-        raise AssertionError(console_text(run))
+        raise AssertionError(console_text(run, run.answer))
     return run

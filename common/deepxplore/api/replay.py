@@ -15,20 +15,17 @@ from ..core.errors import InputError, reading
 from ..core.parts import describe, rebuild
 from ..judging.batch import FOUND, Batch
 from ..judging.gate import Gate
-from ..models.base import Model
-from ..models.comparison import prepare_models
-from ..models.loading import load_models, place_models
-from ..models.preprocessing import PREPROCESSING
+from ..models.loading import place_models
 from ..oracles import ORACLES, Oracle
+from ..questions import question_of
+from ..resolve.oracles import compared_heads, recorded_oracle
+from ..resolve.recorded import are_recorded, build_for, load_others, load_recorded
 from ..runs import layout
 from ..runs.audit import field_problem, file_problem, twin_problem
-from ..runs.describe import plain_data
-from ..runs.identity import same_model, same_part
-from ..runs.records import ModelRecord
+from ..runs.identity import same_part
 from ..runs.run import Finding, Run
 from ..search.problem import choose_batch_size
-from .oracles import compared_heads
-from .recorded import keep_guesses, kept_oracle, recorded_models
+from ..spec.request import plain_data
 
 _Loaded = tuple[Finding, Array, Array]
 """A finding with its seed and its input."""
@@ -88,10 +85,9 @@ def replay(
     check_device(device)
     notes = [] if run.complete else ["The run is incomplete; these are its findings so far."]
     with reading(run.folder, "a run folder", layout.DAMAGED):
-        records = run.record.models
-        oracle = kept_oracle(run.record, oracle)
+        oracle = recorded_oracle(run.record.settings.oracle, oracle)
         constraint = constraint or rebuild(run.domain["constraint"], CONSTRAINTS)
-        total = run.counts[FOUND]  # Raises if a journal has lost lines.
+        _ = run.counts  # Raises if a journal has lost lines.
         if constraint is None:
             constraint = _RangeOnly()
             notes.append("The run's own constraint was not checked; only range and grid were.")
@@ -100,50 +96,32 @@ def replay(
         raise InputError(
             f"{run.folder} used an oracle of your own. Call dx.replay(run, models, oracle=...)."
         )
-    if models is None:
-        loaded = recorded_models(run, allow_code=allow_code)
+    if models is not None:
+        loaded = load_others(run, models, preprocess, allow_code)
+    elif preprocess is None:
+        loaded = load_recorded(run, allow_code=allow_code)
     else:
-        loaded = load_models(models, preprocess, allow_code=allow_code)
-        _inherit(loaded, records)
+        raise InputError("--preprocess goes with --models, since a run knows its own. Leave it out.")
     place_models(loaded, device)
-    if len(loaded) < (needed := run.claim.min_models(oracle)):
+    claim = question_of(run).claim_of(run)
+    if len(loaded) < (needed := claim.min_models(oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
-    same = models is None or (
-        len(loaded) == len(records)
-        and all(same_model(*pair, run.record) for pair in zip(loaded, records, strict=True))
-    )
-    if same:
-        keep_guesses(loaded, run.record)
 
     result = Replay([], [], {}, notes)
     findings = _readable(run, result.problems)
-    if first := list(islice(findings, 8)):
-        size = run.space.shape[:2] if run.space.kind == "image" else None
-        sample = np.stack([seed for _, seed, _ in first])
-        prepare_models(loaded, run.space, sample, records[0].output, size=size)
-        oracle = oracle.for_outputs(compared_heads(loaded))
+    if not (first := list(islice(findings, 8))):
+        return result
+    same = models is None or are_recorded(run, loaded)
+    built = build_for(run, loaded, np.stack([seed for _, seed, _ in first]), recorded=same)
+    oracle = oracle.for_outputs(compared_heads(built))
     same &= same_part(run.record.settings.oracle, plain_data(describe(oracle, ORACLES)))
-    if total and not same:
+    if not same:
         notes.append("The listed answers were not compared: they are of other models or oracles.")
-    gate = Gate(run.claim(loaded, oracle), constraint, run.domain.get("washing_rule", 1))
+    gate = Gate(claim(built, oracle, constraint), constraint, run.domain["washing_rule"])
     findings = chain(first, findings)
-    while chunk := list(islice(findings, choose_batch_size(loaded, run.space))):
+    while chunk := list(islice(findings, choose_batch_size(built, run.space))):
         _check(run, chunk, gate, same, result)
     return result
-
-
-def _inherit(models: Sequence[Model], records: Sequence[ModelRecord]) -> None:
-    recorded = [record.preprocess for record in records]
-    if len(set(recorded)) == 1:
-        recorded = recorded[:1] * len(models)
-    if len(recorded) == len(models):
-        for model, preprocess in zip(models, recorded, strict=True):
-            if (
-                model.preprocess is None
-                and preprocess in PREPROCESSING
-                and model.preprocess_name != "own"
-            ):
-                model.preprocess = preprocess
 
 
 def _readable(run: Run, problems: dict[int, str]) -> Iterator[_Loaded]:
@@ -171,7 +149,7 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
     with reading(run.folder, "a run folder", layout.DAMAGED):
         batch.goal = gate.claim.recorded_goal([finding.extra for finding in findings])
         if gate.transforms:
-            batch.amounts = np.stack([gate.transforms.listed(own.transform) for own in findings])
+            batch.amounts = np.stack([gate.transforms.listed(one.transform) for one in findings])
     invalid, failed = gate.invalid(batch, inputs), gate.claim.failed(scores)
     holds = gate.claim.holds(batch, inputs, scores, safely=False)
     for row, finding in enumerate(findings):
@@ -181,9 +159,9 @@ def _check(run: Run, chunk: list[_Loaded], gate: Gate, same: bool, result: Repla
         elif failed[row]:
             problem = f"A model fails on {finding.file}."
         elif same and holds[row] and not problem:
-            own = np.array([row])
+            one = np.array([row])
             try:
-                problem = field_problem(gate.claim, finding, batch[own], scores[:, own])
+                problem = field_problem(gate.claim, finding, batch[one], scores[:, one])
                 if twins is not None and not problem:
                     problem = twin_problem(run, gate, finding, inputs[row], twins[row])
             except InputError as error:

@@ -8,39 +8,41 @@ from typing import Any
 from ..cluster.hardware import Hardware
 from ..core.errors import InputError, log, reading
 from ..models.loading import names_code
-from ..report import ensure_report
+from ..resolve.running import Running
 from ..runs import layout
 from ..runs.moving import relocated
-from ..runs.records import Request
-from .plan import Plan, Running
+from ..spec import Request
 from .run import Run
 from .session import carry_out
 
 
 def _moved(run: Run, value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _moved(run, own) for name, own in value.items()}
+        return {name: _moved(run, item) for name, item in value.items()}
     if isinstance(value, list):
-        return [_moved(run, own) for own in value]
+        return [_moved(run, item) for item in value]
     return relocated(run, value) if isinstance(value, str) else value
 
 
-def resume(run: Run, request: Request | None, running: Running, *, keep_device: bool) -> Run:
+def resume(run: Run, running: Running, *, keep_device: bool) -> Run:
     """The folder has no say in whether code runs, or in where to connect."""
     if run.complete:
-        ensure_report(run)
+        if not (run.folder / layout.REPORT).exists():
+            run.write_report()
         return run
+    run.check_resumable()
+    request = run.record.request
     if not request or not request.plan:
         raise InputError(
-            f"{run.folder} was started from Python. Repeat that call to dx.explore, with "
-            "out= this folder and resume=True."
+            f"{run.folder} was started on objects in memory. Repeat that call to dx.explore, with "
+            "out= this folder and resume=True; or start a check or fairness test again."
         )
     with reading(run.folder / layout.INFO, "a run's description", layout.DAMAGED):
-        plan = Plan(**{name: _moved(run, own) for name, own in request.plan.items()})
+        plan = Request(**{name: _moved(run, item) for name, item in request.plan.items()})
         hardware, folder = running.hardware, relocated(run, request.folder)
-        for source in () if running.allow_code else filter(names_code, plan.models):
+        if (code := [*filter(names_code, plan.models)]) and not running.allow_code:
             raise InputError(
-                f"{run.folder} runs the Python code {source}. If you trust it, pass --allow-code."
+                f"{run.folder} runs the Python code {code[0]}. If you trust it, pass --allow-code."
             )
     if not request.on_cluster:
         device = request.device if keep_device else hardware.device
@@ -52,4 +54,4 @@ def resume(run: Run, request: Request | None, running: Running, *, keep_device: 
         running, out=run.folder.resolve(), resume=True, origin=origin, hardware=hardware
     )
     with contextlib.chdir(folder if Path(folder).is_dir() else "."):
-        return carry_out(plan, again)
+        return carry_out(plan, run.question, again)

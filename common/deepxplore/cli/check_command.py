@@ -6,6 +6,8 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from ..api.check import carry_out_check
+from ..core.text import printable
+from ..questions.check import CheckQuestion
 from . import options, parsing, search
 from .output import give
 
@@ -32,16 +34,15 @@ def add_to(commands: Any) -> None:
     options.add_max_seeds(add)
     options.add_effort(add)
     options.add_limits(add)
-    options.add_out(options.add_running_group(parser))
+    options.add_out(options.add_running_group(parser, gates=()))
 
 
 def _check(arguments: Namespace) -> int:
-    from ..report.console import check_text
-
     arguments.models = [arguments.source, arguments.copy]
-    plan, running = search.plan_of(arguments), search.running_of(arguments)
-    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-        result = carry_out_check(plan, running, arguments.min_agreement)
-    text = check_text(result.record, result.run)
-    give(arguments, text, result.to_dict(), result.run or "deepxplore check")
-    return int(not result.passed)
+    request, question = search.request_of(arguments), CheckQuestion(arguments.min_agreement)
+    with search.chatter_aside(arguments):
+        result = carry_out_check(request, question, search.running_of(arguments))
+    if result.run:
+        return search.show(result.run, arguments)
+    give(arguments, printable(str(result)), result.to_dict(), "deepxplore check")
+    return 1

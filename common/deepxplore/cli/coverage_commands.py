@@ -4,14 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..api.criteria import named_criteria
-from ..api.measure import coverage, profile
-from ..api.parts import offered
+from ..resolve.criteria import named_criteria
+from ..resolve.measure import coverage, profile
+from ..resolve.parts import offered
 from ..core.errors import InputError
 from ..core.text import printable
 from ..criteria import CRITERIA, Coverage
-from ..models.base import Model
-from ..models.loading import load_models
+from ..models.loading import Loaded, load_models
 from ..readers.seeds import Seeds
 from ..resolve.seeds import check_source, load_seeds
 from . import options, parsing
@@ -50,12 +49,11 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
     return parser.add_argument
 
 
-def _open(arguments: Namespace, paths: list[str]) -> tuple[Model, list[Seeds]]:
+def _open(arguments: Namespace, paths: list[str]) -> tuple[Loaded, list[Seeds]]:
     for path in paths:
         check_source(path)
-    # What the outputs mean does not matter here, and "regression" takes any shape.
     models = load_models(
-        [arguments.model], arguments.preprocess, "regression", allow_code=arguments.allow_code
+        [arguments.model], arguments.preprocess, allow_code=arguments.allow_code
     )
     return models[0], [
         load_seeds(p, models=models, ignore_columns=arguments.ignore_columns or ()) for p in paths

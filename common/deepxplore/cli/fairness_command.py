@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from typing import Any
 
-from ..api.fairness import FAIRNESS_METHODS, carry_out_fairness
+from ..questions.fairness import FAIRNESS_METHODS, FairnessQuestion
 from ..core.text import names_in
 from . import options, parsing, search
 from .output import give
@@ -31,21 +31,14 @@ def add_to(commands: Any) -> None:
     text = "for a model that gives values: how far apart a row and its twin may be"
     add("--tolerance", type=parsing.positive, metavar="T", help=text)
     options.add_allow_code(parser)
-    options.add_output_option(parser)
+    options.add_output_kind(parser)
     options.add_table_options(parser.add_argument_group("the table"))
     add = parser.add_argument_group("search").add_argument
     options.add_max_seeds(add)
     options.add_effort(add)
     options.add_random_seed(add)
-    options.add_out(options.add_running_group(parser))
+    options.add_out(options.add_running_group(parser, gates=["findings"]))
 
 
 def _fairness(arguments: Namespace) -> int:
-    from ..report.console import console_text
-
-    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-        result = carry_out_fairness(search.plan_of(arguments), search.running_of(arguments))
-    note = f"{result.distinct:,} of those rows are no near copies of another." * bool(result.found)
-    text = "" if arguments.json else console_text(result.run, note)
-    give(arguments, text, result.to_dict(), result.run)
-    return search.exit_status(result.run, arguments)
+    return search.search(arguments, FairnessQuestion(arguments.protected, arguments.follow or []))

@@ -1,4 +1,4 @@
-"""`deepxplore replay` and `deepxplore report`."""
+"""`deepxplore replay`, `deepxplore resume` and `deepxplore report`."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -7,8 +7,10 @@ from typing import Any
 from ..api.replay import replay
 from ..core.devices import hide_gpus
 from ..core.text import printable
-from ..runs.run import Run
-from . import options
+from ..api.resume import resume
+from ..api.run import Run
+from ..report.console import console_text
+from . import options, search
 from .output import give
 
 
@@ -28,6 +30,10 @@ def add_to(commands: Any) -> None:
     options.add_model_options(parser)
     options.add_device(parser.add_argument)
     options.add_results(parser.add_argument)
+    parser = _command(commands, "resume", "finish a run that was interrupted", _resume)
+    options.add_allow_code(parser)
+    options.add_running_options(parser.add_argument)
+
     parser = _command(commands, "report", "write a run's report.html again", _report)
     options.add_markdown(parser.add_argument)
 
@@ -73,11 +79,15 @@ def _replay(arguments: Namespace) -> int:
     return int(not passed)
 
 
-def _report(arguments: Namespace) -> int:
-    from ..report import write_report
-    from ..report.console import console_text
+def _resume(arguments: Namespace) -> int:
+    run, running = Run(arguments.run), search.running_of(arguments)
+    with search.chatter_aside(arguments):
+        run = resume(run, running, keep_device=arguments.device is None)
+    return search.show(run, arguments)
 
+
+def _report(arguments: Namespace) -> int:
     run = Run(arguments.run)
-    write_report(run)
-    give(arguments, console_text(run), None, run)
+    run.write_report()
+    give(arguments, console_text(run, run.answer), None, run)
     return 0

@@ -23,7 +23,6 @@ from . import (
     fairness_command,
     folder_commands,
     paper_command,
-    resume_command,
     retrain_command,
     run_command,
     search,
@@ -44,7 +43,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         fairness_command,
         coverage_commands,
         folder_commands,
-        resume_command,
         retrain_command,
         dataset_commands,
     ):
@@ -64,10 +62,10 @@ def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
 
     def command() -> int:
-        options = paper_command.parse(own := load_dataset(dataset), words)
+        options = paper_command.parse(chosen := load_dataset(dataset), words)
         options.command_line = _repeatable(["python", "gen_diff.py", *words])
         check_summary_file(options)
-        return search.search(options, partial(paper_command.beside_the_paper, own))
+        return search.search(options, None, partial(paper_command.beside_the_paper, chosen))
 
     return _guarded(command)
 

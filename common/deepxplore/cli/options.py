@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+from collections.abc import Collection
 from typing import Any
 
 from ..constraints import CONSTRAINTS
@@ -22,6 +23,12 @@ MODEL_HELP = (
 INPUTS_HELP = (
     "a folder or zip of images, a CSV, Parquet or Excel table, or a .npy, .npz, HDF5 or idx file"
 )
+_GATES = {
+    "findings": "exit with status 1 if the models differ on a seed or a finding, or a seed is not "
+    "judged",
+    "regression": "with --labels: exit with status 1 if a later model is significantly worse than "
+    "the first",
+}
 
 
 def add_ignore_columns(group: Any) -> None:
@@ -57,7 +64,7 @@ def add_allow_code(group: Any) -> None:
     )
 
 
-def add_output_option(group: Any) -> None:
+def add_output_kind(group: Any) -> None:
     group.add_argument(
         "--output",
         type=lambda text: text if "=" in text else parsing.listed(OUTPUTS)(text),
@@ -65,6 +72,10 @@ def add_output_option(group: Any) -> None:
         help=f"what the models give, if the guess is wrong: {', '.join(OUTPUTS)}; or "
         "NAME=KIND,... to choose among several outputs",
     )
+
+
+def add_output_option(group: Any) -> None:
+    add_output_kind(group)
     text = "the size at which to read images, and to run models that declare none"
     group.add_argument("--input-size", type=parsing.pair, metavar="H,W", help=text)
     group.add_argument(
@@ -259,10 +270,10 @@ def add_out(add: Any) -> None:
     add("--out", metavar="DIR", help="a new run folder (default: under generated_inputs/)")
 
 
-def add_running_group(parser: argparse.ArgumentParser) -> Any:
+def add_running_group(parser: argparse.ArgumentParser, gates: Collection[str] = _GATES) -> Any:
     add = parser.add_argument_group("running").add_argument
     add("--batch-size", type=parsing.count, metavar="N", help="seeds searched at once")
-    add_running_options(add)
+    add_running_options(add, gates)
     return add
 
 
@@ -281,7 +292,7 @@ def add_results(add: Any) -> None:
     add_markdown(add)
 
 
-def add_running_options(add: Any) -> None:
+def add_running_options(add: Any, gates: Collection[str] = _GATES) -> None:
     """What does not change the search itself, and so may differ on `resume`."""
     text = "stop after this much search, such as 90, 30m or 2h; `deepxplore resume` goes on"
     add("--time-limit", type=parsing.duration, metavar="T", help=text)
@@ -291,9 +302,5 @@ def add_running_options(add: Any) -> None:
     text = "run the workers on this Ray cluster (default: one per GPU, or per node)"
     add("--ray-address", metavar="HOST:PORT", help=text)
     add_results(add)
-    text = "exit with status 1 if the models differ on a seed or a finding, or a seed is not judged"
-    add("--fail-on-findings", action="store_true", help=text)
-    text = (
-        "with --labels: exit with status 1 if a later model is significantly worse than the first"
-    )
-    add("--fail-on-regression", action="store_true", help=text)
+    for gate in gates:
+        add(f"--fail-on-{gate}", action="store_true", help=_GATES[gate])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, brief
-from ..runs.run import Run
+from ..api.run import Run
 
 
 def check_summary_file(options: Namespace) -> None:
@@ -27,7 +27,7 @@ def give(options: Namespace, text: str, data: Any, about: Run | str) -> None:
         return
     from ..report.markdown import as_printed, markdown
 
-    summary = markdown(about) if isinstance(about, Run) else as_printed(about, text)
+    summary = markdown(about, about.answer) if isinstance(about, Run) else as_printed(about, text)
     try:
         with Path(options.markdown).open("a", encoding="utf-8", errors="replace") as file:
             file.write(summary + "\n")

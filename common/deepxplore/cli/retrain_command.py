@@ -4,19 +4,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..api.recorded import recorded_models
 from ..api.replay import replay
-from ..api.retraining import check_retrainable, retrain, training_set
-from ..api.retraining_tables import save_estimator
-from ..core.errors import log
+from ..api.retraining import retrain, training_set
+from ..api.run import Run
+from ..core.errors import InputError, log
+from ..models.training import save
+from ..oracles import Labels
+from ..resolve.recorded import build_for, load_recorded
 from ..runs import layout
-from ..runs.run import Run
+from ..spec import flag
 from . import options, parsing
 from .search import given
 
 
 def add_to(commands: Any) -> None:
-    text = "train copies of a run's classifiers on its findings, labelled by majority vote"
+    text = "train copies of a run's classifiers on its findings"
     parser = commands.add_parser("retrain", help=text, description=text)
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")
@@ -24,7 +26,7 @@ def add_to(commands: Any) -> None:
     add(
         "--labels",
         metavar="FILE|COLUMN",
-        help="a table's column, or class indices as .npy, unless folders give them",
+        help="a table's column, or a file of labels, unless folders give them",
     )
     add("--out", required=True, metavar="DIR", help="a new folder for the .keras or .skops files")
     add("--epochs", type=parsing.count, metavar="N", help="default: 5")
@@ -37,27 +39,31 @@ def add_to(commands: Any) -> None:
 def _retrain(arguments: Namespace) -> int:
     run, out = Run(arguments.run), Path(arguments.out)
     layout.check_new_folder(out)
-    check_retrainable(run)
-    models = recorded_models(run, allow_code=arguments.allow_code)
-    inputs, labels = training_set(run, models, arguments.train, arguments.labels)
+    if not isinstance(run.oracle, Labels) or not run.findings:
+        raise InputError(f"{run.folder} has no disagreements on labels. Give a run that has some.")
+    loaded = load_recorded(run, allow_code=arguments.allow_code)
+    models = build_for(run, loaded, run.seeds(run.findings[:8]), recorded=True)
     settings = given(arguments, ("epochs", "learning_rate", "seed"))
+    if not any(model.training for model in models):
+        raise InputError(f"{run.folder} has no Keras or scikit-learn classifier to train.")
+    if settings and not any(model.network for model in models):
+        raise InputError(f"An estimator is fitted afresh. Leave out {flag(next(iter(settings)))}.")
+    inputs, labels = training_set(run, models, arguments.train, arguments.labels)
     retrained = []
     for number, model in enumerate(models, 1):
-        if model.network is None and model.estimator is None:
-            log.warning("%s is no Keras or scikit-learn model, and stays as it is.", model.name)
-        else:
+        if model.training:
             model = retrain(model, inputs, labels, **settings)
-            path = (
-                layout.make_folder(out) / f"Model{number}.{'keras' if model.network else 'skops'}"
-            )
-            model.network.save(path) if model.network else save_estimator(model.estimator, path)
-            print(f"Saved {path}")
+            print(f"Saved {save(model.loaded.adapter, layout.make_folder(out) / f'Model{number}')}")
+        else:
+            log.warning("%s is no Keras or scikit-learn model, and stays as it is.", model.name)
         retrained.append(model)
+
     result = replay(run, retrained)
     fixed = "model now treats the twins alike" if run.findings[0].twin_file else "models now agree"
+    guessed = sum("label" not in finding.extra for finding in run)
+    origin = f"The labels of {guessed:,} were the models' own guesses" if guessed else "They had their seeds' true labels"
     print(
         f"The {fixed} on {len(result.agreed):,} of the {result.total:,} findings that "
-        "they were trained on. The labels were the models' own guesses, so check accuracy on a "
-        "test set."
+        f"they were trained on. {origin}. Check accuracy on a test set."
     )
     return 0

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..api.plan import Plan
+from ..spec import Request
 from ..toolkit.dataset import dataset_names
 from . import options, parsing, search
 
@@ -39,7 +39,7 @@ def add_to(commands: Any) -> None:
     datasets.add_argument("--dataset", metavar="NAME", help=", ".join(dataset_names()))
     options.add_dataset_options(datasets)
 
-    add = options.add_search_options(parser, Plan.method, threshold=True).add_argument
+    add = options.add_search_options(parser, Request.method, threshold=True).add_argument
     options.add_effort(add)
     options.add_running_group(parser)
     add("--lambda1", type=parsing.weight, metavar="W", help="the target model's weight")

@@ -1,90 +1,72 @@
-"""From the flags of `run` and `gen_diff.py` to a plan, and from the run to the console."""
+"""From the flags of a command to a request, and from its run to the console."""
 
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Collection
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import Any
 
-import msgspec
-
-from ..api.parts import offered
-from ..api.plan import Plan, Running
 from ..api.run import Run
 from ..api.session import carry_out
-from ..cluster.hardware import Hardware
 from ..constraints import CONSTRAINTS
 from ..core.devices import hide_gpus
-from ..core.parts import setting_names
 from ..criteria import CRITERIA
 from ..methods import METHODS
+from ..questions import Question
+from ..report.console import console_text
+from ..resolve import running
+from ..resolve.parts import offered
+from ..spec import Request
 from .output import give
 
 
 def given(options: Namespace, names: Collection[str]) -> dict[str, Any]:
-    return {
-        name: own for name, own in vars(options).items() if name in names and own not in (None, [])
-    }
+    flags = vars(options).items()
+    return {name: value for name, value in flags if name in names and value not in (None, [])}
 
 
-def plan_of(options: Namespace) -> Plan:
-    fields = given(options, setting_names(Plan))
-    if fields.get("oracle") == "disagreement":
-        del fields["oracle"]
-    if getattr(options, "rules", None):
-        fields.setdefault("constraint", "features")
+def request_of(options: Namespace) -> Request:
+    flags = given(options, vars(options))
+    if flags.get("oracle") == "disagreement":
+        del flags["oracle"]
+    if "rules" in flags:
+        flags.setdefault("constraint", "features")
     settings = given(options, offered(METHODS) | offered(CONSTRAINTS) | offered(CRITERIA))
-    return Plan(**fields, settings=settings)
+    return running.request_of(flags, settings=settings)
 
 
-def running_of(options: Namespace) -> Running:
+def running_of(options: Namespace) -> running.Running:
     if options.device == "cpu":
         hide_gpus()
-    return Running(
-        **given(options, ("out", "allow_code", "time_limit")),
-        progress=True,
-        origin={"command": options.command_line},
-        hardware=Hardware(**given(options, setting_names(Hardware))),
-    )
+    more = {"progress": True, "origin": {"command": options.command_line}}
+    return running.Running.of(vars(options) | more)
 
 
-def search(options: Namespace, remark: Callable[[Run], str] | None = None) -> int:
-    plan = plan_of(options)
-    if options.fail_on_regression:
-        plan.check_comparable()
-    return show(lambda: carry_out(plan, running_of(options)), options, remark)
+def chatter_aside(options: Namespace) -> AbstractContextManager[Any]:
+    """What Ray or a model prints must not end up in the JSON."""
+    return redirect_stdout(sys.stderr if options.json else sys.stdout)
 
 
-def show(
-    finish: Callable[[], Run], options: Namespace, remark: Callable[[Run], str] | None = None
+def search(
+    options: Namespace, question: Question | None = None, remark: Callable[[Run], str] | None = None
 ) -> int:
-    from ..report.console import console_text
+    request = request_of(options)
+    if getattr(options, "fail_on_regression", False):
+        request.check_comparable()
+    with chatter_aside(options):
+        run = carry_out(request, question, running_of(options))
+    return show(run, options, remark(run) if remark else "")
 
-    # What Ray or a model prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr if options.json else sys.stdout):
-        run = finish()
+
+def show(run: Run, options: Namespace, remark: str = "") -> int:
+    """Returns the exit status."""
+    passed = run.question.passed(run)
+    if getattr(options, "fail_on_findings", False):
+        passed = passed and run.all_clear
+    if getattr(options, "fail_on_regression", False):
+        passed = passed and run.no_regression
     if options.json:
-        give(options, "", _as_data(run), run)
+        give(options, "", run.question.to_dict(run) | {"passed": passed}, run)
     else:
-        give(options, console_text(run, remark(run) if remark else ""), None, run)
-    return exit_status(run, options)
-
-
-def _as_data(run: Run) -> dict[str, Any]:
-    from ..report.summary import summarise
-
-    summary = summarise(run)
-    keys = ("complete", "counts", "seconds", "coverage", "data", "real_rows", "segments")
-    data = {"run": str(run.folder), **{key: run.info[key] for key in keys if key in run.info}}
-    data |= {key: getattr(summary, key) for key in ("dissenters", "outside_data", "warnings")}
-    if answer := run.robustness:
-        data |= msgspec.to_builtins({"robustness": answer, "regressions": answer.regressions})
-    return data
-
-
-def exit_status(run: Run, options: Namespace) -> int:
-    return int(
-        not run.counts["seeds"]
-        or (options.fail_on_findings and not run.all_clear)
-        or (options.fail_on_regression and not run.no_regression)
-    )
+        give(options, console_text(run, run.answer, remark), None, run)
+    return int(not passed)

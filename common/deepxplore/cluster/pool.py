@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, log
+from ..models.built import recipe
 from ..search.problem import Problem
 from .hardware import Hardware
 from .pickling import pickled
@@ -66,10 +68,10 @@ class Pool:
         self.size, cores, gpus = share_out(nodes, hardware)
         self.device = "cpu"
         self._actor = ray.remote(num_cpus=cores, num_gpus=gpus)(Worker)
-        without_models = replace(problem, models=())
+        without_models, space = replace(problem, models=()), problem.constraint.space
         job = Job(
             pickled("The constraint, oracle or criterion", lambda: without_models),
-            {m.name: pickled(f"Model {m.name}", m.recipe) for m in problem.models},
+            {m.name: pickled(f"Model {m.name}", partial(recipe, m, space, sample)) for m in problem.models},
             sample,
             [model.scores(sample, alone=True) for model in problem.models],
             "cpu" if hardware.device == "auto" and not gpus else hardware.device,

@@ -79,7 +79,7 @@ class ShardedSearch:
         for index, abandoned in progress.abandoned.items():
             self._tracker.abandoned[index] |= abandoned
         for model, calls in zip(self._models, progress.calls, strict=True):
-            model.calls += calls
+            model.batching.calls += calls
         member.tasks.difference_update(outcome.task for outcome in progress.outcomes)
         return progress.outcomes
 

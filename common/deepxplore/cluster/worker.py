@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import Array, Generator
 from ..core.devices import Device, hide_gpus
 from ..core.errors import InputError, brief
+from ..core.tolerances import CLEAR_DIFFERENCE, HALF_PRECISION_ERROR, close
 from ..core.version import VERSION
 from ..criteria import Criterion
 from ..judging.batch import Outcome
@@ -76,16 +77,13 @@ class _Reporting(Tracker):
 
 def _rebuild(job: Job, name: str, expected: Array) -> Model:
     try:
-        model: Model = pickle.loads(job.recipes[name])()
+        model: Model = pickle.loads(job.recipes[name])(job.device)
     except Exception as error:
         raise InputError(
             f"Model {name} cannot be rebuilt on a worker ({brief(error)}). {REMEDY}"
         ) from error
-    model.place(job.device)
-    scores = model.scores(job.sample, alone=True)
-    size = 1 + np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    slack = size * (1e-3 if model.batch_independent else 2e-2)
-    if scores.shape != expected.shape or not np.allclose(scores, expected, 0, slack, True):
+    share = CLEAR_DIFFERENCE if model.batching.independent else HALF_PRECISION_ERROR
+    if not close(model.scores(job.sample, alone=True), expected, share):
         raise InputError(f"Model {name} gives other outputs on a worker than here. {REMEDY}")
     return model
 
@@ -134,11 +132,11 @@ class Worker:
             tracker.new_seeds,
             tracker.new_findings,
             tracker.abandoned,
-            [model.calls for model in models],
+            [model.batching.calls for model in models],
             self._problem.batch_size - self._search.backlog,
             self._problem.device,
         )
         tracker.new_seeds, tracker.new_findings = [], []
         for model in models:
-            model.calls = 0
+            model.batching.calls = 0
         return progress

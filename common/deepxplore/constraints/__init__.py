@@ -12,6 +12,7 @@ from .norms import L0, Chain, Linf
 from .occlusion import Occlusion
 from .per_input import PerInput
 from .records import Records
+from .records.twins import TwinRecords
 from .rules import Rule
 
 _CONDITIONS: list[Any] = [Camera, *SINGLE_CONDITIONS]
@@ -25,6 +26,7 @@ _KINDS: list[Any] = [
     Chain,
     Features,
     Records,
+    TwinRecords,
     Additions,
     PerInput,
 ]

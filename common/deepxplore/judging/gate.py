@@ -10,7 +10,7 @@ from ..constraints import Constraint
 from ..core import reasons
 from ..core.arrays import Array, any_in_row, differs, flat
 from ..models.base import Model
-from ..spaces.base import WASHING_RULE, distances
+from ..spaces.base import WASHING_RULE
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
 from .claims import Claim
 from .tracker import Tracker
@@ -41,7 +41,6 @@ class Gate:
         self.constraint = constraint
         self.transforms = constraint.transforms()
         self._rule = rule
-        claim.meet(constraint)
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
         return self.claim.scores(inputs, alone=alone)
@@ -58,7 +57,7 @@ class Gate:
     def settled_scores(self, batch: Batch[Any], inputs: Array) -> Array:
         """Scores in a batch, except that what seems a finding is run again alone."""
         scores = self.scores(inputs)
-        if not all(model.batch_independent for model in self.models):
+        if not all(model.batching.independent for model in self.models):
             rows = self.claim.holds(batch, inputs, scores, safely=True)
             scores[:, rows] = self.scores(inputs[rows], alone=True)
         return scores
@@ -138,7 +137,7 @@ class Gate:
         described = self._describe(batch[passed], scores[:, passed])
         for row, facts in zip(np.flatnonzero(passed), described, strict=True):
             seed, finding = batch.seeds[row], inputs[row]
-            facts.update(iterations=int(batch.iterations[row]), distance=distances(seed, finding))
+            facts.update(iterations=int(batch.iterations[row]), distance=space.distances(seed, finding))
             if self.transforms:
                 facts["transform"] = self.transforms.named(batch.amounts[row])
             if space.names:
@@ -188,4 +187,4 @@ class Gate:
 
 
 def _cause(models: Sequence[Model]) -> str:
-    return "; ".join(f"{own.name}: {own.last_error or 'NaN or infinite output'}" for own in models)
+    return "; ".join(f"{own.name}: {own.batching.last_error or 'NaN or infinite output'}" for own in models)

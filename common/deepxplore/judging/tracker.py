@@ -15,8 +15,8 @@ Guidance = dict[int, tuple[Array, Array]]
 
 def start_criterion(criterion: Criterion, model: Model) -> Criterion:
     if isinstance(criterion, Profiled):
-        criterion.profile.check(model.name, model.fingerprint(), model.preprocess_name)
-    return criterion.for_model(model).start(model.layers(criterion.granularity))
+        criterion.profile.check(model.name, model.fingerprint(), model.spec.preprocess or "none")
+    return criterion.for_model(model).start(model.neurons.layers(criterion.granularity))
 
 
 class Tracker:
@@ -35,7 +35,7 @@ class Tracker:
         self.abandoned: dict[int, Array] = {}
         self.unreachable: dict[int, Array] = {}
         for index, (model, criterion) in enumerate(zip(models, criteria, strict=True)):
-            if criterion is not None and (layers := model.layers(criterion.granularity)):
+            if criterion is not None and (layers := model.neurons.layers(criterion.granularity)):
                 self.seeds[index] = start_criterion(criterion, model)
                 self.findings[index] = self.seeds[index].start(layers)
                 self.abandoned[index] = np.zeros(sum(layers.values()), bool)
@@ -46,10 +46,10 @@ class Tracker:
         for index, model in enumerate(models):
             criterion = self.findings.get(index)
             if criterion is not None:
-                own, values[index] = model.measure(
+                own, values[index] = model.neurons.measure(
                     inputs, criterion.granularity, criterion.wants_scaled
                 )
-            if criterion is None or not model.batch_independent:
+            if criterion is None or not model.batching.independent:
                 own = model.scores(inputs, alone=True)
             scores.append(own)
         return np.stack(scores), values
@@ -111,7 +111,7 @@ class Tracker:
                     "findings": _counts(findings),
                     "with_findings": _counts(result),
                     "abandoned_targets": int(self.abandoned[index].sum()),
-                    "skipped_layers": model.layers_left_out(criterion.granularity),
+                    "skipped_layers": model.neurons.skipped(criterion.granularity),
                 }
             )
             if index in self.unreachable:

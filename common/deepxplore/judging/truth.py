@@ -1,4 +1,4 @@
-"""With labels: which model is right. The first model is the old one."""
+"""With labels: which model is right, and how sure a share is. The first model is the old one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,6 +13,14 @@ from .batch import Outcome
 REGRESSION, FIX, BOTH_WRONG = OUTCOMES = ("regression", "fix", "both_wrong")
 
 
+def interval(hits: int, count: int) -> tuple[float, float]:
+    """Wilson's, at 95%."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(hits, count).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
 def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:
     """For differing answers, [models, inputs]. Of two right values, the nearer wins."""
     right = oracle.is_right(answers, labels)
@@ -22,7 +30,7 @@ def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:
 
 
 def outcomes_text(counts: Mapping[str, int]) -> str:
-    regressions, fixes, both = (counts.get(own, 0) for own in OUTCOMES)
+    regressions, fixes, both = (counts.get(name, 0) for name in OUTCOMES)
     return (
         f"{plural(regressions, 'regression')}, {fixes:,} fix{'es' * (fixes != 1)}, "
         f"{both:,} with both wrong"

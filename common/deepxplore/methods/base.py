@@ -162,9 +162,5 @@ class Method(ABC):
         """How many searches each seed gets."""
         return 1
 
-    def gate(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint) -> Gate:
-        claim = self.claim.suited(len(models), oracle, constraint.protects)
-        return Gate(claim(models, oracle), constraint)
-
     @abstractmethod
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]: ...

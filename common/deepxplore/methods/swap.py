@@ -110,20 +110,16 @@ class Swap(Stepper[Held]):
         offers = rng.integers(len(donors), size=(count, _OFFERS))
         columns = records.pick_columns(offers.size, rng).reshape(offers.shape)
         now = self._bins(held.inputs)
-        if twins := records.twins:  # A row needs a possible twin first, and must keep one.
-            blocking = twins.blocking(held.inputs, records.relations.bins(held.inputs))
-            stuck = any_in_row(blocking)
-            columns[stuck] = blocking[stuck].argmax(axis=1)[:, None]
+        blocking = records.blocking(held.inputs, held.inputs)  # Such a value must go first.
+        stuck = any_in_row(blocking)
+        columns[stuck] = blocking[stuck].argmax(axis=1)[:, None]
         promise = self._promise(batch, np.take_along_axis(now, columns, 1), bins[offers, columns])
         exploring = rng.random(count) < _EXPLORING
         promise[exploring] = rng.random((exploring.sum(), _OFFERS))
         promise[
             ~differs(donors[offers, columns], np.take_along_axis(held.inputs, columns, 1))
         ] = -np.inf
-        if twins:
-            promise[
-                twins.blocking(held.inputs, records.relations.bins(donors)[offers, columns])
-            ] = -np.inf
+        promise[records.blocking(held.inputs, donors, (offers, columns))] = -np.inf
 
         inputs, rows = held.inputs.copy(), np.arange(count)
         for best in np.argsort(-promise, axis=1).T[:_CHECKED]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..constraints import Constraint, Records
+from ..constraints import Constraint, Records, TwinRecords
 from ..core import reasons
 from ..core.arrays import Array, Generator, any_in_row, differs
 from ..core.errors import InputError, check_number
@@ -46,7 +46,7 @@ class Symbolic(Method):
         check_number("samples", self.samples, least=10)
 
     def check_constraint(self, constraint: Constraint) -> None:
-        if not constraint.protects:
+        if not isinstance(constraint, TwinRecords):
             raise InputError("The symbolic method is for `deepxplore fairness`. Choose another.")
 
     def start(self, gate: Gate, tracker: Tracker, rng: Generator) -> Stepper[Any]:
@@ -92,7 +92,7 @@ class _Negator(Stepper[_Queues]):
         super().__init__(gate, tracker, rng)
         self._samples, self._records = samples, records
         self._values = [np.unique(own[~np.isnan(own)]) for own in records.donors.T]
-        self._protected = records.twins.columns if records.twins else ()
+        self._protected = records.held_columns
 
     def admit(self, batch: Batch[_Queues]) -> None:
         queues = map(_Queue, batch.seeds, self.claim.shown_by_seeds(batch))

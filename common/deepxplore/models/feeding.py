@@ -4,61 +4,52 @@ Preprocessing runs in the model's engine where it can. It runs on the host, in N
 model's owner would run it there too, and the gradient is then pulled back through it afterwards.
 """
 
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import product
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.resizing import as_image
-from ..core.shapes import Shape, image_shape, layout
-from ..readers.choosing import match
+from ..core.shapes import layout
 from ..spaces import Space
-from .adapters.base import Adapter, Input
 from .adapters.engines.base import Engine
-from .preprocessing import PREPROCESSING, Preprocess, Preprocessing
+from .loading import Loaded
+from .preprocessing import PREPROCESSING, Preprocess
+from ..core.resizing import as_image
+from .spec import FeedSpec
 
 # Types that hold numbers which float32 does not.
 _WIDE = ("float64", "int32", "int64", "uint32", "uint64")
-_MOST_WAYS = 16
-_Source = tuple[str | None, Any, Space]
-"""An input's name in the seeds, its columns in a raw input, and the space of those."""
 
 
-@dataclass(frozen=True)
 class Feed:
     """One input of a model.
 
     Attributes:
-        name: None for a model's only input.
-        columns, shape: Its place in a raw input that holds several, and its own shape.
-        function: The user's own preprocessing, which follows any resizing.
-        raw_type: The type in which it is preprocessed; `declared.dtype` is the model's own.
-        part: What the seeds call it.
+        columns, shape: Its place in a raw input that holds several, and its shape there.
+        function: The user's preprocessing function, which follows any resizing.
+        raw_type: The type in which it is preprocessed.
     """
 
-    name: str | None
-    columns: Any
-    shape: tuple[int, ...]
-    declared: Input
-    preprocessing: Preprocessing
-    function: Preprocess | None
-    raw_type: Any
-    on_host: bool
-    eight_bit: bool
-    part: str | None = None
-
-    @property
-    def integers(self) -> bool:
-        return np.dtype(self.declared.dtype).kind in "iub"
+    def __init__(self, spec: FeedSpec, loaded: Loaded, space: Space) -> None:
+        self.spec, self.on_host = spec, spec.on_host
+        self.columns, part = part_of(space, spec.part)
+        self.shape, self.eight_bit = part.shape, part.kind == "image"
+        steps = preprocessing_of(loaded, spec.name, space, part)
+        self.function: Preprocess | None = steps if callable(steps) else None
+        steps = PREPROCESSING["none"] if self.function else steps
+        self.preprocessing = replace(steps, size=spec.size, channels_first=spec.channels_first)
+        is_wide = (self.function and spec.on_host) or spec.dtype in _WIDE
+        self.raw_type = part.dtype if is_wide else np.float32
+        self.integers = np.dtype(spec.dtype).kind in "iub"
 
     def raw(self, inputs: Array) -> Array:
-        own = inputs if self.columns is None else inputs[:, self.columns].reshape(-1, *self.shape)
-        return own.astype(self.raw_type, copy=False)
+        if self.columns is not None:
+            inputs = inputs[:, self.columns].reshape(-1, *self.shape)
+        return inputs.astype(self.raw_type, copy=False)
 
     def _resized(self, inputs: Array) -> Array:
         resize = self.preprocessing.resizing(self.shape)
@@ -81,10 +72,15 @@ class Feed:
             batch = self.preprocessing.scale(engine, batch)
         if self.preprocessing.channels_first:
             batch = engine.ops.transpose(batch, (0, 3, 1, 2))
-        arrange = layout(tuple(batch.shape[1:]), self.declared.shape)
+        arrange = layout(tuple(batch.shape[1:]), self.spec.shape)
         if arrange is None:
-            raise ValueError(f"it takes {self.declared.shape}, but gets {tuple(batch.shape[1:])}")
-        return engine.cast(arrange(engine.ops, batch), self.declared.dtype)
+            raise ValueError(f"it takes {self.spec.shape}, but gets {tuple(batch.shape[1:])}")
+        return engine.cast(arrange(engine.ops, batch), np.dtype(self.spec.dtype).type)
+
+    def in_numpy(self, inputs: Array) -> Array:
+        feed = copy.copy(self)
+        feed.on_host = self.on_host or bool(self.function)
+        return feed.engine_step(Engine(), feed.host_step(inputs))
 
     def pull_back(self, inputs: Array, gradient: Array, through_function: Any) -> Array:
         """The gradient with respect to what `host_step` took, from that for what it gave."""
@@ -99,7 +95,8 @@ class Feed:
 
     def check(self, model: str, sample: Array) -> None:
         """Refuse seeds that this input cannot take."""
-        what = f"Model {model}" if self.name is None else f"Input {self.name!r} of model {model}"
+        name = self.spec.name
+        what = f"Model {model}" if name is None else f"Input {name!r} of model {model}"
         if self.preprocessing.needs_colour and self.shape[-1] != 3 and not self.preprocessing.exact:
             raise InputError(
                 f"The preprocessing of model {model} needs three colour channels, but the seeds "
@@ -109,159 +106,40 @@ class Feed:
             return
         values = self.host_step(sample)
         if not self.preprocessing.channels_first and not layout(
-            values.shape[1:], self.declared.shape
+            values.shape[1:], self.spec.shape
         ):
             resize = ", or resize them with --input-size" if len(self.shape) == 3 else ""
             raise InputError(
-                f"{what} takes inputs of shape {self.declared.shape}, but the seeds have shape "
+                f"{what} takes inputs of shape {self.spec.shape}, but the seeds have shape "
                 f"{values.shape[1:]}. Give seeds of the model's shape{resize}."
             )
         if self.integers:
             values = values if self.on_host else self.preprocessing.scale(Engine(), values)
-            if (values.astype(self.declared.dtype) != values).any():
+            if (values.astype(self.spec.dtype) != values).any():
                 raise InputError(
-                    f"{what} takes {np.dtype(self.declared.dtype)} values, but would get fractions "
+                    f"{what} takes {self.spec.dtype} values, but would get fractions "
                     f"or numbers out of range, from {values.min():.4g} to {values.max():.4g}. Use "
                     "--preprocess none, and seeds that it can take."
                 )
 
 
-def plain_feed(shape: tuple[int, ...], declared: Shape | None, preprocess: Any) -> Feed:
-    """For a model with one float32 input, preprocessed in NumPy."""
-    data, function = _data_and_function(preprocess)
-    return Feed(None, None, shape, Input(declared), data, function, np.float32, True, False)
+def preprocessing_of(loaded: Loaded, name: str | None, space: Space, part: Space) -> Any:
+    """What is given or published for one input. A single one for several is for the pictures."""
+    given, is_picture = loaded.preprocess, not space.parts or part.has_pixels
+    if isinstance(given, Mapping):
+        given = given.get(name)
+    elif not is_picture:
+        given = None
+    if given is None and is_picture:
+        given = loaded.adapter.preprocessing
+    return given if callable(given) else PREPROCESSING.get(given or "none", given)
 
 
-def _data_and_function(preprocess: Any) -> tuple[Preprocessing, Preprocess | None]:
-    if callable(preprocess):
-        return PREPROCESSING["none"], preprocess
-    return PREPROCESSING.get(preprocess or "none", preprocess), None
-
-
-def possible_feeds(
-    model: str, adapter: Adapter, preprocess: Any, space: Space, size: tuple[int, ...] | None
-) -> Iterator[tuple[Feed, ...]]:
-    """The ways in which the model might take these seeds, the likeliest first.
-
-    With a `size`, images are resized: to the model's own size if it has one, else to that.
-    """
-    ways, split = [], _split(model, adapter, space)
+def part_of(space: Space, name: str | None) -> tuple[Any, Space]:
+    """The columns of a raw input that make this part or table column, and their space."""
+    if name is None:
+        return None, space
     if space.parts:
-        _check_per_input(model, preprocess, split)
-        size = None  # A saved finding is to go to the model as it is.
-    for name, (source, columns, part) in split.items():
-        declared = adapter.inputs.get(name) if name else next(iter(adapter.inputs.values()), None)
-        own = preprocess.get(name) if isinstance(preprocess, Mapping) else preprocess
-        if name and not isinstance(preprocess, Mapping) and space.parts and not part.has_pixels:
-            own = None  # One preprocessing for several inputs is meant for the pictures.
-        if not space.parts or part.has_pixels:
-            own = own or adapter.preprocessing
-        feeds = _ways(name, columns, part, declared, own, adapter, size)
-        ways.append([replace(feed, part=source) for feed in feeds])
-    if math.prod(map(len, ways)) <= _MOST_WAYS:
-        return product(*ways)
-    # Too many to try, so inputs of one kind all go the same way.
-    kinds = [(len(own), len(own[0].shape), own[0].integers) for own in ways]
-    distinct = [*dict.fromkeys(kinds)]
-    return (
-        tuple(own[choice[distinct.index(kind)]] for own, kind in zip(ways, kinds, strict=True))
-        for choice in product(*(range(kind[0]) for kind in distinct))
-    )
-
-
-def _check_per_input(model: str, preprocess: Any, split: Mapping[Any, _Source]) -> None:
-    """Refuse preprocessing that would reach no input."""
-    if isinstance(preprocess, Mapping):
-        lost = bool(preprocess.keys() - split.keys())
-    else:
-        lost = preprocess not in (None, "none") and not any(
-            p.has_pixels for *_, p in split.values()
-        )
-    if lost:
-        raise InputError(
-            f"The preprocessing of model {model} does not match its inputs {', '.join(split)}. A "
-            "single one is for pictures; for other inputs, give a dict by those names."
-        )
-
-
-def _split(model: str, adapter: Adapter, space: Space) -> dict[str | None, _Source]:
-    """Where each input of the model comes from."""
-    available: dict[str, _Source] = {
-        name: (name, space.spans[name], part) for name, part in space.parts.items()
-    }
-    if not available and len(adapter.inputs) < 2:
-        return {None: (None, None, space)}
-    if not available:
-        column = Space("array", (1,), 0.0, 0.0, scale=np.ones(1))
-        available = {n: (n, slice(at, at + 1), column) for n, at in space.columns.items()}
-        found = zip(adapter.inputs, match([*adapter.inputs], space.names), strict=True)
-        available |= {name: available[own] for name, own in found if own}
-        available = available if space.names else {}
-    # An input of another name gets the only spare one that has its shape.
-    spare = {name: own for name, own in available.items() if name not in adapter.inputs}
-    fitting = {
-        name: [other for other, (*_, part) in spare.items() if layout(part.shape, declared.shape)]
-        for name, declared in adapter.inputs.items()
-        if name not in available
-    }
-    if len({own[0] for own in fitting.values() if len(own) == 1}) < len(fitting):
-        have = f"have {', '.join(available)}" if available else "are one array"
-        raise InputError(
-            f"Model {model} has the inputs {', '.join(adapter.inputs)}, but the seeds {have}, and "
-            f"shapes do not tell which is {' or '.join(fitting)}. Give a dict, an .npz file or a "
-            "table with those names, and name all models' inputs alike."
-        )
-    return {n: available[fitting.get(n, [n])[0]] for n in adapter.inputs or available}
-
-
-def _ways(
-    name: str | None,
-    columns: Any,
-    space: Space,
-    declared: Input | None,
-    preprocess: Any,
-    adapter: Adapter,
-    size: tuple[int, ...] | None,
-) -> list[Feed]:
-    data, function = _data_and_function(preprocess)
-    shape: Shape | None = declared.shape if declared else None
-    is_image = len(space.shape) == 3 and space.shape[2] <= 4
-    if is_image and size and not data.size and not function:
-        height, width, _ = image_shape(shape)
-        data = replace(data, size=(height or size[0], width or size[1]))
-    # A model that declares no type gets the seeds' own if it can take that.
-    types = (
-        [declared.dtype]
-        if declared
-        else [adapter.dtype or space.dtype, adapter.dtype or np.float32]
-    )
-    if space.given and not declared:
-        dtype, given_shape = space.given
-        shape = None if given_shape == space.shape else given_shape
-        if preprocess in (None, "none") and not space.has_pixels:
-            # Integers may be ids, which no model takes as floats.
-            own_type = np.dtype(dtype).kind != "f" or not adapter.dtype
-            types = [np.dtype(dtype).type, types[-1]] if own_type else types
-    first = adapter.loading.channels_first if data.channels_first is None else data.channels_first
-    is_open = is_image and shape in (None, (None,) * 3)
-    layouts = [first if is_open else None]
-    if is_open and first is None and (shape or adapter.channels_first):
-        layouts = [False, True]
-    # Keras models have always had their owners' functions traced, unless that loses precision.
-    places = [bool(data.exact or data.resizing(space.shape))]
-    if function:
-        places = [False, True] if adapter.network and space.dtype == np.float32 else [True, False]
-    return [
-        Feed(
-            name,
-            columns,
-            space.shape,
-            Input(shape, dtype),
-            replace(data, channels_first=first),
-            function,
-            space.dtype if (function and host) or np.dtype(dtype).name in _WIDE else np.float32,
-            host,
-            space.kind == "image",
-        )
-        for host, dtype, first in product(places, dict.fromkeys(types), layouts)
-    ]
+        return space.spans[name], space.parts[name]
+    at = space.columns[name]
+    return slice(at, at + 1), Space("array", (1,), 0.0, 0.0, scale=np.ones(1))

@@ -1,30 +1,102 @@
-"""Turns whatever a user has into a `Model`."""
+"""Turns whatever a user has into an adapter, with what the user said about it."""
 
-import copy
 import importlib
 import re
 import runpy
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError, brief
 from ..core.files import must_exist
-from .adapted import AdaptedModel
+from ..core.shapes import Shape, image_shape
 from .adapters import ADAPTERS
 from .adapters.base import Adapter, Loading, has_suffix
+from .adapters.function import Subclassed
 from .base import Model
 from .outputs import output_text
+from .preprocessing import Preprocessing, check_preprocess
 
-LAYOUTS = {"first": True, "last": False}
+LAYOUTS = ("first", "last")
 _BUILDER = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<function>[^\W\d]\w*)")
 
 
-def load_model(
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A model before it has met any seeds: what the user gave, and what its file declares."""
+
+    adapter: Adapter
+    name: str
+    preprocess: Any = None
+    output: str | None = None
+    layout: str | None = None
+    class_names: Sequence[str] = ()
+    path: str | None = None
+    runners: list[Any] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        check_preprocess(self.preprocess)
+        if self.layout not in (*LAYOUTS, None):
+            raise InputError(f"layout must be first or last, not {self.layout!r}.")
+
+    @property
+    def preprocess_name(self) -> str | None:
+        """As runs record it: a name, "given" as data, the publisher's "own", or "custom" code."""
+        if self.preprocess is None:
+            return "own" if self.adapter.preprocessing else None
+        if isinstance(self.preprocess, Preprocessing) and not self.preprocess.exact:
+            return "given"
+        return self.preprocess if isinstance(self.preprocess, str) else "custom"
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """What is given as data, or published."""
+        steps = self.preprocess or self.adapter.preprocessing
+        return steps if isinstance(steps, Preprocessing) else None
+
+    @property
+    def input_shape(self) -> Shape | None:
+        return self.adapter.input_shape
+
+    @property
+    def input_shapes(self) -> dict[str, Shape | None]:
+        return {name: declared.shape for name, declared in self.adapter.inputs.items()}
+
+    @property
+    def seed_shape(self) -> Shape | None:
+        """The shape at which to read images for it."""
+        steps = self.preprocessing
+        if steps is None or steps.size is None:
+            return self.input_shape
+        sides = np.broadcast_to(steps.resize or steps.size, 2).tolist()
+        return (*sides, 3 if steps.needs_colour else image_shape(self.input_shape)[2])
+
+    @property
+    def columns(self) -> Sequence[str]:
+        inputs = self.adapter.inputs
+        return self.adapter.columns or ([*inputs] if len(inputs) > 1 else [])
+
+    @property
+    def categories(self) -> Mapping[str, Sequence[Any]]:
+        return self.adapter.categories
+
+    @property
+    def takes_missing(self) -> bool:
+        return self.adapter.takes_missing
+
+    def needs_text(self, numbers: Array) -> bool:
+        """Whether these rows of a table's numeric columns are not enough for it."""
+        return self.preprocess is None and self.adapter.needs_text(numbers)
+
+
+def load(
     source: Any,
     *,
     preprocess: Any = None,
@@ -34,33 +106,24 @@ def load_model(
     exclude_layers: Collection[str] = (),
     allow_code: bool = False,
     layout: str | None = None,
-) -> Model:
-    """Wrap a model for testing. The model itself is never changed.
-
-    Args:
-        source: A Keras model, a PyTorch module, a scikit-learn, XGBoost or LightGBM model, or any
-            function of a batch, in JAX, NumPy or pandas; the path of such a model's file, of a
-            .tflite or .onnx file or of a SavedModel; "timm:NAME" or
-            "hf:NAME"; "architecture.json+weights.h5"; or "module:function", optionally with
-            "+weights.h5".
-        preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
-            batch. For several inputs, a dict of those by name.
-        output: "softmax", "logits", "sigmoid", "multilabel", "regression", "embedding" or
-            "segmentation"; or a dict of those, which also chooses among several outputs. By
-            default it is inferred.
-        layout: Whether images get their channels "first" or "last", if the model does not say.
-        exclude_layers: Paths of layers whose neurons do not count.
-        allow_code: Run Python code that the file holds, such as a Lambda layer.
-    """
-    if layout not in LAYOUTS and layout is not None:
-        raise InputError(f"layout must be first or last, not {layout!r}.")
-    path, loading = None, Loading(name, None, allow_code, exclude_layers, LAYOUTS.get(layout or ""))
+) -> Loaded:
+    """`load_model` describes the arguments."""
+    output, path, loading = output_text(output), None, Loading(name, None, allow_code, exclude_layers)
+    if isinstance(source, Model) and not hasattr(source, "loaded"):
+        source = Subclassed(source)
+    if isinstance(source, Model | Loaded):
+        loaded = source if isinstance(source, Loaded) else source.loaded
+        if preprocess not in (None, loaded.preprocess) or (loaded.output or output) != (output or loaded.output):
+            raise InputError(
+                f"Model {loaded.name} is already loaded with its own preprocessing and output. "
+                "Pass those options to load_model instead."
+            )
+        return replace(loaded, output=output or loaded.output, layout=layout or loaded.layout)
     if isinstance(source, str | Path):
         source, path, loading = _locate(str(source), loading)
     adapter = source if isinstance(source, Adapter) else _adapt(source, loading)
-    model = AdaptedModel(adapter, name or adapter.name, preprocess, output, class_names)
-    model.path = path
-    return model
+    names = class_names or adapter.class_names
+    return Loaded(adapter, name or adapter.name, preprocess, output, layout, names, path)
 
 
 def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
@@ -155,46 +218,25 @@ def load_models(
     *,
     allow_code: bool = False,
     layout: Any = None,
-) -> list[Model]:
+) -> list[Loaded]:
     """Load several models under distinct names. Options hold one value, or one per model."""
     if isinstance(sources, str | Path) or not isinstance(sources, Sequence) or not sources:
         raise InputError("Give the models as a list, such as [old, new].")
-    options = zip(
-        sources,
-        one_each("preprocess", preprocess, len(sources)),
-        one_each("output", output, len(sources)),
-        one_each("layout", layout, len(sources)),
-        strict=True,
-    )
-    models = []
-    for source, own_preprocess, own_output, own_layout in options:
-        if not isinstance(source, Model):
-            source = load_model(
-                source,
-                preprocess=own_preprocess,
-                output=own_output,
-                allow_code=allow_code,
-                layout=own_layout,
-            )
-        elif own_preprocess not in (None, source.preprocess) or output_text(own_output) not in (
-            None,
-            source.output,
-        ):
-            raise InputError(
-                f"Model {source.name} is already loaded with its own preprocessing and output. "
-                "Pass those options to load_model instead."
-            )
-        models.append(source)
+    options = {"preprocess": preprocess, "output": output, "layout": layout}
+    each = {name: one_each(name, value, len(sources)) for name, value in options.items()}
+    models = [
+        load(source, allow_code=allow_code, **{name: each[name][at] for name in each})
+        for at, source in enumerate(sources)
+    ]
     uses = Counter(model.name for model in models)
-    for index, model in enumerate(models):
-        if uses[model.name] > 1:
-            models[index] = copy.copy(model)
-            models[index].name = f"{model.name} ({index})"
-    return models
+    return [
+        replace(model, name=f"{model.name} ({at})") if uses[model.name] > 1 else model
+        for at, model in enumerate(models)
+    ]
 
 
-def place_models(models: Sequence[Model], device: str | Device) -> None:
+def place_models(models: Sequence[Loaded], device: str | Device) -> None:
     for model in models:
-        model.place(device)
-    if device == "gpu" and not any(model.device.kind == "gpu" for model in models):
+        model.adapter.place(device)
+    if device == "gpu" and not any(model.adapter.engine.device.kind == "gpu" for model in models):
         raise InputError("None of these models can run on a GPU here. Use --device cpu.")

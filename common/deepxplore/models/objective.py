@@ -28,7 +28,7 @@ class Objective:
 
     def of_rows(self, rows: Array | slice) -> "Objective":
         arrays = {
-            name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
         return replace(self, **arrays)  # type: ignore[arg-type]
 
@@ -37,7 +37,7 @@ class Objective:
         arrays = [np.asarray(self.weights, np.float32)]
         if self.neurons is not None:
             arrays.append(self.neurons.astype(np.int32))
-            arrays += [np.asarray(own, np.float32) for own in (self.neuron_weights, self.goals)]
+            arrays += [np.asarray(term, np.float32) for term in (self.neuron_weights, self.goals)]
         return arrays
 
 

@@ -1,7 +1,7 @@
 """What a model's outputs mean, and how they become scores."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ OUTPUTS = {
     "logits": "class logits",
     "sigmoid": "one probability, of class 1",
     "multilabel": "a probability per label",
+    "multilabel-logits": "a logit per label",
     "regression": "values",
     "embedding": "an embedding",
     "segmentation": "class scores for each pixel",
@@ -52,7 +53,7 @@ class Head:
     @property
     def task(self) -> str:
         """Outputs can be compared if this is the same."""
-        return "classes" if self.kind in ("softmax", "logits", "sigmoid") else self.kind
+        return task_of(self.kind)
 
     @property
     def _arranged_shape(self) -> tuple[int, ...]:
@@ -91,6 +92,15 @@ class Head:
             scores = ops.reshape(scores, (-1, 1))
             scores = ops.concatenate([ops.zeros_like(scores), scores], axis=1)
         return ops.reshape(scores, (-1, self.width))
+
+
+def task_of(kind: str) -> str:
+    return "classes" if kind in ("softmax", "logits", "sigmoid") else kind.removesuffix("-logits")
+
+
+def joined_scores(ops: Any, heads: Sequence[Head], outputs: Mapping[str, Output]) -> Any:
+    scores = [head.scores(ops, outputs[head.name]) for head in heads]
+    return ops.concatenate(scores, axis=1) if len(scores) > 1 else scores[0]
 
 
 def output_text(output: str | Mapping[str, str] | None) -> str | None:

@@ -63,7 +63,7 @@ class Preprocessing:
         return self.bgr or 3 in (len(self.mean), len(self.deviation))
 
     def to_config(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self) if own.repr}
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
 
     def resizing(self, shape: tuple[int, ...]) -> Resize | None:
         """How images of this shape are brought to `size`, unless they stay as they are."""
@@ -107,9 +107,9 @@ PREPROCESSING = {
 
 
 def check_preprocess(preprocess: Any) -> None:
-    for own in preprocess.values() if isinstance(preprocess, Mapping) else [preprocess]:
-        known = own in PREPROCESSING if isinstance(own, str) else callable(own)
-        if not known and not isinstance(own, Preprocessing | None):
+    for one in preprocess.values() if isinstance(preprocess, Mapping) else [preprocess]:
+        known = one in PREPROCESSING if isinstance(one, str) else callable(one)
+        if not known and not isinstance(one, Preprocessing | None):
             raise InputError(
-                f"Unknown preprocessing {own!r}. Choose from {', '.join(PREPROCESSING)}."
+                f"Unknown preprocessing {one!r}. Choose from {', '.join(PREPROCESSING)}."
             )

@@ -1,30 +1,34 @@
 """An adapter with its feeds: runs programs on raw inputs of one shape."""
 
+import copy
 import math
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array, flat, pad_rows
 from ..core.errors import InputError, brief, log
+from ..spaces import Space
 from .adapters.base import Adapter, named_tensors
 from .adapters.engines.base import Body, Engine, Program
-from .examination import sample_outputs
 from .feeding import Feed
+from .loading import Loaded
 from .outputs import Output
+from .spec import FeedSpec
 
 
 class Runner:
-    """Attributes:
-    layers: The output shape of each measured layer. This, `convolutions`, `skipped` and the
-        last `activations` are what the first pass showed.
-    values: How many activations an input causes, its own values included.
+    """It makes a first pass at once, and raises if the model cannot take the sample.
+
+    Attributes:
+        layers: The output shape of each measured layer. This, `convolutions`, `skipped` and the
+            last `activations` are what the first pass showed.
+        values: How many activations an input causes, the input itself included.
     """
 
-    def __init__(self, adapter: Adapter, feeds: Sequence[Feed]) -> None:
-        self.adapter, self.feeds = adapter, feeds
+    def __init__(self, name: str, adapter: Adapter, feeds: Sequence[Feed], sample: Array) -> None:
+        self.name, self.adapter, self.feeds = name, adapter, feeds
         self.layers: dict[str, tuple[int, ...]] = {}
         self.convolutions: Sequence[str] = ()
         self.skipped: dict[str, str] = {}
@@ -32,6 +36,36 @@ class Runner:
         self.values = 0
         self._with_logits: list[str] = []
         self._programs: dict[Hashable, Program] = {}
+        self.sample = self.try_sample(sample[:8])[0]
+        self.differentiable = self._has_gradient(self.sample)
+
+    def try_sample(self, sample: Array) -> tuple[Array, dict[str, Array]]:
+        """The sample, or its first input on which the model does not raise, and the outputs.
+
+        Outputs without a row per input, such as a loss, are left out.
+        """
+        for rows in (sample, *sample[:, None]):
+            try:
+                for feed in self.feeds:
+                    feed.check(self.name, rows)
+                outputs = {name: output.values for name, output in self.outputs(rows).items()}
+            except InputError:
+                raise
+            except Exception as error:
+                failure = error
+                continue
+            if kept := {name: out for name, out in outputs.items() if out.shape[:1] == (len(rows),)}:
+                return rows, kept
+            shapes = ", ".join(str(values.shape) for values in outputs.values())
+            gave = f"an output of shape {shapes}" if shapes else "no numbers"
+            raise InputError(
+                f"Model {self.name} gave {gave} for {len(rows)} inputs. It must take a batch, and "
+                "return a row per input."
+            )
+        raise InputError(
+            f"Model {self.name} fails on seeds of shape {sample.shape[1:]} ({brief(failure)}). "
+            "Check that they are the inputs it was built for."
+        ) from failure
 
     @property
     def engine(self) -> Engine:
@@ -43,7 +77,7 @@ class Runner:
         return any(
             feed.preprocessing.channels_first
             or (
-                len(shape := feed.declared.shape or ()) == 3
+                len(shape := feed.spec.shape or ()) == 3
                 and feed.shape[-1] == shape[0] != shape[2]
             )
             for feed in self.feeds
@@ -53,16 +87,14 @@ class Runner:
         return [feed.host_step(inputs) for feed in self.feeds]
 
     def _fed(self, engine: Engine, batches: Sequence[Any]) -> Any:
-        fed = {
-            f.name: f.engine_step(engine, own) for f, own in zip(self.feeds, batches, strict=True)
-        }
+        pairs = zip(self.feeds, batches, strict=True)
+        fed = {feed.spec.name: feed.engine_step(engine, batch) for feed, batch in pairs}
         return fed.get(None, fed)
 
     def arranged(self, inputs: Array) -> Any:
         """The inputs as the model itself takes them, in NumPy."""
-        feeds = [replace(feed, on_host=True) if feed.function else feed for feed in self.feeds]
-        runner = Runner(self.adapter, feeds)
-        return runner._fed(Engine(), runner.host_step(inputs))
+        fed = {feed.spec.name: feed.in_numpy(inputs) for feed in self.feeds}
+        return fed.get(None, fed)
 
     def run(
         self, batches: Sequence[Any], *, with_layers: bool
@@ -75,16 +107,14 @@ class Runner:
         outputs, activations = {}, {}
         for name, tensor in named_tensors(result.outputs).items():
             activations[name], logits = result.last_activation(tensor)
-            both = (
-                own if own is None else engine.cast(own, np.float32) for own in (tensor, logits)
-            )
-            outputs[name] = Output(*both)
+            logits = None if logits is None else engine.cast(logits, np.float32)
+            outputs[name] = Output(engine.cast(tensor, np.float32), logits)
         if first:
-            self.layers = {path: tuple(own.shape[1:]) for path, own in result.layers.items()}
+            self.layers = {path: tuple(out.shape[1:]) for path, out in result.layers.items()}
             self.convolutions, self.skipped = [*result.convolutions], result.skipped
             self.activations = activations
             self._with_logits = [name for name in outputs if outputs[name].logits is not None]
-            size = sum(math.prod(own.shape[1:]) for own in batches)
+            size = sum(math.prod(batch.shape[1:]) for batch in batches)
             # Where no layer shows, assume a network as deep as ResNet-50.
             self.values = size + (sum(map(math.prod, self.layers.values())) or 200 * size)
         return outputs, [result.layers[path] for path in self.layers if with_layers]
@@ -126,27 +156,24 @@ class Runner:
         if rows <= count:
             return program(*arrays)
         results = program(*(pad_rows(array, rows) for array in arrays))
-        return [own[:count] if own.shape[:1] == (rows,) else own for own in results]
+        return [result[:count] if result.shape[:1] == (rows,) else result for result in results]
 
-    def has_gradient(self, sample: Array) -> bool:
+    def _has_gradient(self, sample: Array) -> bool:
         arrays = self.host_step(sample[:2])
         try:
             if not self._program("forward", self._forward, arrays, False).has_gradient(*arrays):
                 return False
             self.pull_back(sample[:2], [np.ones_like(array) for array in arrays])
         except Exception as error:
-            log.warning(
-                "No gradient leads through %s or its preprocessing (%s).",
-                self.adapter.name,
-                brief(error),
-            )
+            text = "No gradient leads through %s or its preprocessing (%s)."
+            log.warning(text, self.name, brief(error))
             return False
         return True
 
     def pull_back(self, inputs: Array, gradients: Sequence[Array]) -> Array:
         """The gradient for the raw inputs, from those for what `host_step` gave."""
         pairs = zip(self.feeds, gradients, strict=True)
-        parts = [feed.pull_back(inputs, own, self._through_function) for feed, own in pairs]
+        parts = [feed.pull_back(inputs, slope, self._through_function) for feed, slope in pairs]
         if self.feeds[0].columns is None:
             return parts[0]
         whole = np.zeros(inputs.shape, np.float32)
@@ -160,58 +187,25 @@ class Runner:
         assert function is not None
 
         def body(batch: Any, upstream: Any) -> Sequence[Any]:
-            def total(own: Any) -> list[Any]:
-                return [
-                    engine.ops.sum(engine.cast(function(engine.copy(own)), np.float32) * upstream)
-                ]
+            def total(raw: Any) -> list[Any]:
+                result = engine.cast(function(engine.copy(raw)), np.float32)
+                return [engine.ops.sum(result * upstream)]
 
             return engine.gradient(total, [batch])
 
         arrays = [inputs.astype(np.float32), gradient.astype(np.float32)]
-        return self.call(("function", feed.name), body, arrays, 2**30, gradient=True)[0]
+        return self.call(("function", feed.spec.name), body, arrays, 2**30, gradient=True)[0]
 
 
-def first_that_runs(
-    name: str, adapter: Adapter, choices: Iterable[Sequence[Feed]], sample: Array
-) -> tuple[Runner, Array, dict[str, Array], list[str]]:
-    """The first way to feed the model that works, its outputs on the sample, and any notes."""
-
-    def attempt(feeds: Sequence[Feed]) -> tuple[Runner, Array, dict[str, Array]]:
-        def forward(rows: Array) -> dict[str, Array]:
-            for feed in feeds:
-                feed.check(name, rows)
-            return {key: own.values for key, own in runner.outputs(rows).items()}
-
-        runner = Runner(adapter, feeds)
-        return runner, *sample_outputs(name, forward, sample)
-
-    *earlier, last = choices
-    for feeds in earlier:
-        try:
-            runner, rows, outputs = attempt(feeds)
-        except InputError:
-            continue
-        others = (own for own in (*earlier, last) if own == _with_channels_first(feeds) != feeds)
-        notes = []
-        for other in others:
-            try:
-                again = attempt(other)[2]
-            except InputError:
-                break
-            if any(not np.array_equal(again.get(key, ()), own) for key, own in outputs.items()):
-                notes.append(
-                    f"Model {name} accepts images with channels first or last, and gets them last. "
-                    "If it was trained on channels first, pass --layout first."
-                )
-                log.warning(notes[0])
-        return runner, rows, outputs, notes
-    return *attempt(last), []
-
-
-def _with_channels_first(feeds: Sequence[Feed]) -> tuple[Feed, ...]:
-    return tuple(
-        replace(feed, preprocessing=replace(feed.preprocessing, channels_first=True))
-        if feed.preprocessing.channels_first is False
-        else feed
-        for feed in feeds
-    )
+def connect(loaded: Loaded, specs: Sequence[FeedSpec], space: Space, sample: Array) -> Runner:
+    """A runner for these feeds. It is kept for later runs, since compiling takes seconds."""
+    outline = (space.kind, space.shape, space.dtype, space.names, space.spans, space.types)
+    key = (tuple(specs), loaded.preprocess, outline, loaded.adapter.engine.device)
+    for known, runner in loaded.runners:
+        if known == key:
+            return runner
+    adapter = copy.copy(loaded.adapter)
+    adapter.set_space(space)
+    runner = Runner(loaded.name, adapter, [Feed(spec, loaded, space) for spec in specs], sample)
+    loaded.runners.append((key, runner))
+    return runner

@@ -6,15 +6,16 @@ from ..core.errors import reading
 from ..core.files import write_atomically
 from ..runs import layout
 from ..runs.run import Run
+from .answer import Answer
 
 
-def write_report(run: Run) -> Path:
+def write_report(run: Run, answer: Answer) -> Path:
     """Write report.html, and a contact sheet if the findings are pictures."""
     from .contact_sheet import contact_sheet
     from .page import render
 
     with reading(run.folder, "a run folder", layout.DAMAGED):
-        page, sheet = render(run), contact_sheet(run)
+        page, sheet = render(run, answer), contact_sheet(run)
     try:
         write_atomically(run.folder / layout.REPORT, page.encode("utf-8", "replace"))
         if sheet:
@@ -22,9 +23,3 @@ def write_report(run: Run) -> Path:
     except OSError as error:
         raise layout.unwritable(run.folder, error) from error
     return run.folder / layout.REPORT
-
-
-def ensure_report(run: Run) -> None:
-    """Write the report unless it is there. A search removes a stale one before it goes on."""
-    if not (run.folder / layout.REPORT).exists():
-        write_report(run)

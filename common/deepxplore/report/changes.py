@@ -8,7 +8,7 @@ from ..core.arrays import Array
 from ..core.text import plural, some_of
 from ..runs.run import Finding, Run
 from ..spaces.form import Change
-from .robustness import transform_text
+from .conditions import transform_text
 
 
 def distance_text(run: Run, distance: Mapping[str, float]) -> str:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..runs.inputs import png
+from ..spaces.image import png
 from ..runs.run import Finding, Run
 from .changes import change_text, changed_features, twin_text
 from .masks import draw_masks

@@ -4,8 +4,8 @@ import re
 
 from ..core.text import printable
 from ..runs.run import Run
-from .answer import answer_of
-from .summary import origin, summarise
+from .answer import Answer
+from .summary import origin
 
 
 def escaped(text: str) -> str:
@@ -20,17 +20,14 @@ def as_printed(title: str, text: str) -> str:
     return f"### {escaped(title)}\n\n{fence}text\n{text.strip()}\n{fence}\n"
 
 
-def markdown(run: Run) -> str:
-    summary = summarise(run)
-    answer = answer_of(run, summary)
-    warnings = [] if run.check else summary.warnings
+def markdown(run: Run, answer: Answer) -> str:
     table = [f"| {escaped(answer.caption)} | |", "| --- | ---: |"]
     table += [f"| {escaped(own.label)} | {own.text} |" for own in answer.bars]
     blocks = [
         f"### {escaped(answer.title)}",
-        *(f"**Warning:** {escaped(own)}" for own in warnings),
-        "\n".join(f"- {escaped(own)}" for own in answer.facts),
+        *(f"**Warning:** {escaped(own)}" for own in answer.summary.warnings),
+        "\n".join(f"- {escaped(own)}" for own in answer.all_facts),
         "\n".join(table) * bool(answer.bars),
-        " · ".join(f"{label}: {escaped(text)}" for label, text in origin(run).items()),
+        " · ".join(f"{label}: {escaped(text)}" for label, text in origin(run, answer.roles).items()),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

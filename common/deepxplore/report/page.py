@@ -5,8 +5,8 @@ stays quick and users' names stay text.
 """
 
 import re
-from importlib.resources import files
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -15,21 +15,20 @@ from markupsafe import Markup, escape
 from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.run import Run
-from . import check, robustness
-from .answer import answer_of
-from .gallery import data_url, gallery
+from .answer import Answer, Section
+from .gallery import gallery
 from .glossary import terms_in
-from .pictures import MODEL_COLOURS, as_picture
-from .summary import answer_text, origin, percent, summarise
-from .tables import changed_columns, table_answer
+from .pictures import MODEL_COLOURS
+from .summary import answer_text, origin, percent
 
 PICTURE_BYTES = 12 * 2**20
 """Mail servers commonly take 20 MB, and an attachment grows by a third on its way."""
 
 
-def render(run: Run, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000) -> str:
+def render(run: Run, answer: Answer, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000) -> str:
+    here = Path(__file__).parent
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
+        loader=jinja2.FileSystemLoader([here, here.parent / "questions"]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
@@ -37,18 +36,18 @@ def render(run: Run, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000
         percent=percent, ranges=_ranges, part_text=_part_text, code=_code, count="{:,}".format
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    uncovered, summary = run.folder / layout.UNCOVERED, summarise(run)
-    data, conditions = gallery(run, picture_bytes, most_rows), run.robustness
+    uncovered, data = run.folder / layout.UNCOVERED, gallery(run, picture_bytes, most_rows)
+
+    def drawn(section: Section) -> Markup:
+        template, context = section
+        return Markup(environment.get_template(template).render(parts, **context))
+
     parts = {
         "run": run,
-        "summary": summary,
-        "answer": answer_of(run, summary),
-        "origin": origin(run),
-        "check": _check(run),
-        "charts": robustness.charts(conditions) if conditions else [],
-        "measure": conditions and robustness.measure(conditions),
-        "table": table_answer(run),
-        "columns": changed_columns(run),
+        "summary": answer.summary,
+        "answer": answer,
+        "origin": origin(run, answer.roles),
+        "drawn": drawn,
         "colours": MODEL_COLOURS,
         "data": data,
         "uncovered": layout.read_json(uncovered) if uncovered.exists() else {},
@@ -67,22 +66,9 @@ def render(run: Run, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000
         sections=Markup(sections),
         links=re.findall(r'<section id="(.*?)">\s*<h2>(.*?)</h2>', sections),
         terms=terms_in(Markup(header + sections).striptags() + f" {in_gallery}"),
-        style=files(__package__).joinpath("page.css").read_text("utf-8"),
-        script=files(__package__).joinpath("page.js").read_text("utf-8"),
+        style=(here / "page.css").read_text("utf-8"),
+        script=(here / "page.js").read_text("utf-8"),
     )
-
-
-def _check(run: Run) -> dict[str, Any] | None:
-    if (own := run.check) is None:
-        return None
-
-    def picture(file: str) -> str | None:
-        return data_url(as_picture(run.space, run.load(file))) if run.space.is_picture else None
-
-    return {
-        "chart": check.chart(own),
-        "evidence": [(shown, picture(shown.file)) for shown in own.evidence],
-    }
 
 
 def _code(text: str) -> Markup:

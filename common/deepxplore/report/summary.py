@@ -10,6 +10,7 @@ from typing import Any
 from ..core import reasons
 from ..core.text import plural, some_of, without_option
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
+from ..judging.claims import Claim
 from ..oracles.base import Answers
 from ..runs import layout
 from ..runs.run import Finding, Run
@@ -19,6 +20,8 @@ from .changes import distance_text
 @dataclass(frozen=True)
 class Summary:
     headline: str
+    unit: str
+    """What the counts are of: "seeds" or "searches"."""
     warnings: list[str]
     notes: list[str]
     dissenters: dict[str, int]
@@ -64,7 +67,7 @@ def percent(counts: dict[str, Any]) -> str:
     return f"{counts['covered'] / counts['total']:.1%} ({counts['covered']:,}/{counts['total']:,})"
 
 
-def _headline(run: Run) -> str:
+def _headline(run: Run, claim: type[Claim], counted_rows: bool) -> str:
     counts, settings = run.counts, run.record.settings
     found, searched = counts[FOUND], counts[FOUND] + counts[NOT_FOUND] - run.unjudged
     if not counts["seeds"]:
@@ -76,13 +79,13 @@ def _headline(run: Run) -> str:
         origin = plural(searched, seeds)
     if settings.visits_per_seed > 1:
         origin = f"{searched:,} searches on {plural(settings.seeds, seeds)}"
-    headline = f"{run.claim.headline(found)} from {origin}{share}."
+    headline = f"{claim.headline(found)} from {origin}{share}."
     if CLAIMED in counts:
         headline += (
             f" The authors' rule claims {counts[CLAIMED]:,} of {plural(counts['seeds'], 'seed')} "
             f"({counts[CLAIMED] / counts['seeds']:.0%}), those that already disagreed included."
         )
-    if not (before := counts[ALREADY_DISAGREED]) or run.record.real_rows:
+    if not (before := counts[ALREADY_DISAGREED]) or counted_rows:
         return headline
     differ = (
         "models already differ"
@@ -153,9 +156,9 @@ def _command(run: Run) -> str:
     return f"cd {shlex.quote(request.folder)} && {command}" if words and request else command
 
 
-def origin(run: Run) -> dict[str, str]:
+def origin(run: Run, roles: Sequence[str]) -> dict[str, str]:
     names = run.model_names
-    models = {"Source": names[0], "Copy": names[1]} if run.check else {}
+    models = dict(zip(roles, names, strict=False))
     return (models or {"Models" if len(names) > 1 else "Model": ", ".join(names)}) | {
         "Data": run.record.data.source,
         "Date": run.record.started[:16].replace("T", " ") + " UTC",
@@ -163,7 +166,8 @@ def origin(run: Run) -> dict[str, str]:
     }
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: Run, claim: type[Claim], *, counted_rows: bool = False) -> Summary:
+    """`counted_rows` says that the answer already tells of the seeds that differ as they are."""
     dissenters = dict.fromkeys(run.model_names, 0)
     outputs = Counter(dict.fromkeys(run.oracle.by_output() or (), 0))
     changed, largest, near_ties, outside = [], [], 0, 0
@@ -195,12 +199,13 @@ def summarise(run: Run) -> Summary:
             f"Outside the data, and ranked last: {outside:,} of the findings. By a heuristic, they "
             "are further from the seeds than nearly every seed is from the others."
         )
-    if run.complete and hidden and not run.record.real_rows:
+    if run.complete and hidden and not counted_rows:
         notes.append(f"No coverage for {', '.join(hidden)}: they show no layers.")
     if run.complete and run.record.stopped:
         notes.append(f"The run stopped early: {run.record.stopped}.")
     return Summary(
-        _headline(run),
+        _headline(run, claim, counted_rows),
+        "searches" if run.record.settings.visits_per_seed > 1 else "seeds",
         _warnings(run),
         [note for note in notes if note],
         dissenters,

@@ -11,12 +11,10 @@ from ..judging.batch import Batch
 from ..judging.claims import Claim
 from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, Gate, plain
 from ..readers.seeds import digest
-from ..spaces.base import distances
+from ..core.tolerances import FLOAT_ERROR, largest_finite
 from .identity import same_values, seed_hash
 from .run import Finding, Run
 
-# As a share of the largest score: how far another processor's sums may stray.
-_SCORE_ERROR = 1e-4
 _TIE_DRAWS = 16
 
 
@@ -25,27 +23,12 @@ def file_problem(run: Run, finding: Finding, seed: Array, found: Array) -> str |
     for file in (finding.file, finding.seed_file):
         if PurePosixPath(file).stem != f"{finding.id:06d}":
             return f"It lists {file}, which belongs to another finding."
-    if not _is_its_seed(run, finding, seed):
+    if finding.extra.get("seed_hash") != seed_hash(finding.seed, finding.extra["visit"], seed):
         return f"{finding.seed_file} is not the seed {finding.seed} that the run searched."
-    for norm, own in distances(seed, found).items():
+    for norm, own in run.space.distances(seed, found).items():
         if not same_values(float(own), listed := finding.distance[norm], error=1e-9):
             return f"{finding.file} lies {own:g} from its seed in {norm}, not the listed {listed}."
     return None
-
-
-def _is_its_seed(run: Run, finding: Finding, seed: Array) -> bool:
-    if run.record.format > 1:
-        own = seed_hash(finding.seed, finding.extra["visit"], seed)
-        return bool(finding.extra.get("seed_hash") == own)
-    # Format 1 has only the hashes for `resume`. They do not fit a saved seed if they are of image
-    # files, if seeds share a name, or if a table's minus zero was saved as zero.
-    hashes, space, record = run.seed_hashes, run.space, run.record
-    unfit = (
-        (space.kind == "image" and isinstance(finding.seed, str))
-        or len(hashes) != min(record.data.available, record.settings.seeds)
-        or (space.kind == "table" and ((seed == 0) & np.signbit(space.low)).any())
-    )
-    return str(finding.seed) in hashes and (unfit or hashes[str(finding.seed)] == digest(seed))
 
 
 def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Array) -> str | None:
@@ -56,7 +39,7 @@ def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Arr
         same = failing == listed.get("failed")
         return None if same else f"Other models fail on {finding.file} than those listed."
     both = np.stack([scores, batch.seed_scores])
-    error = _SCORE_ERROR * float(np.abs(both[np.isfinite(both)]).max(initial=0))
+    error = FLOAT_ERROR * largest_finite(both)
 
     def wrong(scores: Array, seed_scores: Array) -> Mapping[str, Any]:
         batch.scores_by_seed = seed_scores.swapaxes(0, 1)

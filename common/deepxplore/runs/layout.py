@@ -1,11 +1,13 @@
 """The files of a run folder. docs/run-format.md describes them."""
 
 import json
+import os
 import shlex
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,6 @@ from ..core.files import write_atomically
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from .records import LINES
 
-FORMAT = 2
 INFO = "run.json"
 DOMAIN = "domain.json"
 SEED_HASHES = "seed_hashes.json"
@@ -62,23 +63,39 @@ def has_begun(folder: Path) -> bool:
     return (folder / "inputs").exists() or any(p.exists() and p.stat().st_size for p in journals)
 
 
-def make_folder(out: Path | None) -> Path:
+def new_folder_name() -> Path:
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    names = chain([stamp], (f"{stamp}-{number}" for number in count(2)))
+    return next(path for name in names if not (path := _DEFAULT_PARENT / name).exists())
+
+
+def make_folder(out: Path) -> Path:
     try:
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
-            return out
-        stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-        _DEFAULT_PARENT.mkdir(exist_ok=True)
-        for number in count(1):
-            folder = _DEFAULT_PARENT / (stamp if number == 1 else f"{stamp}-{number}")
-            try:
-                folder.mkdir()
-                break
-            except FileExistsError:
-                continue
-        return folder
+        out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise unwritable(out or _DEFAULT_PARENT, error) from error
+        raise unwritable(out, error) from error
+    return out
+
+
+def make_run_folder(out: Path | None, info: Callable[[Path], Any]) -> Path:
+    """A new folder appears with its run.json inside, so a kill at any moment can be resumed."""
+    while not (folder := out or new_folder_name()).exists():
+        staged = make_folder(folder.with_name(f".{folder.name}.{os.getpid()}.part"))
+        try:
+            write_json(staged / INFO, info(folder), indent=2)
+            staged.rename(folder)
+            return folder
+        except OSError as error:
+            if not folder.exists():  # Otherwise another process took the name.
+                raise unwritable(folder, error) from error
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+    check_new_folder(folder)
+    try:
+        write_json(folder / INFO, info(folder), indent=2)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    return folder
 
 
 def unwritable(path: Path, error: OSError) -> InputError:

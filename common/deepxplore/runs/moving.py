@@ -33,6 +33,6 @@ def _moves(run: Run, path: Path) -> Iterator[tuple[Path, Path]]:
             old, new = old.parent, new.parent
             yield old, new
         yield old, new
-    # Format 1 knows only the working folder, and a run usually lies one or two levels below that.
+    # Where the run does not say where it was written, it usually lies one or two levels below that.
     working = Path(run.record.request.folder) if run.record.request else path.parent
     yield from ((working, above) for above in now.parents[:2])

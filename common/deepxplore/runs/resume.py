@@ -12,6 +12,8 @@ from msgspec.structs import asdict
 from ..core.arrays import Array
 from ..core.errors import InputError, log, reading
 from ..core.text import plural, some_of
+from ..core.tolerances import CLEAR_DIFFERENCE, HALF_PRECISION_ERROR
+from ..spec.request import plain_data
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.tracker import Tracker
 from ..methods.base import Past
@@ -20,13 +22,11 @@ from ..search.problem import Problem
 from ..search.schedule import Schedule
 from . import layout
 from .answers import StoredAnswers
-from .identity import FLOAT_ERROR, same_model, same_part, same_values
+from .identity import same_model, same_part, same_values
 from .records import RunRecord
 from .run import Run
 
 _PROBE_SEEDS = 4
-_COMPARED_LINES = 16
-_ERROR_BETWEEN_DEVICES = 0.05  # A model may compute in half precision.
 
 
 def probe(problem: Problem, schedule: Schedule) -> Array:
@@ -38,7 +38,6 @@ def probe(problem: Problem, schedule: Schedule) -> Array:
 
 def check_unchanged(
     run: Run,
-    problem: Problem,
     now: RunRecord,
     domain: dict[str, Any],
     hashes: dict[str, str],
@@ -46,15 +45,14 @@ def check_unchanged(
 ) -> None:
     """Refuse to go on with other models, seeds or settings, and say which."""
     with reading(run.folder, "a run folder", layout.DAMAGED):
-        changed = [*_changes(run, problem, now, hashes)]
+        changed = [*_changes(run, now, hashes)]
         domain = json.loads(json.dumps(domain))
         if not changed and not all(
             same_part(run.domain[key], domain[key]) for key in ("space", "constraint")
         ):
             changed = ["the constraint or the seeds' range"]
         if not changed:
-            has_probe = run.record.format > 1
-            same = _same_scores(run, now, scores) if has_probe else _same_answers(run, problem)
+            same = _same_scores(run, now, scores)
             changed = [f"model {name}" for at, name in enumerate(run.model_names) if not same[at]]
     if changed:
         raise InputError(
@@ -63,13 +61,13 @@ def check_unchanged(
         )
 
 
-def _changes(run: Run, problem: Problem, now: RunRecord, hashes: dict[str, str]) -> Iterator[str]:
+def _changes(run: Run, now: RunRecord, hashes: dict[str, str]) -> Iterator[str]:
     then = run.record
-    for model, old, new in zip(problem.models, then.models, now.models, strict=False):
+    for old, new in zip(then.models, now.models, strict=False):
         if (
-            same_model(model, old, then) is False
+            same_model(new.hash, old) is False
             or (old.preprocess, old.output) != (new.preprocess, new.output)
-            or not same_part(old.preprocessing or {}, new.preprocessing or {})
+            or not same_part(old.preprocessing or {}, plain_data(new.preprocessing or {}))
         ):
             yield f"model {old.name}"
     if then.data.available != now.data.available:
@@ -80,9 +78,6 @@ def _changes(run: Run, problem: Problem, now: RunRecord, hashes: dict[str, str])
         before = run.seed_hashes
         yield from (f"seed {name}" for name in before if before[name] != hashes.get(name))
     for key, own in asdict(now.settings).items():
-        if then.format == 1 and (key == "custom_criteria" or (key == "resize" and then.dataset)):
-            # It did not record those, and a data set's own resizing has since been corrected.
-            continue
         recorded = getattr(then.settings, key)
         if isinstance(own, dict) and not same_part(recorded, own):
             names = [name for name in recorded if own.get(name, recorded[name]) != recorded[name]]
@@ -95,26 +90,8 @@ def _same_scores(run: Run, now: RunRecord, scores: Array) -> list[bool]:
     with reading(run.folder / layout.PROBE, "an array", layout.DAMAGED):
         before = np.load(run.folder / layout.PROBE)
     moved = run.record.machine["device"] != now.machine["device"]
-    error = _ERROR_BETWEEN_DEVICES if moved else FLOAT_ERROR
+    error = HALF_PRECISION_ERROR if moved else CLEAR_DIFFERENCE
     return [same_values(*pair, error=error) for pair in zip(scores, before, strict=True)]
-
-
-def _same_answers(run: Run, problem: Problem) -> list[bool]:
-    """Format 1 has no probe, so models whose hash cannot tell must repeat the listed answers."""
-    pairs = zip(problem.models, run.record.models, strict=True)
-    known = [bool(same_model(*pair, run.record)) for pair in pairs]
-    same, compared = [True] * len(known), False
-    rows = chain(run.rows(FOUND), run.rows(ALREADY_DISAGREED))
-    for row in islice(rows, 0 if all(known) else _COMPARED_LINES):
-        with suppress(InputError):  # A damaged file's seed is searched again.
-            saved = run.load(row["file"])[None]
-            scores = np.stack([model.scores(saved, alone=True) for model in problem.models])
-            for at, answer in enumerate(problem.oracle.answers(scores)[:, 0]):
-                same[at] &= known[at] or same_values(answer, row["outputs"][at])
-            compared = True
-    if not all(known) and not compared:
-        log.warning("%s lists no answers yet, so a changed model would go unnoticed.", run.folder)
-    return same
 
 
 def damaged_visits(run: Run) -> set[int]:

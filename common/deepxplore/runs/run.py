@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,22 +16,21 @@ from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
-from ..judging.claims import CLAIMS, Claim
 from ..judging.gate import ANSWER_FIELDS, plain
-from ..judging.robustness import Robustness
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle
 from ..oracles.base import Unknown
 from ..spaces import Space
-from . import inputs, layout
+from . import layout
 from .answers import StoredAnswers
-from .check import CheckRecord, read_check
+from .migration import migrate_domain, migrate_finding, migrate_info
 from .records import Domain, RunRecord
-from .robustness import read_robustness
 from .writer import public_counts
 
 if TYPE_CHECKING:
     import pandas
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
 
 
 class Run:
-    """`info` is run.json as it stands, and `record` its typed form."""
+    """`info` is run.json, in today's format, and `record` its typed form."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -114,11 +113,7 @@ class Run:
             )
         self.info: dict[str, Any] = layout.read_json(path)
         with reading(path, "a run's description", layout.DAMAGED):
-            if self.info["format"] not in range(1, layout.FORMAT + 1):
-                raise InputError(
-                    f"{path} has format {self.info['format']!r}, but this release reads formats "
-                    f"1 to {layout.FORMAT}. Upgrade deepxplore."
-                )
+            self.info = migrate_info(self.info, path)
             self.record = msgspec.convert(self.info, RunRecord)
         self.complete: bool = self.record.complete
         self.model_names: list[str] = [str(model.name) for model in self.record.models]
@@ -135,6 +130,7 @@ class Run:
                 answers = {len(row[key]) for key in ANSWER_FIELDS}
                 if answers != {len(self.model_names)} or (row["dissenter"] or 0) >= min(answers):
                     raise ValueError(f"finding {row['id']} does not match the run's models")
+                row = migrate_finding(row, self)
                 known = {name: row.pop(name) for name in _FIELDS & row.keys()}
                 yield Finding(**known, extra=row)
 
@@ -158,52 +154,22 @@ class Run:
         """How many of the seeds without a finding ended because the models failed."""
         return sum(row["reason"] == reasons.MODEL_FAILED for row in self.rows(NOT_FOUND))
 
-    @property
-    def all_clear(self) -> bool:
-        """Whether every seed was read and searched to the end, and no difference was seen."""
-        clean = 0 < self.counts[NOT_FOUND] == self.counts["seeds"] and UNREADABLE not in self.counts
-        real = self.record.real_rows
-        return (
-            clean
-            and self.complete
-            and not (self.unjudged or (real and real.differing + real.unjudged))
-        )
+    def check_resumable(self) -> None:
+        if why := self.record.cannot_resume:
+            again = f": {self.record.command}" if self.record.command else "."
+            raise InputError(
+                f"{self.folder} cannot be resumed, since {why}. Its findings still report and "
+                f"replay. Start the run again, with a new --out{again}"
+            )
 
-    @cached_property
-    def robustness(self) -> Robustness | None:
-        """With labels or conditions: how well each model does, and where one is worse."""
-        if self.record.robustness:  # Of all the rows of a table.
-            return self.record.robustness
-        lines = (row for status in layout.JOURNALS for row in self.rows(status))
-        with reading(self.folder, "a run folder", layout.DAMAGED):
-            return read_robustness(lines, self.oracle, self.domain.get("grid", ()))
-
-    @property
-    def no_regression(self) -> bool:
-        """Whether the run ended, on enough labelled seeds, with no model worse than the first."""
-        own = self.robustness
-        tested = own is not None and bool(own.comparisons) and own.seeds >= own.seeds_needed
-        return tested and self.complete and not (own and own.regressions)
-
-    @cached_property
-    def check(self) -> CheckRecord | None:
-        """The verdict, if the run was part of a check."""
-        return read_check(self.folder)
+    def evidence(self, name: str, kind: type[T]) -> T | None:
+        """A field that a question put into run.json."""
+        with reading(self.folder / layout.INFO, "a run's description", layout.DAMAGED):
+            return msgspec.convert(self.info[name], kind) if self.info.get(name) else None
 
     @property
     def coverage(self) -> dict[str, Any]:
         return self.info["coverage"]
-
-    @cached_property
-    def claim(self) -> type[Claim]:
-        """What its findings show."""
-        method = METHODS.get(self.record.settings.method["name"], Method)
-        usual = method.claim.suited(
-            len(self.model_names),
-            self.oracle,
-            bool(self.record.settings.constraint.get("protected")),
-        )
-        return next((CLAIMS.get(finding.kind, usual) for finding in self), usual)
 
     @cached_property
     def oracle(self) -> Oracle:
@@ -218,7 +184,8 @@ class Run:
     @cached_property
     def domain(self) -> dict[str, Any]:
         with reading(self.folder / layout.DOMAIN, "a description of inputs", layout.DAMAGED):
-            msgspec.convert(domain := layout.read_json(self.folder / layout.DOMAIN), Domain)
+            domain = migrate_domain(layout.read_json(self.folder / layout.DOMAIN), self)
+            msgspec.convert(domain, Domain)
             return domain
 
     @cached_property
@@ -249,7 +216,7 @@ class Run:
 
     def load(self, file: str) -> Array:
         """A saved input, given a finding's `file` or `seed_file`."""
-        return inputs.decode(self.space, self._inside(file))
+        return self.space.decode(self._inside(file))
 
     def _inside(self, file: str) -> Path:
         if Path(file).is_absolute() or ".." in Path(file).parts:

@@ -23,7 +23,7 @@ from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREAD
 from ..judging.gate import plain
 from ..search.schedule import Schedule
 from ..spaces import Space
-from . import answers, inputs, layout
+from . import answers, layout
 from .disk import Disk
 from .identity import seed_hash
 
@@ -70,28 +70,26 @@ class Writer:
     def __init__(self, folder: Path, space: Space, schedule: Schedule, files: ExitStack) -> None:
         self.folder = folder
         self.counts: Counter[str] = Counter()
-        self.watch: Callable[[Outcome], None] | None = None
-        self.remarks: list[Callable[[Sequence[Outcome]], None]] = []
+        self.annotators: list[Callable[[Sequence[Outcome]], None]] = []
         """These add to the facts of outcomes before they are written."""
         self._space = space
         self._schedule = schedule
         self._journals: dict[str, BinaryIO] = {}
         self._open = files
         self._free_ids: dict[str, Iterator[int]] = {}
-        self._format = layout.FORMAT
         self._made: set[str] = set()
         self._disk = Disk()
 
-    def begin(
-        self, info: dict[str, Any], domain: dict[str, Any], hashes: dict[str, str], probe: Array
-    ) -> None:
-        """run.json comes first: from then on the folder opens, and can be resumed."""
-        layout.write_json(self.folder / layout.INFO, info, indent=2)
+    def describe(self, info: dict[str, Any], domain: dict[str, Any]) -> None:
+        """run.json comes last, since its format says how domain.json is read."""
         layout.write_json(self.folder / layout.DOMAIN, domain)
+        layout.write_json(self.folder / layout.INFO, info, indent=2)
+
+    def begin(self, hashes: dict[str, str], probe: Array) -> None:
         layout.write_json(self.folder / layout.SEED_HASHES, hashes)
         np.save(buffer := io.BytesIO(), probe)
         write_atomically(self.folder / layout.PROBE, buffer.getvalue())
-        self.reopen(layout.FORMAT)
+        self.reopen()
 
     def flush(self) -> None:
         self._disk.finish()
@@ -104,13 +102,12 @@ class Writer:
         layout.write_json(self.folder / layout.UNCOVERED, uncovered)
         layout.write_json(self.folder / layout.INFO, info, indent=2)
 
-    def reopen(self, run_format: int, again: Collection[int] = ()) -> set[int]:
+    def reopen(self, again: Collection[int] = ()) -> set[int]:
         """Take up the journals where a crash left them. Returns the tasks done.
 
         The lines of the tasks to do `again` are dropped, and later ones take over their ids.
         """
-        self._format = run_format
-        for name in (layout.PARTIAL, layout.REPORT, layout.CONTACT_SHEET):
+        for name in (layout.PARTIAL, layout.REPORT, layout.CONTACT_SHEET, layout.CHECK):
             for stale in self.folder.glob(name):
                 stale.unlink()
         done: set[int] = set()
@@ -141,20 +138,18 @@ class Writer:
         return layout.read_journal(self.folder, status, complete=False)
 
     def _remove_unlisted(self, status: str, ids: Collection[int]) -> None:
-        for name in _FOLDERS.get(status, ()):
+        if status not in _FOLDERS:
+            return
+        for name in _FOLDERS[status]:
             (self.folder / name).mkdir(exist_ok=True)
-        for name in (
-            {*_FOLDERS[status], _ANSWER_FOLDERS[status], _TWIN_FOLDERS[status]}
-            if status in _FOLDERS
-            else ()
-        ):
+        for name in {*_FOLDERS[status], _ANSWER_FOLDERS[status], _TWIN_FOLDERS[status]}:
             for path in (self.folder / name).glob("*.*"):
                 if len(path.stem) >= 6 and path.stem.isdecimal() and int(path.stem) not in ids:
                     path.unlink()
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
-        for remark in self.remarks:
-            remark(outcomes)
+        for annotate in self.annotators:
+            annotate(outcomes)
         for outcome in outcomes:
             status, number = outcome.status, next(self._free_ids[outcome.status])
             row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.origin)}
@@ -171,15 +166,13 @@ class Writer:
             row |= outcome.facts | self._save_answers(outcome, number)
             self._disk.add(self._journals[status], _line({**row, "visit": outcome.task}))
             self.counts[status] += 1
-            if self.watch:
-                self.watch(outcome)
         self._disk.start()
 
     def _save_answers(self, outcome: Outcome, number: int) -> dict[str, Any]:
         """What stands in the line for the facts that are arrays."""
         arrays = {name: own for name, own in outcome.facts.items() if isinstance(own, np.ndarray)}
-        if not arrays or self._format == 1:  # That format has them in the line.
-            return {name: plain(own) for name, own in arrays.items()}
+        if not arrays:
+            return {}
         name = f"{_ANSWER_FOLDERS[outcome.status]}/{number:06d}.npz"
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_bytes(answers.encode(arrays))
@@ -193,12 +186,11 @@ class Writer:
         return f"{CLAIMED}/{task:06d}.npy"
 
     def _save(self, folder: str, number: int, values: Array) -> str:
-        name = f"{folder}/{number:06d}{inputs.SUFFIXES[self._space.kind]}"
+        name = f"{folder}/{number:06d}{self._space.suffix}"
         if folder not in self._made:
             (self.folder / folder).mkdir(exist_ok=True)
             self._made.add(folder)
-        content = partial(inputs.encode, self._space, values.copy())
-        self._disk.add(
-            f"{self.folder}/{name}", content if self._space.kind == "image" else content()
-        )
+        content = partial(self._space.encode, values.copy())
+        # Only Pillow frees the interpreter, so only pictures gain from the thread.
+        self._disk.add(f"{self.folder}/{name}", content if name.endswith(".png") else content())
         return name

@@ -36,10 +36,10 @@ def drive(
     search: Searching,
     journal: Recording,
     tracker: Tracker,
-    *,
     tasks: int,
     coverage_goal: float | None,
     time_limit: float | None,
+    *,
     progress: bool,
 ) -> str | None:
     """Record outcomes until all `tasks` are done. Returns why it stopped sooner, if it did."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..constraints import Constraint
 from ..criteria import Criterion
+from ..judging.claims import Claim
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
 from ..methods import Method
@@ -21,6 +22,7 @@ _ROW_BYTES = 2**16
 @dataclass(frozen=True)
 class Problem:
     models: Sequence[Model]
+    claim: type[Claim]
     oracle: Oracle
     constraint: Constraint
     method: Method
@@ -38,17 +40,17 @@ class Problem:
 
     @property
     def device(self) -> str:
-        return "gpu" if any(model.device.kind == "gpu" for model in self.models) else "cpu"
+        return "gpu" if any(model.batching.device.kind == "gpu" for model in self.models) else "cpu"
 
     def gate(self) -> Gate:
-        return self.method.gate(self.models, self.oracle, self.constraint)
+        return Gate(self.claim(self.models, self.oracle, self.constraint), self.constraint)
 
     def new_tracker(self) -> Tracker:
         return Tracker(self.models, self.criteria)
 
 
 def choose_batch_size(models: Sequence[Model], space: Space) -> int:
-    most = max(model.device.most_rows for model in models)
+    most = max(model.batching.device.most_rows for model in models)
     row_bytes = max(space.size * np.dtype(space.dtype).itemsize, 4 * models[0].width)
     fitting = most * _ROW_BYTES // row_bytes
-    return max(1, min(most, fitting, 2 * min(model.batch_size for model in models)))
+    return max(1, min(most, fitting, 2 * min(model.batching.size for model in models)))

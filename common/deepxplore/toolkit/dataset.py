@@ -101,7 +101,11 @@ class Dataset(ABC):
 
     def seeds(self, data: str | Path | None = None, weights: str | Path | None = None) -> Seeds:
         """Seeds from `data`, else from the data folder, else the embedded ones."""
-        path, folder = self.find_data(data), None if weights is None else Path(weights)
+        return self.seeds_in(self.find_data(data), weights)
+
+    def seeds_in(self, path: Path | None, weights: str | Path | None = None) -> Seeds:
+        """Those in this folder, or without one the embedded ones."""
+        folder = None if weights is None else Path(weights)
         if path is not None:
             seeds = self.read_seeds(path, folder)
             return replace(seeds, notes=(*seeds.notes, *filter(None, [self.missing_part(path)])))
@@ -113,11 +117,9 @@ class Dataset(ABC):
 
     def missing_part(self, data: Path) -> str:
         """A sentence if the download into this folder did not finish."""
-        unfinished = data.is_dir() and (data / INCOMPLETE).exists()
-        return (
-            f"{data} holds only a part of the data. `deepxplore fetch {self.name}` gets the rest."
-            * unfinished
-        )
+        if not (data.is_dir() and (data / INCOMPLETE).exists()):
+            return ""
+        return f"{data} holds only a part of the data. `deepxplore fetch {self.name}` gets the rest."
 
     def fetch_authors_weights(self) -> Path:
         if not self.authors_weights:
@@ -135,13 +137,7 @@ class Dataset(ABC):
             path = must_exist(Path(data))
             return path / self.name if (path / self.name).is_dir() else path
         folder = self.data_folder
-        # The first release's downloads, if killed, left files named like tmp1a2b3c4d.
-        files = (
-            path
-            for path in folder.rglob("[!.]*")
-            if path.is_file() and not path.match("tmp????????")
-        )
-        return folder if any(files) else None
+        return folder if any(path.is_file() for path in folder.rglob("[!.]*")) else None
 
 
 def data_root() -> Path:

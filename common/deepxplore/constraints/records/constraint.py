@@ -16,7 +16,6 @@ from ..base import Passes
 from ..features import Features
 from .relations import Relations
 from .requirements import Requirement
-from .twins import Twins
 
 _MOST_CELLS, _MOST_ROWS = 4_000_000, 50_000
 _REPAIRS = 2
@@ -33,15 +32,11 @@ class Records(Features):
         require: What every changed row must satisfy, such as "age >= years_employed + 16".
         most_changes: How many columns may change, with tied ones counted once. By default a
             quarter of them, and at least 3.
-        protected: For `fairness`. These columns change only in a row's twins.
-        follow: Columns that change with the protected ones where the data demands it.
         learnt: What `learn` found in the seeds, as a run records it.
     """
 
     require: Sequence[str] = ()
     most_changes: int | None = None
-    protected: Sequence[str] = ()
-    follow: Sequence[str] = ()
     learnt: Mapping[str, Any] = field(default_factory=dict, repr=False)
     name = "records"
     batch_size = 2048
@@ -49,7 +44,6 @@ class Records(Features):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require = [self.require] if isinstance(self.require, str) else [*self.require]
-        self.protected, self.follow = names_in(self.protected), names_in(self.follow)
         check_number("most_changes", 1 if self.most_changes is None else self.most_changes, least=1)
         self.donors = np.zeros((0, 0))
         """Real rows, which lend their values."""
@@ -61,35 +55,16 @@ class Records(Features):
         self.bind(space)
         count = min(_MOST_ROWS, max(200, _MOST_CELLS // space.size))
         rows = seeds.load(rng.permutation(len(seeds))[:count])
-        relations = Relations.learn(space, rows)
-        learnt = relations.to_config()
-        if columns := self._positions(self.protected, space):
-            pieces = np.array_split(np.arange(len(seeds)), -(-len(seeds) // count))
-            cells = np.concatenate([seeds.load(own)[:, columns] for own in pieces]).T
-            values = [np.unique(own[~np.isnan(own)]) for own in cells]
-            followers = self._positions(self.follow, space)
-            learnt["twins"] = Twins.learn(
-                space, relations, rows, columns, values, followers
-            ).to_config()
-        ready = replace(self, learnt=learnt)
+        ready = replace(self, learnt=self._learnt(seeds, Relations.learn(space, rows), rows))
         ready.donors = rows
         return ready.bind(space)
 
-    @staticmethod
-    def _positions(names: Sequence[str], space: Space) -> list[int]:
-        found = match(names, space.feature_names)
-        for name in (name for name, own in zip(names, found, strict=True) if own is None):
-            raise InputError(
-                f"The model's inputs have no column {name!r}. They are "
-                f"{some_of(space.feature_names, 20)}."
-            )
-        return [*dict.fromkeys(space.columns[own] for own in found if own)]
+    def _learnt(self, seeds: Seeds, relations: Relations, rows: Array) -> dict[str, Any]:
+        return relations.to_config()
 
     def bind(self, space: Space) -> Self:
         bound = super().bind(space)
         bound._requirements = [Requirement(text, space) for text in self.require]
-        held = self._positions(self.protected, space)
-        bound._may_rise[held] = bound._may_fall[held] = False
         bound._is_number = np.array([own.kind != "category" for own in space.column_types])
         if self.learnt:
             bound._take_up(Relations.from_config(self.learnt), space)
@@ -97,7 +72,6 @@ class Records(Features):
 
     def _take_up(self, relations: Relations, space: Space) -> None:
         self.relations = relations
-        self.twins = Twins(relations, **self.learnt["twins"]) if self.protected else None
         unit = np.arange(space.size)
         for columns in (*(own for own, _ in relations.ties), *self._groups):
             unit[np.isin(unit, unit[columns])] = unit[columns].min()
@@ -116,8 +90,13 @@ class Records(Features):
             self.donors[rows, at] = np.rint(values) if space.grid[at] else values
 
     @property
-    def protects(self) -> bool:
-        return bool(self.protected)
+    def held_columns(self) -> Sequence[int]:
+        """Those that a search must leave out of its reasoning."""
+        return ()
+
+    def blocking(self, rows: Array, values: Array, picks: Any = ...) -> Array:
+        """Which of `values[picks]`, a row of them for each row, no finding may have."""
+        return np.zeros(values[picks].shape, bool)
 
     @property
     def remarks(self) -> list[str]:
@@ -147,13 +126,10 @@ class Records(Features):
         allowed &= self._units_of(changed).sum(axis=1) <= (self.most_changes or space.size)
         for columns in self._groups:
             allowed &= ~any_in_row(changed[:, columns]) | (inputs[:, columns].sum(axis=1) == 1)
-        bins = self.relations.bins(inputs)
         allowed &= self.relations.keeps_ties(inputs, changed)
-        allowed &= ~any_in_row(self.relations.conflicts(bins, changed))
+        allowed &= ~any_in_row(self.relations.conflicts(self.relations.bins(inputs), changed))
         for own in self._requirements:
             allowed &= own.holds(inputs) | ~own.holds(seeds)
-        if self.twins:
-            allowed &= any_in_row(self.twins.possible(inputs, bins)) | ~any_in_row(changed)
         return allowed
 
     def clip(self, seeds: Array, inputs: Array) -> Array:

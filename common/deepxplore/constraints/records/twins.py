@@ -2,26 +2,77 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ...core.arrays import Array, largest
+from ...core.arrays import Array, any_in_row, differs, largest
 from ...core.errors import InputError
 from ...spaces import Space
+from ...core.text import names_in, some_of
+from ...readers.choosing import match
+from ...readers.seeds import Seeds
+from .constraint import Records
 from .relations import Relations
 
 MOST_TWINS = 2000
 
 
+@dataclass(eq=False)
+class TwinRecords(Records):
+    """Records whose `protected` columns stay as they are, and that keep a possible twin.
+
+    The columns that `follow` change with the protected ones, in a twin, where the data demands it.
+    """
+
+    protected: Sequence[str] = field(kw_only=True)
+    follow: Sequence[str] = ()
+    name = "twins"
+
+    def _learnt(self, seeds: Seeds, relations: Relations, rows: Array) -> dict[str, Any]:
+        space, columns = seeds.space, _positions(self.protected, seeds.space)
+        pieces = np.array_split(np.arange(len(seeds)), -(-len(seeds) // len(rows)))
+        cells = np.concatenate([seeds.load(piece)[:, columns] for piece in pieces]).T
+        values = [np.unique(column[~np.isnan(column)]) for column in cells]
+        twins = Twins.learn(space, relations, rows, columns, values, _positions(self.follow, space))
+        return relations.to_config() | {"twins": twins.to_config()}
+
+    def _take_up(self, relations: Relations, space: Space) -> None:
+        self.twins = Twins(relations, **self.learnt["twins"])
+        self._may_rise[self.twins.columns] = self._may_fall[self.twins.columns] = False
+        super()._take_up(relations, space)
+
+    @property
+    def held_columns(self) -> Sequence[int]:
+        return self.twins.columns
+
+    def blocking(self, rows: Array, values: Array, picks: Any = ...) -> Array:
+        return self.twins.blocking(rows, self.relations.bins(values)[picks])
+
+    def allows(self, seeds: Array, inputs: Array) -> Array:
+        has_twin = any_in_row(self.twins.possible(inputs, self.relations.bins(inputs)))
+        return super().allows(seeds, inputs) & (has_twin | ~any_in_row(differs(inputs, seeds)))
+
+
+def _positions(names: Sequence[str], space: Space) -> list[int]:
+    found = match(names := names_in(names), space.feature_names)
+    if None in found:
+        raise InputError(
+            f"The model's inputs have no column {names[found.index(None)]!r}. They are "
+            f"{some_of(space.feature_names, 20)}."
+        )
+    return [*dict.fromkeys(space.columns[name] for name in found if name)]
+
+
 @dataclass(frozen=True)
 class Twins:
-    """Attributes:
-    columns, values: The protected columns, and the values that each has in the data.
-    swaps: For columns that follow: [protected bin, follower's column, its bin, its new value].
+    """`columns` are the protected ones, and `values` those that each has in the data.
+
+    Attributes:
+        swaps: For columns that follow: [protected bin, follower's column, its bin, its new value].
     """
 
     relations: Relations

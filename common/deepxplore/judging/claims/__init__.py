@@ -6,9 +6,3 @@ from .difference import Difference
 from .disagreement import Disagreement
 from .new_coverage import NewCoverage
 from .new_range import NewRange
-from .unequal import Unequal
-
-CLAIMS: dict[str, type[Claim]] = {
-    claim.kind: claim
-    for claim in (Disagreement, Change, Difference, NewRange, NewCoverage, Unequal)
-}

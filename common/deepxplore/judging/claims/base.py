@@ -25,15 +25,12 @@ class Claim(ABC):
     counts_real_rows: ClassVar[bool] = False
     """Whether a real row can show it, so that a table's are worth counting."""
 
-    def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
-        self.models = models
-        self.oracle = oracle
+    def __init__(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint | None = None) -> None:
+        self.models, self.oracle = models, oracle
 
     @classmethod
-    def suited(
-        cls, models: int, oracle: Oracle | type[Oracle], protects: bool = False
-    ) -> type["Claim"]:
-        """What stands for this claim with so many models, and with protected columns or none."""
+    def suited(cls, models: int, oracle: Oracle | type[Oracle]) -> type["Claim"]:
+        """What stands for this claim with so many models."""
         return cls
 
     @staticmethod
@@ -44,9 +41,6 @@ class Claim(ABC):
     @abstractmethod
     def headline(found: int) -> str:
         """The start of a sentence, which goes on with "from 20 seeds"."""
-
-    def meet(self, constraint: Constraint) -> None:  # noqa: B027
-        """Take from the bound constraint whatever it needs."""
 
     def plain_scores(self, inputs: Array, *, alone: bool = False) -> Array:
         return np.stack([model.scores(inputs, alone=alone) for model in self.models])

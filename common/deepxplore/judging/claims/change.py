@@ -12,7 +12,6 @@ from ...core.arrays import Array
 from ...core.errors import InputError
 from ...core.text import plural
 from ...models.base import Model
-from ...oracles import Oracle
 from ...oracles.directions import Directions
 from ..batch import Batch
 from .base import Claim
@@ -21,10 +20,10 @@ from .base import Claim
 class Change(Claim):
     kind = "changed_answer"
 
-    def __init__(self, models: Sequence[Model], oracle: Oracle) -> None:
+    def __init__(self, models: Sequence[Model], *arguments: Any) -> None:
         if len(models) != 1:
             raise InputError(f"These findings are about one model. Give one, not {len(models)}.")
-        super().__init__(models, oracle)
+        super().__init__(models, *arguments)
 
     @staticmethod
     def headline(found: int) -> str:

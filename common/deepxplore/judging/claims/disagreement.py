@@ -10,7 +10,6 @@ from ...oracles import Oracle
 from ..batch import Batch
 from .base import Claim
 from .change import Change
-from .unequal import Unequal
 
 
 class Disagreement(Claim):
@@ -18,11 +17,7 @@ class Disagreement(Claim):
     counts_real_rows = True
 
     @classmethod
-    def suited(
-        cls, models: int, oracle: Oracle | type[Oracle], protects: bool = False
-    ) -> type[Claim]:
-        if protects:
-            return Unequal
+    def suited(cls, models: int, oracle: Oracle | type[Oracle]) -> type[Claim]:
         return Change if models == 1 < oracle.min_models and cls is Disagreement else cls
 
     @staticmethod

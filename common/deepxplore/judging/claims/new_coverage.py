@@ -52,12 +52,12 @@ class NewCoverage(Claim):
     def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
         if batch.goal is None or not len(batch):
             return np.zeros(len(batch), bool)
-        values = self.models[0].measure(inputs, PREACTIVATION)[1]
+        values = self.models[0].neurons.measure(inputs, PREACTIVATION)[1]
         return batch.goal.reached(values, safely * SAFETY).diagonal().copy()
 
     def fields(self, batch: Batch[Any], scores: Array) -> dict[str, Array]:
         margin = Change(self.models, self.oracle).margin(scores, batch.seed_scores)
-        view = self.models[0].piecewise()
+        view = self.models[0].neurons.piecewise()
         return {
             **super().fields(batch, scores),
             **{name: own for name, own in vars(batch.goal).items() if own is not None},

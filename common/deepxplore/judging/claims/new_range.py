@@ -34,7 +34,7 @@ class NewRange(Claim):
         goal: Bounds | None = batch.goal
         if goal is None or not len(batch):
             return np.zeros(len(batch), bool)  # A seed's own values are part of its bounds.
-        values = self.models[0].measure(inputs, "position")[1]
+        values = self.models[0].neurons.measure(inputs, "position")[1]
         bounds = goal.bounds + safely * _SAFETY * (1 + np.abs(goal.bounds))
         return any_in_row(np.take_along_axis(values, goal.neurons, axis=1) > bounds)
 

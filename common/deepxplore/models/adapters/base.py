@@ -33,7 +33,6 @@ class Loading:
     weights: Path | None = None
     allow_code: bool = False
     exclude_layers: Collection[str] = ()
-    channels_first: bool | None = None
 
 
 class Input(NamedTuple):
@@ -139,10 +138,6 @@ class Adapter(ABC):
     def fingerprint(self) -> str:
         """A hash of the weights, or of the files."""
 
-    def format_1_hash(self) -> str | None:
-        """What the first release recorded for this model, or None if that cannot be made again."""
-        return self.fingerprint()
-
     def inspector(self) -> Inspector | None:
         """For `check`: a way to the model's inner tensors, if there is one."""
         return None
@@ -151,7 +146,7 @@ class Adapter(ABC):
         self.engine.place(device)
 
     def set_space(self, space: Space) -> None:  # noqa: B027
-        """Learn what the numbers in a raw input stand for."""
+        """Say what the numbers in a raw input stand for. A run calls this on a shallow copy."""
 
     def needs_text(self, numbers: Array) -> bool:
         """Whether these rows of a table's numeric columns are not enough for it."""
@@ -196,7 +191,7 @@ def _from_bytes(
     kind: type[Adapter], source: Path, files: dict[Path, bytes], loading: Loading
 ) -> Adapter:
     originals = {source.parent / name: content for name, content in files.items()}
-    if all(path.is_file() and path.read_bytes() == own for path, own in originals.items()):
+    if all(path.is_file() and path.read_bytes() == content for path, content in originals.items()):
         return kind(source, loading)
     folder = tempfile.TemporaryDirectory()
     for name, content in files.items():
@@ -221,8 +216,8 @@ def named_tensors(outputs: Any, prefix: str = "") -> dict[str, Any]:
     if not isinstance(outputs, Mapping | list | tuple):
         return {}
     found = {}
-    for key, own in outputs.items() if isinstance(outputs, Mapping) else enumerate(outputs):
-        found.update(named_tensors(own, f"{prefix}.{key}" if prefix else str(key)))
+    for key, inner in outputs.items() if isinstance(outputs, Mapping) else enumerate(outputs):
+        found.update(named_tensors(inner, f"{prefix}.{key}" if prefix else str(key)))
     return found
 
 

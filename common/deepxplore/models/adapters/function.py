@@ -35,9 +35,6 @@ class Function(Adapter):
         """Of its code and of the values that it holds, as they were before its first call."""
         return self._hash
 
-    def format_1_hash(self) -> str | None:
-        return None
-
     def place(self, device: str | Device) -> None:
         super().place(device)
         self._asked_device = device
@@ -86,9 +83,19 @@ class Function(Adapter):
             result = np.array(
                 [_numbers(row) for row in result]
             )  # A row per input, not an output each.
-        outputs = {name: _numbers(own) for name, own in named_tensors(result).items()}
-        layers = {name: _numbers(own) for name, own in activations.items()}
+        outputs = {name: _numbers(tensor) for name, tensor in named_tensors(result).items()}
+        layers = {name: _numbers(tensor) for name, tensor in activations.items()}
         return with_layers(Pass(outputs), layers, batch, self.loading.exclude_layers)
+
+
+class Subclassed(Function):
+    """A user's subclass of `Model`, which takes raw inputs and knows its own hash."""
+
+    rescales = True
+
+    def __init__(self, model: Any) -> None:
+        Adapter.__init__(self, model.scores, Loading(model.name))
+        self._hash = model.fingerprint()
 
 
 def _numbers(values: Any) -> Array:

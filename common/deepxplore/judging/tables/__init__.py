@@ -1,1 +1,0 @@
-"""The answer on a table: what its real rows show, before anything is searched."""

@@ -1,0 +1,60 @@
+"""The ability to train a copy of a Keras or scikit-learn classifier."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import needs_extra
+from .adapters.base import Adapter
+from .adapters.tabular.estimator import refitted
+from .outputs import Head
+from .runner import Runner
+
+
+class Training:
+    def __init__(self, runner: Runner, heads: Sequence[Head]) -> None:
+        self._runner, self._adapter, self._heads = runner, runner.adapter, heads
+
+    def __bool__(self) -> bool:
+        trainable = self._adapter.network is not None or self._adapter.estimator is not None
+        return trainable and [head.task for head in self._heads] == ["classes"]
+
+    def copy(
+        self,
+        inputs: Any,
+        labels: Array,
+        epochs: int,
+        learning_rate: float,
+        seed: int,
+        on_epoch: Callable[[Any], object],
+    ) -> Any:
+        """A trained copy of the framework's object. An estimator is fitted afresh."""
+        if self._adapter.estimator is not None:
+            return refitted(self._adapter.estimator, inputs, labels)
+        from .adapters.keras import training
+
+        inputs = self._runner.arranged(np.asarray(inputs))
+        network = training.copy_of(self._adapter.network, inputs[:2], self._adapter.name, seed)
+        training.fit(
+            network,
+            (inputs, np.asarray(labels)),
+            epochs,
+            learning_rate,
+            lambda: on_epoch(network),
+            from_logits=not self._heads[0].probabilities,
+        )
+        return network
+
+
+def save(adapter: Adapter, stem: Path) -> Path:
+    """Write a Keras model as .keras, or an estimator as .skops."""
+    if adapter.network is not None:
+        adapter.network.save(path := Path(f"{stem}.keras"))
+        return path
+    with needs_extra("tables"):
+        import skops.io
+    skops.io.dump(adapter.estimator, path := Path(f"{stem}.skops"))
+    return path

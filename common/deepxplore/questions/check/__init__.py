@@ -1,0 +1,79 @@
+"""Is a converted copy sound, and if not, where is it broken?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...core.errors import InputError
+from ...core.shapes import image_shape
+from ...judging.batch import Outcome
+from ...methods.stress import Stress
+from ...models.base import Model
+from ...models.loading import Loaded
+from ...readers.seeds import Seeds
+from ...report.answer import Answer
+from ...runs.run import Run
+from ...spec import Request, Setup
+from ..base import Question
+from .evidence import effort_for, judge
+from .record import read_check, write_check
+from .words import check_answer
+
+
+@dataclass(frozen=True)
+class CheckQuestion(Question):
+    min_agreement: float | None = None
+    name = "check"
+    compares_copies = needs_outcomes = True
+
+    def with_defaults(self, request: Request) -> Request:
+        if self.min_agreement is not None and not 0 <= self.min_agreement <= 1:
+            raise InputError(
+                f"The least agreement must be a fraction, such as 0.99, not {self.min_agreement!r}."
+            )
+        if len(request.models) != 2:
+            raise InputError(f"A check takes a source and its copy, not {len(request.models)} models.")
+        return replace(request, method=Stress.name, criterion=None)
+
+    def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
+        """A copy with no preprocessing of its own gets exactly the source's inputs."""
+        source, copy = models
+        if copy.preprocess_name or copy.adapter.rescales:
+            return models
+        if source.preprocess is None and (published := source.preprocessing):
+            height, width, _ = image_shape(copy.input_shape)
+            size = (height, width) if height and width else request.input_size or published.size
+            resize = published.resize if size == published.size else None
+            source = replace(source, preprocess=replace(published, exact=None, size=size, resize=resize))
+        shared = source.preprocess or ("none" if source.adapter.rescales else None)
+        return [source, replace(copy, preprocess=shared)]
+
+    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
+        """`max_seeds` limits the seeds that are compared. The search has a size of its own."""
+        if request.max_seeds and request.max_seeds < len(seeds):
+            drawn = np.random.default_rng(request.seed).permutation(len(seeds))
+            seeds = seeds.select(np.sort(drawn[: request.max_seeds]))
+        effort = effort_for(models[0], seeds.space)
+        settings = {"iterations": effort.steps, **request.settings}
+        return replace(request, max_seeds=effort.probes, settings=settings, revisit=True), seeds
+
+    def conclude(
+        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
+    ) -> None:
+        write_check(folder, judge(setup, folder, outcomes, stopped, self.min_agreement))
+
+    def answer(self, run: Run) -> Answer:
+        record, search = read_check(run.folder), super().answer(run)
+        return check_answer(run, record, search) if record else search
+
+    def to_dict(self, run: Run) -> dict[str, Any]:
+        if record := read_check(run.folder):
+            return {**msgspec.to_builtins(record), "run": str(run.folder)}
+        return super().to_dict(run)
+
+    def passed(self, run: Run) -> bool:
+        return bool((record := read_check(run.folder)) and record.passed)

@@ -1,0 +1,106 @@
+"""What the inner tensors add to the evidence, as far as the two models show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...core.arrays import Array, flat
+from ...core.errors import brief
+from ...models.adapters.inspection import PRECISIONS, Inspector
+from ...models.base import Model
+from .layers import Dissection, Fault, Layer
+from .outputs import raw_outputs
+
+_TWINS = 2
+
+
+@dataclass(frozen=True)
+class Inside:
+    """`Evidence` describes these. Without `layers`, `note` says why there are none."""
+
+    precision: str | None
+    layers: list[Layer] = field(default_factory=list)
+    fault: Fault | None = None
+    output_excess: float | None = None
+    note: str = ""
+    last_layer: str | None = None
+
+
+def look_inside(
+    models: Sequence[Model], inputs: Array, is_seed: Array, is_natural: Array, *, same_kind: bool
+) -> Inside:
+    """`inputs` are seeds, and then probes. `Dissection` describes the other arguments."""
+    precision, seeds = None, inputs[is_seed]
+    try:
+        source, copy = inspectors = [model.inspection.open() for model in models]
+        known = [own.precision for own in inspectors if own]
+        precision = max(known, key=PRECISIONS.index) if copy or set(known) - {"float32"} else None
+        if (
+            source
+            and copy
+            and source.precision != "int8"
+            and (copy.precision != "int8" or copy.can_jitter)
+        ):
+            dissection = Dissection(models, [source, copy], seeds, same_kind)
+            if dissection.reaches_the_outputs:
+                return _dissect(
+                    dissection, precision, inputs, is_seed, is_natural if copy.grids else None
+                )
+            why = "the inner tensors of the copy cannot be matched to the source's"
+        elif hidden := [m.name for m, own in zip(models, inspectors, strict=True) if not own]:
+            why = f"{' and '.join(hidden)} show{'s' * (len(hidden) == 1)} no inner tensors"
+        else:
+            why = "the rounding inside these models cannot be told from their faults"
+        excess = _output_excess(models, inspectors, seeds[:8], precision) if same_kind else None
+    except Exception as error:  # Whatever a runtime makes of a graph with its tensors exposed.
+        why, excess = f"the inner tensors cannot be read ({brief(error)})", None
+    return Inside(precision, output_excess=excess, note=f"Judged on the outputs alone: {why}.")
+
+
+def _dissect(
+    dissection: Dissection,
+    precision: str | None,
+    inputs: Array,
+    is_seed: Array,
+    natural: Array | None,
+) -> Inside:
+    """Pushed inputs are left out for a quantised copy, since even a sound one clips those."""
+    errors = dissection.measure(inputs[is_seed])
+    layers, fault = dissection.layers(errors), dissection.first_fault(errors, dormant=False)
+    probes = np.flatnonzero(~is_seed if natural is None else ~is_seed & natural)
+    if fault is None and len(probes):
+        woken = dissection.measure(inputs[probes])
+        if fault := dissection.first_fault(woken, dormant=True):
+            layers = dissection.layers(woken[np.array(fault.rows[:1])])
+            fault = Fault(fault.layer, fault.cause, probes[fault.rows].tolist(), dormant=True)
+    unjudged = int((~errors.judged.any(axis=0)).sum())
+    note = f"{unjudged} of {len(layers)} layers were not judged: the copy clips their inputs."
+    return Inside(precision, layers, fault, None, note * bool(unjudged), dissection.last_layer)
+
+
+def _output_excess(
+    models: Sequence[Model],
+    inspectors: Sequence[Inspector | None],
+    seeds: Array,
+    precision: str | None,
+) -> float | None:
+    """The outputs' error, as a multiple of how far jittered weights move them."""
+    at = next((at for at in (1, 0) if (own := inspectors[at]) and own.precision == precision), None)
+    if (
+        at is None
+        or precision == "float32"
+        or not (inspector := inspectors[at])
+        or not inspector.can_jitter
+    ):
+        return None
+    batch, expected = models[at].inspection.arrange(seeds), raw_outputs(models[1 - at], seeds)
+    outputs = inspector.run(batch, inspector.outputs)
+    for name in (name for name, own in outputs.items() if flat(own).shape == expected.shape):
+        rng = np.random.default_rng(0)
+        twins = [inspector.jittered(rng).run(batch, [name])[name] for _ in range(_TWINS)]
+        noise = np.mean(np.square(np.array(twins) - outputs[name])) / 2
+        step = inspector.grids[name].step if name in inspector.grids else 0
+        floor = step**2 / 12 + 1e-7 * np.mean(np.square(expected))
+        return float(np.sqrt(np.mean(np.square(flat(outputs[name]) - expected)) / (noise + floor)))
+    return None

@@ -1,0 +1,109 @@
+"""Weighs the evidence on a copy, and says `same`, `rounding`, `broken` or `unproven`."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...core.text import plural
+from ...judging.claims.difference import FLOAT_ERROR
+from .layers import Fault
+from ...judging.truth import interval
+from .outputs import Compared
+
+Word = Literal["same", "rounding", "broken", "unproven"]
+SAME: Word = "same"
+ROUNDING: Word = "rounding"
+BROKEN: Word = "broken"
+UNPROVEN: Word = "unproven"
+# Errors gather through a whole network less evenly than in one layer.
+_MOST_EXCESS_AT_THE_OUTPUT = 6
+# Outputs this far off, as a share of their size, need the layers to clear them.
+_RUINOUS_ERROR = 0.6
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Attributes:
+    precision: The coarser of the two models', or None if the copy does not show its own.
+    dissected: Whether the layers were compared. If not, `output_excess` is the outputs' error as a
+        multiple of what rounding explains, where that could be measured.
+    batch_dependence: The source's and the copy's.
+    gives_another_kind: Whether one gives logits and the other probabilities, unannounced.
+    unfinished: Why the evidence is not complete, if it is not.
+    """
+
+    seeds: Compared
+    probes: Compared
+    precision: str | None
+    dissected: bool
+    fault: Fault | None
+    output_excess: float | None
+    batch_dependence: tuple[float, float]
+    gives_another_kind: bool
+    unfinished: str
+
+    @property
+    def largest_difference(self) -> float:
+        return float(max(self.seeds.difference.max(), self.probes.difference.max(initial=0)))
+
+
+class Verdict(NamedTuple):
+    word: Word
+    cause: str | None = None
+
+
+def _only_the_copy_fails(compared: Compared) -> int:
+    return int((compared.failed[:, 1] & ~compared.failed[:, 0]).sum())
+
+
+def _what_is_broken(evidence: Evidence) -> str | None:
+    seeds, fault, reduced = evidence.seeds, evidence.fault, evidence.precision != "float32"
+    largest = evidence.largest_difference
+    error = f"Its outputs are off by {seeds.relative_error:.2%} of their size on the seeds"
+    if fault:
+        when = "No seed shows it, but on the saved inputs" if fault.dormant else "At this layer"
+        return f"{when} {fault.cause}."
+    for compared, what in ((seeds, "seed"), (evidence.probes, "searched input")):
+        if count := _only_the_copy_fails(compared):
+            return (
+                f"The copy fails or gives NaN on {plural(count, what)} on which the source works."
+            )
+    if evidence.gives_another_kind:
+        return "One of the two gives logits, and the other probabilities."
+    source, copy = evidence.batch_dependence
+    if copy > max(FLOAT_ERROR, 10 * source, 10 * reduced * np.median(seeds.difference), reduced):
+        return "The copy's answer for an input depends on the other inputs in its batch."
+    if not reduced and largest > FLOAT_ERROR:
+        inside = ", though no layer stands out when they run one by one" * evidence.dissected
+        gap = max(seeds.gap.max(), evidence.probes.gap.max(initial=0))
+        return f"Its outputs differ by up to {gap:.3g}, which float32 does not explain{inside}."
+    if (evidence.output_excess or 0) > _MOST_EXCESS_AT_THE_OUTPUT:
+        return f"{error}, {evidence.output_excess:,.0f} times what {evidence.precision} explains."
+    usable = int((~seeds.failed[:, 0]).sum())
+    mostly_other = usable and interval(int(seeds.equal.sum()), usable)[1] < 0.5
+    ruined = seeds.relative_error > _RUINOUS_ERROR and not evidence.dissected
+    if largest > FLOAT_ERROR and (ruined or mostly_other):
+        return f"{error}, and {usable - int(seeds.equal.sum()):,} of {usable:,} answers change."
+    return None
+
+
+def weigh(evidence: Evidence) -> Verdict:
+    if cause := _what_is_broken(evidence):
+        return Verdict(BROKEN, cause)
+    seeds = evidence.seeds
+    if failed := int(seeds.failed[:, 0].sum()):
+        return Verdict(UNPROVEN, f"The source fails or gives NaN on {plural(failed, 'seed')}.")
+    if evidence.unfinished:
+        return Verdict(UNPROVEN, evidence.unfinished)
+    largest = evidence.largest_difference
+    if (evidence.precision in (None, "float32") and largest <= FLOAT_ERROR) or not largest:
+        return Verdict(SAME)
+    if evidence.dissected or evidence.output_excess is not None or largest <= FLOAT_ERROR:
+        return Verdict(ROUNDING)
+    return Verdict(
+        UNPROVEN,
+        f"Its outputs are off by {seeds.relative_error:.2%} of their size, which is more than "
+        "float error, and nothing shows whether reduced precision explains that. Check the "
+        "converted file itself.",
+    )

@@ -1,0 +1,129 @@
+"""A check's verdict in words, and its chart of the error by layer."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from ...core.text import plural
+from .layers import MOST_EXCESS
+from ...report.answer import Answer, Bar
+from ...report.gallery import data_url
+from ...report.pictures import as_picture
+from ...runs.run import Run
+from .record import CheckRecord
+
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 460, 220, 58, 12, 30
+_SMALLEST = 1e-8
+
+
+def headline(check: CheckRecord) -> str:
+    meaning = {
+        "same": "the copy differs from its source by float error only.",
+        "rounding": f"the copy is sound, and {check.precision} explains how it differs.",
+        "broken": f"the copy departs from its source{f' at {check.layer}' if check.layer else ''}.",
+        "unproven": "the check could not tell whether the copy is sound.",
+    }
+    return f"{check.verdict.capitalize()}: {meaning[check.verdict]}"
+
+
+def why_it_failed(check: CheckRecord) -> str:
+    if check.cause or check.passed:
+        return check.cause or ""
+    return (
+        f"It fails all the same: it agrees on {check.agreement:.1%} of the seeds, and "
+        f"{check.min_agreement:.1%} was asked for."
+    )
+
+
+def facts(check: CheckRecord) -> list[tuple[str, str]]:
+    """Each piece of evidence, with a label."""
+    if check.agreement is None or check.interval is None:
+        return []
+    equal, (low, high) = round(check.agreement * check.seeds), check.interval
+    share = f"{check.agreement:.1%}; 95% interval {low:.1%} to {high:.1%}"
+    found = f"{check.largest_gap_found:.2g} on {plural(check.probes, 'searched input')}"
+    rows = [
+        ("Equal answers", f"{equal:,} of {plural(check.seeds, 'seed')} ({share})"),
+        ("Output error", f"{100 * check.error:.2g}% of the outputs' size on the seeds"),
+        ("Largest gap", f"{check.largest_gap:.2g} on a seed, {found}"),
+    ]
+    odd = [
+        f"fails or gives NaN on {plural(check.failures, 'seed')}" * bool(check.failures),
+        f"ties its top classes on {plural(check.ties, 'seed')}" * bool(check.ties),
+        f"moves by {check.batch_dependence:.2g} with its batch" * (check.batch_dependence > 1e-3),
+    ]
+    rows.append(
+        (
+            "The copy",
+            "; ".join(filter(None, odd)) or "gives no NaN and no ties, and ignores its batch",
+        )
+    )
+    if check.layers:
+        rows.append(("Layers compared", f"{len(check.layers):,}, in {check.precision}"))
+    return rows
+
+
+def check_lines(check: CheckRecord) -> list[str]:
+    rows = [f"  {label + ':':17}{text}" for label, text in facts(check)]
+    return [headline(check), *filter(None, [why_it_failed(check)]), "", *rows, *check.notes]
+
+
+def check_answer(run: Run, check: CheckRecord, search: Answer) -> Answer:
+    def picture(file: str) -> str | None:
+        return data_url(as_picture(run.space, run.load(file))) if run.space.is_picture else None
+
+    equal, layers = round((check.agreement or 0) * check.seeds), chart(check)
+    evidence = [(shown, picture(shown.file)) for shown in check.evidence]
+    context = {"chart": layers, "evidence": evidence, "verdict": check.verdict}
+    lines = [why_it_failed(check), *(f"{label}: {text}." for label, text in facts(check))]
+    return Answer(
+        replace(search.summary, notes=check.notes, warnings=[], failures=[]),
+        headline(check),
+        [*filter(None, lines)],
+        "The two models' answers on the seeds",
+        [Bar.of("equal", equal, check.seeds), Bar.of("different", check.seeds - equal, check.seeds)],
+        figure=("check/layers.html", context) if layers else None,
+        sections=[("check/section.html", context)],
+        text=check_lines(check),
+        roles=("Source", "Copy"),
+    )
+
+
+def chart(check: CheckRecord) -> dict[str, Any] | None:
+    """What check.html draws: a point per layer on a logarithmic scale, over the allowed band."""
+    if not check.layers:
+        return None
+    limits = [max(MOST_EXCESS * own.allowed, _SMALLEST) for own in check.layers]
+    sizes = [math.hypot(own.error, own.clipped) for own in check.layers]
+    errors = [max(size, min(limits) / 30) for size in sizes]  # Zero has no place on this scale.
+    low = math.floor(math.log10(min(errors + limits)))
+    high = max(math.ceil(math.log10(max(errors + limits))), low + 2)
+    step, floor = (_WIDTH - _LEFT) / len(errors), _HEIGHT - _BOTTOM
+
+    def height(value: float) -> float:
+        return round(floor - (math.log10(value) - low) / (high - low) * (floor - _TOP), 1)
+
+    named = [at for at, own in enumerate(check.layers) if own.name == check.layer]
+    marked = max(named, key=lambda at: errors[at] / limits[at], default=None)
+    return {
+        "width": _WIDTH,
+        "height": _HEIGHT,
+        "left": _LEFT,
+        "floor": floor,
+        "step": step,
+        "ticks": [
+            (height(10.0**n), f"{10.0**n:.{max(0, -n - 2)}%}" if n > -6 else f"1e{n}")
+            for n in range(low, high + 1)
+        ],
+        "points": [
+            {
+                "x": round(_LEFT + (at + 0.5) * step, 1),
+                "y": height(errors[at]),
+                "limit": height(limits[at]),
+                "name": own.name,
+                "text": f"{own.name}: error {sizes[at]:.2g}, allowed {limits[at]:.2g}",
+                "marked": at == marked,
+            }
+            for at, own in enumerate(check.layers)
+        ],
+    }

@@ -1,0 +1,65 @@
+"""Where is a model brittle, and is the new one worse? It takes labels, conditions or both."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...judging.truth import labeller
+from ...report.answer import Answer
+from ...runs.run import Run
+from ...spec import Setup
+from ..base import Annotator
+from ..differ import Differ
+from ..differ.census import Census, real_rows
+from . import words
+from .evidence import read_robustness, weigh
+
+
+@dataclass(frozen=True)
+class RobustnessQuestion(Differ):
+    name = "robustness"
+
+    def weigh_rows(self, setup: Setup, census: Census) -> dict[str, Any]:
+        evidence = super().weigh_rows(setup, census)
+        if (labels := setup.labels) is None:
+            return evidence
+        known, answers = ~np.isnan(labels), census.answers[: len(setup.problem.models)]
+        right = setup.problem.oracle.is_right(answers[:, known], labels[known])
+        return evidence | {
+            "real_rows": msgspec.structs.replace(evidence["real_rows"], outcomes=census.outcomes(labels)),
+            "robustness": weigh(right.T[..., None], (), None, labelled=True),
+        }
+
+    def annotators(self, setup: Setup) -> list[Annotator]:
+        labels, position = setup.labels, setup.schedule.position
+        if labels is None:
+            return super().annotators(setup)
+        label = labeller(setup.problem.oracle, lambda task: labels[position(task)])
+        return [label, *super().annotators(setup)]
+
+    def answer(self, run: Run) -> Answer:
+        answer = super().answer(run)
+        if not (evidence := read_robustness(run)):
+            return answer
+        verdict, facts = words.verdict(run, evidence), words.facts(run, evidence)
+        if real_rows(run):
+            return replace(answer, facts=[*answer.facts, verdict, *facts])
+        caption, bars = words.bars(run, evidence)
+        context = {"charts": words.charts(evidence), "measure": words.measure(evidence)}
+        return replace(
+            answer,
+            title=verdict,
+            facts=facts,
+            caption=caption,
+            bars=bars,
+            tables=[words.curve_table(run, evidence)] if evidence.curves else [],
+            sections=[("robustness/section.html", context), *answer.sections],
+        )
+
+    def to_dict(self, run: Run) -> dict[str, Any]:
+        if not (evidence := read_robustness(run)):
+            return super().to_dict(run)
+        more = {"robustness": evidence, "regressions": evidence.regressions}
+        return super().to_dict(run) | msgspec.to_builtins(more)

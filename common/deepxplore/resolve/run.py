@@ -1,0 +1,256 @@
+"""The one way in: from a request to its spec, with the models, seeds and parts built from that.
+
+Whatever needs no model is checked first. A resumed run takes every guess from its stored spec.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+
+from ..constraints import CONSTRAINTS, Constraint
+from ..core.errors import InputError, log, reading
+from ..core.parts import describe, setting_names
+from ..criteria import CRITERIA
+from ..methods import METHODS, Method
+from ..methods.ascent import check_target
+from ..models.base import Model
+from ..models.loading import Loaded, load_models, place_models
+from ..models.spec import Source
+from ..oracles import ORACLES, Oracle
+from ..questions import QUESTIONS, Question
+from ..readers.classes import NUMBERING
+from ..readers.names import read_class_names
+from ..readers.seeds import Seeds, digest
+from ..readers.spec import SeedsSpec
+from ..runs import layout
+from ..runs.moving import relocated
+from ..runs.run import Run
+from ..search.problem import Problem
+from ..search.schedule import Schedule
+from ..spaces import Space
+from ..spec import DatasetSpec, Request, Settings, Setup, Spec, StoredRequest
+from ..spec.request import plain_data
+from ..toolkit.dataset import Dataset, load_dataset
+from . import parts
+from .criteria import choose_criteria, criterion_kind
+from .labels import Written, resolve_labels
+from .models import rebuild_models, resolve_models
+from .oracles import complete_oracle, implied_task, recorded_oracle
+from .running import Running
+from .seeds import Reading, check_source, resolve_seeds
+from .tables import in_declared_order
+
+_MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
+
+
+def resolve(
+    asked: Request, question: Question | None, running: Running, earlier: Run | None = None
+) -> Setup:
+    """Without a question, it is whether the models differ, or which is more robust."""
+    began, notes, stored = time.perf_counter(), list[str](), earlier and earlier.record
+    is_open, question = question is None, question or QUESTIONS["differ"]()
+    request = question.with_defaults(asked)
+    dataset = load_dataset(request.dataset) if request.dataset else None
+    data = dataset and _data_folder(request, dataset, earlier)
+    method, constraint, oracle = _named_parts(request, dataset, running)
+
+    source = dataset.seeds_in(data, request.weights) if dataset else request.seeds
+    check_source(source)
+    given = question.adjust_models(_load(request, dataset, running), request)
+    used = method.select(len(given))
+    loaded = [given[index] for index in used]
+    place_models(loaded, running.hardware.own_device)
+    oracle = oracle or method.default_oracle(len(loaded))
+    claim = question.claim(method, len(loaded), oracle or Oracle)
+    if len(loaded) < (needed := claim.min_models(oracle or Oracle)):
+        raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
+    seeds, seeds_spec = _open_seeds(request, source, loaded, constraint, earlier)
+    if not seeds.space.parts:  # A misfit is refused before the models are examined.
+        parts.bound_constraint(request, method, constraint, seeds.space)
+    written = None if request.labels is None else Written.of(request.labels, seeds)
+    loading_seconds = time.perf_counter() - began
+
+    size = request.input_size or (seeds.space.shape[:2] if seeds.resized else None)
+    with running.watching("a few seeds"):
+        if stored:
+            models = rebuild_models(loaded, stored.models, seeds.space, seeds.spread(8), size)
+        else:
+            task = partial(implied_task, request, oracle, written)
+            options = {"size": size, "task": task, "copies": question.compares_copies}
+            models = resolve_models(loaded, seeds.space, seeds.spread(32), notes, **options)
+    request, seeds = question.fit(request, models, seeds)
+    if request.settings != asked.settings:
+        method = parts.choose_method(request, dataset)
+
+    constraint, remarks = parts.bound_constraint(request, method, constraint, seeds.space, models)
+    constraint = parts.for_real_tables(request, constraint, seeds, models)
+    constraint = method.fitted_constraint(question.adjust_constraint(constraint, seeds).learn(seeds))
+    notes += remarks + constraint.remarks
+    if is_open and (written or constraint.transforms()):
+        question = QUESTIONS["robustness"]()
+    if stored and request.tolerance is None:
+        with reading(layout.INFO, "a run's description", layout.DAMAGED):
+            oracle = recorded_oracle(stored.settings.oracle, oracle) or oracle
+    oracle = complete_oracle(oracle, models, seeds, None if dataset else request.tolerance, notes)
+    for note in notes:
+        log.warning(note)
+
+    def training() -> Seeds | None:
+        return dataset.training_inputs(data) if dataset and data else None
+
+    by_index = dict(zip(used, models, strict=True))
+    criteria = choose_criteria(request, method, by_index, len(given), seeds, training)
+    method.check(models, criteria)
+    if method.keeps_a_suite:
+        for path, why in models[0].neurons.piecewise().skipped.items():
+            notes.append(f"Only what comes before layer {path} is tested: {why}.")
+    choices = (request.shrink, dataset and dataset.defaults.shrink, method.shrinks)
+    shrink = next(bool(choice) for choice in choices if choice is not None)
+    problem = Problem(models, claim, oracle, constraint, method, criteria, shrink, request.batch_size)
+
+    sources = _sources(asked, dataset)
+    names, labels, classes = _class_names(request, models), None, dict[str, int]()
+    if written:
+        known = names if request.class_names is None else request.class_names
+        before = stored.label_classes if stored else {}
+        labels, classes, sources["labels"] = resolve_labels(written, seeds, models, oracle, known, before, notes)
+        seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
+    if not names and len(seeds.class_names) in _class_counts(models[0]):
+        names = sorted(seeds.class_names, key=lambda name: classes.get(name, 0))
+    schedule = _schedule(request, problem, seeds, notes)
+    hardware, plan = running.hardware, asked.to_json()
+    where = str(hardware.device), hardware.workers, bool(hardware.ray_address)
+    spec = Spec(
+        question=plain_data(describe(question, QUESTIONS)),
+        request=StoredRequest(str(Path.cwd()), plan, *where) if plan else UNSET,
+        dataset=_dataset_spec(request, data) if dataset else UNSET,
+        models=[model.spec for model in models],
+        reading=seeds_spec,
+        label_classes=classes,
+        settings=_settings(request, problem, schedule, labels),
+        random_seed=request.seed,
+        sources=sources,
+    )
+    return Setup(spec, problem, schedule, labels, names, notes, loading_seconds)
+
+
+def _data_folder(request: Request, dataset: Dataset, earlier: Run | None) -> Path | None:
+    """A resumed run knows its data, whatever this shell would find."""
+    if not (stored := earlier and earlier.record.dataset):
+        return dataset.find_data(request.data)
+    return dataset.find_data(relocated(earlier, stored.data)) if stored.data else None
+
+
+def _dataset_spec(request: Request, data: Path | None) -> DatasetSpec:
+    weights, folder = (path and str(Path(path).resolve()) for path in (request.weights, data))
+    return DatasetSpec(str(request.dataset).lower(), weights, request.model_set, folder)
+
+
+def _named_parts(
+    request: Request, dataset: Dataset | None, running: Running
+) -> tuple[Method, Constraint | None, Oracle | None]:
+    """As far as they need neither models nor seeds, so that bad settings fail at once."""
+    method = parts.choose_method(request, dataset)
+    criterion_kind(request, method)
+    running.hardware.check()
+    if method.keeps_a_suite and running.hardware.uses_ray:
+        raise InputError(f"The {method.name} method runs in one process. Leave out --workers.")
+    constraint = parts.named_constraint(request, dataset)
+    if dataset and dataset.model_count:
+        check_target(request.settings.get("target"), dataset.model_count)
+    if dataset and dataset.image_shape:
+        space = Space.image(*dataset.image_shape)
+        constraint = (constraint or parts.default_constraint(request, method, space)).bind(space)
+    return method, constraint, parts.named_oracle(request, dataset)
+
+
+def _load(request: Request, dataset: Dataset | None, running: Running) -> list[Loaded]:
+    models = dataset.models(request.weights, request.model_set) if dataset else request.models
+    options = {"allow_code": running.allow_code, "layout": request.layout}
+    return load_models(models, request.preprocess, request.output, **options)
+
+
+def _open_seeds(
+    request: Request,
+    source: Any,
+    models: Sequence[Loaded],
+    constraint: Constraint | None,
+    earlier: Run | None,
+) -> tuple[Seeds, SeedsSpec]:
+    options = {name: getattr(request, name) for name in setting_names(Reading) & vars(request).keys()}
+    options["label_column"] = request.labels if isinstance(request.labels, str) else None
+    options["layout"] = models[0].layout
+    seeds, spec = resolve_seeds(source, models, Reading(**options), earlier and earlier.record.reading)
+    if seeds.stand_in:
+        log.warning(seeds.stand_in)
+    if request.layout and not any(len(part.shape) == 3 for part in seeds.space.parts.values() or [seeds.space]):
+        raise InputError(f"--layout is for images, not {seeds.source}. Leave it out.")
+    if earlier and not earlier.record.reading and layout.has_begun(earlier.folder):
+        # It stored no reading, but its space has the ranges that were guessed.
+        if (earlier.space.kind, earlier.space.shape) == ("array", seeds.space.shape):
+            seeds = replace(seeds, space=earlier.space)
+    return seeds if request.dataset else in_declared_order(seeds, constraint, models), spec
+
+
+def _class_counts(model: Model) -> list[int]:
+    return [head.score_shape[-1] for head in model.spec.heads]
+
+
+def _class_names(request: Request, models: Sequence[Model]) -> list[str]:
+    """Those that are given, or that a model declares."""
+    if (names := request.class_names) is None:
+        return [*next((m.loaded.class_names for m in models if m.loaded.class_names), ())]
+    source, counts = names if isinstance(names, str | Path) else "class_names", _class_counts(models[0])
+    names = read_class_names(Path(names).expanduser()) if isinstance(names, str | Path) else names
+    if len(names) not in counts:
+        raise InputError(
+            f"{source} has {len(names):,} names, but model {models[0].name} has "
+            f"{' or '.join(f'{count:,}' for count in counts)} classes. Give one name per class, "
+            "in the model's order."
+        )
+    return list(map(str, names))
+
+
+def _schedule(request: Request, problem: Problem, seeds: Seeds, notes: list[str]) -> Schedule:
+    count = request.max_seeds or problem.method.default_seeds or len(seeds)
+    if not request.max_seeds and problem.constraint.batch_size and count > _MOST_ROWS_SEARCHED:
+        count = _ROWS_SEARCHED
+        notes.append(f"All rows are counted, and {count:,} are searched from. --max-seeds sets that.")
+    if not request.revisit:
+        count = min(count, len(seeds))
+    elif count > len(seeds):
+        notes.append(
+            f"Only {len(seeds):,} seeds are at hand for {count:,} searches, so seeds are used "
+            "again and findings may repeat."
+        )
+    visits = problem.method.searches_per_seed(problem.models, problem.criteria, count)
+    return Schedule.draw(seeds, count, visits, request.seed)
+
+
+def _sources(request: Request, dataset: Dataset | None) -> dict[str, Source]:
+    otherwise: Source = "declared" if dataset else "default"
+    names = ("constraint", "oracle", "tolerance", "max_seeds", "shrink", "class_names")
+    return {name: otherwise if getattr(request, name) is None else "given" for name in names}
+
+
+def _settings(request: Request, problem: Problem, schedule: Schedule, labels: Any) -> Settings:
+    criteria = [describe(criterion, CRITERIA) for criterion in problem.criteria if criterion]
+    resize = schedule.seeds.resize_method
+    return Settings(
+        method=plain_data(describe(problem.method, METHODS)),
+        constraint=plain_data(describe(problem.constraint, CONSTRAINTS, brief=True)),
+        oracle=plain_data(describe(problem.oracle, ORACLES)),
+        criteria=[criterion and criterion.definition for criterion in problem.criteria],
+        shrink=problem.shrink,
+        seeds=len(schedule.order),
+        visits_per_seed=schedule.searches_per_seed,
+        coverage_goal=request.coverage_goal,
+        resize=UNSET if resize == "bilinear" else resize,
+        custom_criteria=plain_data([record for record in criteria if record["name"] == "custom"]),
+        labels=UNSET if labels is None else digest(labels),
+    )

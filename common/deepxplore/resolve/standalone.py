@@ -1,0 +1,110 @@
+"""`load_model`: a model by itself, outside any run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..models.base import Model
+from ..models.loading import Loaded, load
+from ..spaces import Space
+from .models import resolve_models
+from .seeds import load_seeds
+
+
+def load_model(
+    source: Any,
+    *,
+    preprocess: Any = None,
+    output: str | Mapping[str, str] | None = None,
+    name: str | None = None,
+    class_names: Sequence[str] = (),
+    exclude_layers: Collection[str] = (),
+    allow_code: bool = False,
+    layout: str | None = None,
+    seeds: Any = None,
+) -> Model:
+    """Wrap a model for testing. The model itself is never changed.
+
+    Args:
+        source: A Keras model, a PyTorch module, a scikit-learn, XGBoost or LightGBM model, or any
+            function of a batch, in JAX, NumPy or pandas; the path of such a model's file, of a
+            .tflite or .onnx file or of a SavedModel; "timm:NAME" or "hf:NAME";
+            "architecture.json+weights.h5"; or "module:function", optionally with "+weights.h5".
+        preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
+            batch. For several inputs, a dict of those by name.
+        output: "softmax", "logits", "sigmoid", "multilabel", "multilabel-logits", "regression",
+            "embedding" or "segmentation"; or a dict of those, which also chooses among several
+            outputs. By default it is inferred.
+        layout: Whether images get their channels "first" or "last", if the model does not say.
+        exclude_layers: Paths of layers whose neurons do not count.
+        allow_code: Run Python code that the file holds, such as a Lambda layer.
+        seeds: Inputs on which to settle what the model does not declare. You need them only to
+            use the `gradients` or `neurons` of a model without a declared shape yourself.
+    """
+    loaded = load(
+        source,
+        preprocess=preprocess,
+        output=output,
+        name=name,
+        class_names=class_names,
+        exclude_layers=exclude_layers,
+        allow_code=allow_code,
+        layout=layout,
+    )
+    if seeds is None:
+        return Deferred(loaded)
+    seeds = load_seeds(seeds, models=[loaded])
+    size = seeds.space.shape[:2] if seeds.resized else None
+    return resolve_models([loaded], seeds.space, seeds.spread(32), [], size=size, strict=False)[0]
+
+
+class Deferred(Model):
+    """Stands for a model until there are inputs to build it for. A run builds its own."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        super().__init__(loaded.name)
+        self.loaded = loaded
+        self.network, self.estimator = loaded.adapter.network, loaded.adapter.estimator
+        self._by_shape: dict[tuple[int, ...], Model] = {}
+
+    def _built_for(self, inputs: Array) -> Model:
+        if (shape := inputs.shape[1:]) not in self._by_shape:
+            sample = np.asarray(inputs[:8])
+            [model] = resolve_models([self.loaded], _space_of(sample), sample, [], strict=False)
+            self._by_shape[shape] = model
+        return self._by_shape[shape]
+
+    def __getattr__(self, name: str) -> Any:
+        """The spec and the abilities, for the shape that it was first run on or that it declares."""
+        if name == "loaded" or name not in Model.__annotations__:
+            raise AttributeError(f"A Model has no attribute {name!r}")
+        if not self._by_shape:
+            shape = [side or 0 for side in self.loaded.seed_shape or (0,)]
+            if not all(shape):
+                raise InputError(
+                    f"Model {self.name} declares no input shape. Pass seeds= to load_model."
+                )
+            self._built_for(np.zeros((2, *shape), np.float32))
+        return getattr(next(iter(self._by_shape.values())), name)
+
+    def scores(self, inputs: Array, *, alone: bool = False) -> Array:
+        return self._built_for(inputs).scores(inputs, alone=alone)
+
+    def values(self, inputs: Array) -> Array:
+        return self._built_for(inputs).values(inputs)
+
+    def fingerprint(self) -> str:
+        return self.loaded.adapter.fingerprint()
+
+
+def _space_of(sample: Array) -> Space:
+    """What a batch alone tells of its space."""
+    shape, whole = sample.shape[1:], bool((sample == np.clip(np.rint(sample), 0, 255)).all())
+    if len(shape) == 3 and whole:
+        return Space.image(*shape)
+    space = Space("array", shape, -np.inf, np.inf)
+    return replace(space, scale=np.ones(shape)) if sample.dtype == np.float64 else space
