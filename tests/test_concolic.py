@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from deepxplore.models.comparison import prepare_models
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
 import deepxplore as dx
-from deepxplore.models.comparison import prepare_models
 from deepxplore.models.piecewise.bounds import neuron_bounds
 from helpers import assert_refused, keras
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from deepxplore.api.plan import Plan
 
 import deepxplore as dx
-from deepxplore.api.plan import Plan
 from helpers import brightness_judge, ramps, write_judges
 from samples.convert import to_tflite
 

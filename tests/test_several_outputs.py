@@ -8,10 +8,10 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 import torch
+from deepxplore.api.plan import Plan
 from PIL import Image
 
 import deepxplore as dx
-from deepxplore.api.plan import Plan
 from deepxplore.models.outputs import Head
 from deepxplore.toolkit import keras
 from helpers import assert_refused

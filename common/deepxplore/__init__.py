@@ -12,7 +12,6 @@ _quiet_early_interrupts()  # Before the slow imports.
 from .api.check import Check, check
 from .api.explore import explore
 from .api.fairness import Fairness, fairness
-from .resolve.measure import coverage, profile
 from .api.replay import Replay, replay
 from .api.retraining import retrain
 from .api.run import Run
@@ -60,7 +59,6 @@ from .methods import (
     TopkMaXplore,
 )
 from .models.base import Model
-from .resolve.standalone import load_model
 from .models.objective import Objective
 from .models.preprocessing import Preprocessing
 from .oracles import (
@@ -75,7 +73,9 @@ from .oracles import (
     Tolerance,
 )
 from .readers.seeds import Seeds
+from .resolve.measure import coverage, profile
 from .resolve.seeds import load_seeds
+from .resolve.standalone import load_model
 from .runs.run import Finding
 from .spaces import Space
 from .toolkit.dataset import Dataset, Defaults, load_dataset

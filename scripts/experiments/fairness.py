@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from deepxplore.api.retraining_tables import finding_rows
 
 import deepxplore as dx
 from deepxplore import toolkit
-from deepxplore.api.retraining_tables import finding_rows
 from samples.people import coded
 
 from .lab import Lab

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..constraints import Constraint
+from ..core.parts import look_up
 from ..criteria import Criterion
 from ..methods import Method
 from ..oracles import Oracle
-from ..core.parts import look_up
 from ..questions import QUESTIONS, Question
 from ..report.console import console_text
 from ..resolve.running import Running, request_of
@@ -53,6 +53,9 @@ def explore(
     ignore_columns: str | Sequence[str] = (),
     keep_columns: str | Sequence[str] = (),
     columns: str | Sequence[str] = (),
+    pictures: bool | None = None,
+    header_rows: int | None = None,
+    dates: str | None = None,
     question: Question | str | None = None,
 ) -> Run:
     """Search near the seeds for valid inputs on which the models disagree.
@@ -77,7 +80,7 @@ def explore(
         preprocess, output, layout: As for `load_model`: one for all models, or one each.
         input_size: The height and width at which image files are read, and at which models run
             that declare no size. The others get each input resized to their own.
-        ignore_columns, keep_columns, columns: As for `load_seeds`.
+        ignore_columns, keep_columns, columns, header_rows, dates, pictures: As for `load_seeds`.
         resize: As for `load_seeds`: the method by which image files are resized.
         class_names: A list, or a file with one name per line or a JSON list or object.
         allow_code: As for `load_model`.

@@ -64,6 +64,8 @@ def fairness(
     ignore_columns: str | Sequence[str] = (),
     keep_columns: str | Sequence[str] = (),
     columns: str | Sequence[str] = (),
+    header_rows: int | None = None,
+    dates: str | None = None,
     max_seeds: int | None = None,
     shrink: bool | None = None,
     seed: int = 0,
@@ -87,4 +89,6 @@ def fairness(
     """
     arguments = dict(locals())
     question = FairnessQuestion(names_in(protected), names_in(follow))
-    return Fairness(carry_out(request_of(arguments, models=[model]), question, Running.of(arguments)))
+    return Fairness(
+        carry_out(request_of(arguments, models=[model]), question, Running.of(arguments))
+    )

@@ -101,7 +101,9 @@ def replay(
     elif preprocess is None:
         loaded = load_recorded(run, allow_code=allow_code)
     else:
-        raise InputError("--preprocess goes with --models, since a run knows its own. Leave it out.")
+        raise InputError(
+            "--preprocess goes with --models, since a run knows its own. Leave it out."
+        )
     place_models(loaded, device)
     claim = question_of(run).claim_of(run)
     if len(loaded) < (needed := claim.min_models(oracle)):

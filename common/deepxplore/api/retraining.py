@@ -18,6 +18,8 @@ from ..resolve.standalone import Deferred, load_model
 from ..toolkit.dataset import load_dataset
 from .run import Run
 
+_READING = ("input_size", "resize", "keep_columns", "columns", "pictures", "header_rows", "dates")
+
 
 def retrain(
     model: Model,
@@ -79,12 +81,20 @@ def training_set(
         )
     readers = models
     if run.space.types:  # The two tables may number their categories differently.
-        readers = resolve_models([m.loaded for m in models], seeds.space, seeds.spread(8), [], known=models[0].spec.output)
+        readers = resolve_models(
+            [m.loaded for m in models],
+            seeds.space,
+            seeds.spread(8),
+            [],
+            known=models[0].spec.output,
+        )
     written, notes = Written.of(labels or ("folders" if train else "dataset"), seeds), list[str]()
     names = next((m.loaded.class_names for m in models if m.loaded.class_names), ())
     if run.record.sources.get("class_names") == "given":
         names = run.domain["class_names"]
-    known = resolve_labels(written, seeds, readers, run.oracle, names, run.record.label_classes, notes)[0]
+    known = resolve_labels(
+        written, seeds, readers, run.oracle, names, run.record.label_classes, notes
+    )[0]
     for note in notes:
         log.warning(note)
     found, classes = run.question.examples(run, models)
@@ -106,9 +116,6 @@ def _old_inputs(run: Run, models: Sequence[Model], train: str | None, labels: st
             return seeds
         raise InputError("Give the old training set with --train, or the models will forget it.")
     options: dict[str, Any] = {"models": [model.loaded for model in models], "label_column": labels}
-    stored = run.record.request and run.record.request.plan or {}
-    options |= {name: stored[name] for name in _READING if stored.get(name)}
+    stored = (run.record.request and run.record.request.plan) or {}
+    options |= {name: stored[name] for name in _READING if stored.get(name) is not None}
     return load_seeds(train, **options)
-
-
-_READING = ("input_size", "resize", "keep_columns", "columns")

@@ -47,7 +47,11 @@ def carry_out(request: Request, question: Question | None, running: Running) -> 
 
 
 def _describe(setup: Setup, running: Running, pool: Pool | None) -> RunRecord:
-    command, dataset, request = running.origin.get("command"), setup.spec.dataset, setup.spec.request
+    command, dataset, request = (
+        running.origin.get("command"),
+        setup.spec.dataset,
+        setup.spec.request,
+    )
     if command and dataset and dataset.data and not (request and (request.plan or {})["data"]):
         command += f" --data {shlex.quote(dataset.data)}"  # Another shell might not find it.
     record = describe_run(setup, command)
@@ -94,7 +98,9 @@ def _search(
         if not earlier:
             writer.begin(hashes, scores)
         outcomes: list[Outcome] = []
-        writer.annotators = [*annotators, outcomes.extend] if question.needs_outcomes else annotators
+        writer.annotators = (
+            [*annotators, outcomes.extend] if question.needs_outcomes else annotators
+        )
 
         calls = sum(model.batching.calls for model in problem.models)
         stopped = _drive(setup, running, writer, tracker, pool, done, earlier)
@@ -107,7 +113,9 @@ def _search(
         if stopped != reasons.INTERRUPTED:
             question.conclude(setup, folder, outcomes, None if complete else stopped)
         coverage, uncovered = tracker.report(problem.models)
-        counts = Run(folder).counts if problem.method.counts_claims else public_counts(writer.counts)
+        counts = (
+            Run(folder).counts if problem.method.counts_claims else public_counts(writer.counts)
+        )
         info |= {"complete": complete, "stopped": stopped, "coverage": coverage, "counts": counts}
         writer.end(info, uncovered, tracker.unreachable_neurons(problem.models))
         if stopped == reasons.INTERRUPTED:

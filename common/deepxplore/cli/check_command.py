@@ -1,8 +1,6 @@
 """`deepxplore check`."""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from typing import Any
 
 from ..api.check import carry_out_check

@@ -4,14 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..resolve.criteria import named_criteria
-from ..resolve.measure import coverage, profile
-from ..resolve.parts import offered
 from ..core.errors import InputError
 from ..core.text import printable
 from ..criteria import CRITERIA, Coverage
 from ..models.loading import Loaded, load_models
 from ..readers.seeds import Seeds
+from ..resolve.criteria import named_criteria
+from ..resolve.measure import coverage, profile
+from ..resolve.parts import offered
 from ..resolve.seeds import check_source, load_seeds
 from . import options, parsing
 from .output import give
@@ -52,9 +52,7 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
 def _open(arguments: Namespace, paths: list[str]) -> tuple[Loaded, list[Seeds]]:
     for path in paths:
         check_source(path)
-    models = load_models(
-        [arguments.model], arguments.preprocess, allow_code=arguments.allow_code
-    )
+    models = load_models([arguments.model], arguments.preprocess, allow_code=arguments.allow_code)
     return models[0], [
         load_seeds(p, models=models, ignore_columns=arguments.ignore_columns or ()) for p in paths
     ]

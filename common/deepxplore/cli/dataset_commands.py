@@ -38,7 +38,9 @@ def add_to(commands: Any) -> None:
 def _fetch(arguments: Namespace) -> int:
     if (name := arguments.name.lower()) in PUBLIC_TABLES:
         if arguments.authors_weights:
-            raise InputError(f"{name} is a table, which has no models. Leave out --authors-weights.")
+            raise InputError(
+                f"{name} is a table, which has no models. Leave out --authors-weights."
+            )
         print(f"The table is {fetch_table(name, data_root() / 'fairness')}")
         return 0
     dataset = load_dataset(arguments.name)

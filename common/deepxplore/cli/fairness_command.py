@@ -1,14 +1,11 @@
 """`deepxplore fairness`."""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from typing import Any
 
-from ..questions.fairness import FAIRNESS_METHODS, FairnessQuestion
 from ..core.text import names_in
+from ..questions.fairness import FAIRNESS_METHODS, FairnessQuestion
 from . import options, parsing, search
-from .output import give
 
 _EXAMPLES = """examples:
   deepxplore fairness models.py:new --seeds adult.csv --protected sex,race

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from ..api.replay import replay
-from ..core.devices import hide_gpus
-from ..core.text import printable
 from ..api.resume import resume
 from ..api.run import Run
+from ..core.devices import hide_gpus
+from ..core.text import printable
 from ..report.console import console_text
 from . import options, search
 from .output import give

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Collection
-from typing import Any
+from typing import Any, get_args
 
 from ..constraints import CONSTRAINTS
 from ..core.devices import DEVICES
@@ -14,6 +14,7 @@ from ..methods.concolic import NORMS, USING
 from ..models.loading import LAYOUTS
 from ..models.outputs import OUTPUTS
 from ..models.preprocessing import PREPROCESSING
+from ..readers.dates import DateOrder
 from . import parsing
 
 MODEL_HELP = (
@@ -89,6 +90,8 @@ def add_output_option(group: Any) -> None:
     group.add_argument(
         "--layout", type=parsing.listed(LAYOUTS), metavar="SIDE[,SIDE...]", help=text
     )
+    text = "whether an array of seeds holds pictures, if its values leave that open"
+    group.add_argument("--pictures", action=argparse.BooleanOptionalAction, help=text)
     text = "a file with one class name per line, or a JSON list or object"
     group.add_argument("--class-names", metavar="FILE", help=text)
 
@@ -260,6 +263,10 @@ def add_table_options(group: Any) -> None:
     group.add_argument("--keep-columns", metavar="NAME,...", help=text)
     text = "the names of the columns of a table that has no header"
     group.add_argument("--columns", metavar="NAME,...", help=text)
+    text = "how many rows are the table's header: 0, 1, or 2 with a row of units"
+    group.add_argument("--header-rows", type=parsing.index, metavar="N", help=text)
+    text = "how the table writes a date such as 01/02/03; with text, such cells are categories"
+    group.add_argument("--dates", choices=get_args(DateOrder), help=text)
     text = 'what every changed row must satisfy, such as "age >= years_employed + 16"'
     group.add_argument("--require", action="append", metavar="RULE", help=text)
     text = "the most columns that a finding may change (default: a quarter, and at least 3)"

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, brief
 from ..api.run import Run
+from ..core.errors import InputError, brief
 
 
 def check_summary_file(options: Namespace) -> None:

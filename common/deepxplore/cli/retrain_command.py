@@ -61,7 +61,11 @@ def _retrain(arguments: Namespace) -> int:
     result = replay(run, retrained)
     fixed = "model now treats the twins alike" if run.findings[0].twin_file else "models now agree"
     guessed = sum("label" not in finding.extra for finding in run)
-    origin = f"The labels of {guessed:,} were the models' own guesses" if guessed else "They had their seeds' true labels"
+    origin = (
+        f"The labels of {guessed:,} were the models' own guesses"
+        if guessed
+        else "They had their seeds' true labels"
+    )
     print(
         f"The {fixed} on {len(result.agreed):,} of the {result.total:,} findings that "
         f"they were trained on. {origin}. Check accuracy on a test set."

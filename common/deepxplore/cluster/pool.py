@@ -71,7 +71,10 @@ class Pool:
         without_models, space = replace(problem, models=()), problem.constraint.space
         job = Job(
             pickled("The constraint, oracle or criterion", lambda: without_models),
-            {m.name: pickled(f"Model {m.name}", partial(recipe, m, space, sample)) for m in problem.models},
+            {
+                m.name: pickled(f"Model {m.name}", partial(recipe, m, space, sample))
+                for m in problem.models
+            },
             sample,
             [model.scores(sample, alone=True) for model in problem.models],
             "cpu" if hardware.device == "auto" and not gpus else hardware.device,

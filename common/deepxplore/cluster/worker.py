@@ -6,8 +6,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ..core.arrays import Array, Generator
 from ..core.devices import Device, hide_gpus
 from ..core.errors import InputError, brief

@@ -137,7 +137,9 @@ class Gate:
         described = self._describe(batch[passed], scores[:, passed])
         for row, facts in zip(np.flatnonzero(passed), described, strict=True):
             seed, finding = batch.seeds[row], inputs[row]
-            facts.update(iterations=int(batch.iterations[row]), distance=space.distances(seed, finding))
+            facts.update(
+                iterations=int(batch.iterations[row]), distance=space.distances(seed, finding)
+            )
             if self.transforms:
                 facts["transform"] = self.transforms.named(batch.amounts[row])
             if space.names:
@@ -187,4 +189,6 @@ class Gate:
 
 
 def _cause(models: Sequence[Model]) -> str:
-    return "; ".join(f"{own.name}: {own.batching.last_error or 'NaN or infinite output'}" for own in models)
+    return "; ".join(
+        f"{own.name}: {own.batching.last_error or 'NaN or infinite output'}" for own in models
+    )

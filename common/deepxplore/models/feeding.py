@@ -13,12 +13,12 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..core.resizing import as_image
 from ..core.shapes import layout
 from ..spaces import Space
 from .adapters.engines.base import Engine
 from .loading import Loaded
 from .preprocessing import PREPROCESSING, Preprocess
-from ..core.resizing import as_image
 from .spec import FeedSpec
 
 # Types that hold numbers which float32 does not.
@@ -105,9 +105,7 @@ class Feed:
         if self.function and not self.on_host:
             return
         values = self.host_step(sample)
-        if not self.preprocessing.channels_first and not layout(
-            values.shape[1:], self.spec.shape
-        ):
+        if not self.preprocessing.channels_first and not layout(values.shape[1:], self.spec.shape):
             resize = ", or resize them with --input-size" if len(self.shape) == 3 else ""
             raise InputError(
                 f"{what} takes inputs of shape {self.spec.shape}, but the seeds have shape "

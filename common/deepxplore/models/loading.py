@@ -108,12 +108,18 @@ def load(
     layout: str | None = None,
 ) -> Loaded:
     """`load_model` describes the arguments."""
-    output, path, loading = output_text(output), None, Loading(name, None, allow_code, exclude_layers)
+    output, path, loading = (
+        output_text(output),
+        None,
+        Loading(name, None, allow_code, exclude_layers),
+    )
     if isinstance(source, Model) and not hasattr(source, "loaded"):
         source = Subclassed(source)
     if isinstance(source, Model | Loaded):
         loaded = source if isinstance(source, Loaded) else source.loaded
-        if preprocess not in (None, loaded.preprocess) or (loaded.output or output) != (output or loaded.output):
+        if preprocess not in (None, loaded.preprocess) or (loaded.output or output) != (
+            output or loaded.output
+        ):
             raise InputError(
                 f"Model {loaded.name} is already loaded with its own preprocessing and output. "
                 "Pass those options to load_model instead."

@@ -18,7 +18,11 @@ from .runner import Runner
 
 class Neurons:
     def __init__(
-        self, runner: Runner, heads: Sequence[Head], batching: Batching, scores: Callable[..., Array]
+        self,
+        runner: Runner,
+        heads: Sequence[Head],
+        batching: Batching,
+        scores: Callable[..., Array],
     ) -> None:
         self._runner, self._heads, self._batching, self._scores = runner, heads, batching, scores
 
@@ -58,7 +62,9 @@ class Neurons:
         """Scores, and neuron values [inputs, neurons] in the order of `layers`."""
         runner, count = self._runner, sum(self.layers(granularity).values())
         if granularity == PREACTIVATION:
-            [sums] = self._batching.run(lambda x: [self._piecewise.measure(x)], [inputs], [(count,)])
+            [sums] = self._batching.run(
+                lambda x: [self._piecewise.measure(x)], [inputs], [(count,)]
+            )
             return self._scores(inputs), sums
         if not count:
             return self._scores(inputs), np.empty((len(inputs), 0), np.float32)

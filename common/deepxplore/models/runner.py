@@ -54,7 +54,9 @@ class Runner:
             except Exception as error:
                 failure = error
                 continue
-            if kept := {name: out for name, out in outputs.items() if out.shape[:1] == (len(rows),)}:
+            if kept := {
+                name: out for name, out in outputs.items() if out.shape[:1] == (len(rows),)
+            }:
                 return rows, kept
             shapes = ", ".join(str(values.shape) for values in outputs.values())
             gave = f"an output of shape {shapes}" if shapes else "no numbers"
@@ -76,10 +78,7 @@ class Runner:
         """Whether the model gets a picture with its channels first."""
         return any(
             feed.preprocessing.channels_first
-            or (
-                len(shape := feed.spec.shape or ()) == 3
-                and feed.shape[-1] == shape[0] != shape[2]
-            )
+            or (len(shape := feed.spec.shape or ()) == 3 and feed.shape[-1] == shape[0] != shape[2])
             for feed in self.feeds
         )
 

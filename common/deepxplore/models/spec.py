@@ -5,9 +5,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ..core.shapes import Shape
+from ..readers.spec import Source
 from .outputs import Head
-
-Source = Literal["given", "declared", "tested", "default"]
 
 
 class FeedSpec(Struct, frozen=True):

@@ -61,7 +61,11 @@ def search_answer(run: Run, summary: Summary) -> Answer:
         caption = f"The {covered.total:,} {covered.noun}"
         return Answer(summary, covered.verdict, covered.facts, caption, bars)
     counts = run.counts
-    labels = {FOUND: "gave a finding", ALREADY_DISAGREED: "already differed", NOT_FOUND: "gave no finding"}
+    labels = {
+        FOUND: "gave a finding",
+        ALREADY_DISAGREED: "already differed",
+        NOT_FOUND: "gave no finding",
+    }
     shown = [key for key in labels if counts[key] or key == FOUND]
     bars = [Bar.of(labels[key], counts[key], counts["seeds"]) for key in shown]
     return Answer(summary, summary.headline, [], f"What became of the {summary.unit}", bars)

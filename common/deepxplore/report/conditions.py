@@ -13,6 +13,6 @@ def amount_text(amount: float, unit: str) -> str:
 
 def transform_text(run: Run, transform: Mapping[str, float]) -> str:
     units = {side["parameter"]: side["unit"] for side in run.domain.get("grid", ())}
-    return " and ".join(f"{n} {amount_text(amount, units.get(n, ''))}" for n, amount in transform.items())
-
-
+    return " and ".join(
+        f"{n} {amount_text(amount, units.get(n, ''))}" for n, amount in transform.items()
+    )

@@ -51,7 +51,9 @@ def console_text(run: Run, answer: Answer, remark: str = "") -> str:
         blocks.append(table([["output", "differs in findings"], *rows]))
     blocks.append(_examples(run))
     if summary.near_ties:
-        blocks.append([f"Near ties, where the probabilities are within 0.2: {summary.near_ties:,}."])
+        blocks.append(
+            [f"Near ties, where the probabilities are within 0.2: {summary.near_ties:,}."]
+        )
     if summary.failures:
         lines = [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
         blocks.append([f"{summary.unit.capitalize()} without a finding:", *lines])

@@ -12,8 +12,8 @@ from PIL import Image
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..spaces.image import png
 from ..runs.run import Finding, Run
+from ..spaces.image import png
 from .changes import change_text, changed_features, twin_text
 from .masks import draw_masks
 from .pictures import MODEL_COLOURS, panels, shown_pair

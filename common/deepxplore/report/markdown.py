@@ -28,6 +28,8 @@ def markdown(run: Run, answer: Answer) -> str:
         *(f"**Warning:** {escaped(own)}" for own in answer.summary.warnings),
         "\n".join(f"- {escaped(own)}" for own in answer.all_facts),
         "\n".join(table) * bool(answer.bars),
-        " · ".join(f"{label}: {escaped(text)}" for label, text in origin(run, answer.roles).items()),
+        " · ".join(
+            f"{label}: {escaped(text)}" for label, text in origin(run, answer.roles).items()
+        ),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -25,7 +25,9 @@ PICTURE_BYTES = 12 * 2**20
 """Mail servers commonly take 20 MB, and an attachment grows by a third on its way."""
 
 
-def render(run: Run, answer: Answer, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000) -> str:
+def render(
+    run: Run, answer: Answer, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000
+) -> str:
     here = Path(__file__).parent
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([here, here.parent / "questions"]),

@@ -10,9 +10,9 @@ from ..methods import Method
 from ..models.base import Model
 from ..models.loading import one_each
 from ..readers.seeds import Seeds
+from ..spec import Request, flag
 from .measure import profile_of
 from .parts import offered, settings_for
-from ..spec import Request, flag
 
 Training = Callable[[], Seeds | None]
 """Opens the training set, if there is one at hand."""
@@ -55,18 +55,27 @@ def criterion_kind(request: Request, method: Method) -> Any:
         return None
     named = request.criterion != "auto"
     kind = look_up(request.criterion, CRITERIA, "criterion") if named else method.default_criterion
-    _refuse_unused([kind.name], request.settings.keys() - setting_names(method) - {*request.optional})
+    _refuse_unused(
+        [kind.name], request.settings.keys() - setting_names(method) - {*request.optional}
+    )
     if not issubclass(kind, Profiled):
         _build(kind, _settings(request, method))
     return kind
 
 
 def _settings(request: Request, method: Method) -> dict[str, Any]:
-    return ({"granularity": method.granularity} if method.keeps_a_suite else {}) | {**request.settings}
+    return ({"granularity": method.granularity} if method.keeps_a_suite else {}) | {
+        **request.settings
+    }
 
 
 def choose_criteria(
-    request: Request, method: Method, models: Mapping[int, Model], count: int, seeds: Seeds, training: Training
+    request: Request,
+    method: Method,
+    models: Mapping[int, Model],
+    count: int,
+    seeds: Seeds,
+    training: Training,
 ) -> list[Criterion | None]:
     """One for each model that is used, or None. `count` is the number of all that were given."""
     kind = criterion_kind(request, method)
@@ -87,7 +96,12 @@ def choose_criteria(
 
 
 def _profiles(
-    request: Request, method: Method, models: Mapping[int, Model], count: int, seeds: Seeds, training: Training
+    request: Request,
+    method: Method,
+    models: Mapping[int, Model],
+    count: int,
+    seeds: Seeds,
+    training: Training,
 ) -> dict[int, Profile]:
     """By the model's index: from files, else from the training set, else from the seeds."""
     measured = method.profiled(count)

@@ -45,7 +45,10 @@ class Written:
 
     @classmethod
     def of(cls, labels: Any, seeds: Seeds) -> "Written":
-        source, listed = str(labels) if isinstance(labels, str | Path) else "labels", seeds.class_names
+        source, listed = (
+            str(labels) if isinstance(labels, str | Path) else "labels",
+            seeds.class_names,
+        )
         if source not in _FROM_THE_SEEDS and not seeds.label_column:
             texts, listed = np.array([*map(_text, read_labels(labels, seeds.names))]), ()
         elif seeds.labels is None:
@@ -56,7 +59,9 @@ class Written:
         else:
             values, places = np.unique(seeds.labels, return_inverse=True)
             names = [_text(value) for value in values.tolist()]
-            texts = np.array([name and listed[int(name)] for name in names] if listed else names)[places]
+            texts = np.array([name and listed[int(name)] for name in names] if listed else names)[
+                places
+            ]
         distinct, codes = np.unique(texts, return_inverse=True)
         if not (present := [text for text in distinct.tolist() if text]):
             raise InputError(f"No seed has a label in {source}. Check it.")
@@ -167,8 +172,12 @@ def _readings(written: Written, width: int, aliases: Sequence[Sequence[str]]) ->
         named = {synset: {index} for index, synset in enumerate(imagenet_synsets())}
     numbers = _numbers(labels)
     readings = {
-        _BY_NAME: {text: min(named[_key(text)]) for text in labels if len(named.get(_key(text), ())) == 1},
-        "by number": {text: int(number) for text, number in numbers.items() if number in range(width)},
+        _BY_NAME: {
+            text: min(named[_key(text)]) for text in labels if len(named.get(_key(text), ())) == 1
+        },
+        "by number": {
+            text: int(number) for text, number in numbers.items() if number in range(width)
+        },
     }
     if len(labels) == width and (written.are_folders or len(numbers) < width):
         readings["in alphabetical order"] = {text: at for at, text in enumerate(sorted(labels))}
@@ -211,7 +220,8 @@ def _borne_out(
         if (shares[at] >= np.delete(shares, at, axis=0).max(axis=0) + 0.3).all():
             return how
     evidence = "; ".join(
-        f"{how}, " + " and ".join(f"{m.name} gets {x:.0%}" for m, x in zip(models, row, strict=True))
+        f"{how}, "
+        + " and ".join(f"{m.name} gets {x:.0%}" for m, x in zip(models, row, strict=True))
         for how, row in zip(tables, shares, strict=True)
     )
     raise InputError(

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, log
-from ..criteria import Coverage, Criterion, NeuronCoverage, Profile
+from ..criteria import Criterion, NeuronCoverage, Profile
 from ..judging.tracker import start_criterion
 from ..models.base import Model
-from .models import resolve_models
 from ..models.loading import load
 from ..readers.seeds import Seeds
 from ..resolve.seeds import load_seeds
 from ..search.problem import choose_batch_size
+from .models import resolve_models
 
 
 def _open(model: Any, inputs: Any, preprocess: Any) -> tuple[Model, Seeds]:

@@ -48,7 +48,9 @@ def resolve_models(
     outputs = [_sample_outputs(*pair, sample, known) for pair in zip(models, runners, strict=True)]
     meanings, heads = [], []
     for paired in zip(*pair_outputs(outputs, notes), strict=True):
-        guesses = [_meaning(*pair, strict and not copies) for pair in zip(models, paired, strict=True)]
+        guesses = [
+            _meaning(*pair, strict and not copies) for pair in zip(models, paired, strict=True)
+        ]
         kind = named_kinds(known).get(paired[0].name) if named_kinds(known) else known
         if copies:  # Values can be compared, whatever they mean.
             is_open = guesses[0].doubt or hidden_by_logits(paired, guesses)
@@ -78,7 +80,12 @@ def rebuild_models(
     pairs = [*zip(models, specs, strict=True)]
     if all(spec.feeds for spec in specs):
         return [
-            BuiltModel(model, msgspec.structs.replace(spec, hash=model.adapter.fingerprint()), space, sample)
+            BuiltModel(
+                model,
+                msgspec.structs.replace(spec, hash=model.adapter.fingerprint()),
+                space,
+                sample,
+            )
             for model, spec in pairs
         ]
     pinned = []
@@ -127,7 +134,11 @@ def _spec(
     declared = model.input_shape and any(model.input_shape)
     sources: dict[str, Source] = {
         "output": output_source,
-        "preprocess": "given" if model.preprocess else "declared" if adapter.preprocessing else "default",
+        "preprocess": "given"
+        if model.preprocess
+        else "declared"
+        if adapter.preprocessing
+        else "default",
         "layout": "declared" if declared else "given" if model.layout else "tested",
         "dtype": "declared" if adapter.inputs else "tested",
     }

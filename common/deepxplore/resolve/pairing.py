@@ -112,7 +112,10 @@ def _value_or_logit(outputs: Outputs, meanings: Sequence[Meaning]) -> str | None
 def hidden_by_logits(outputs: Outputs, meanings: Sequence[Meaning]) -> str:
     """Why a guess at logits is unsafe: it would hide how the models differ on the sample."""
     rows = [flat(output.values) for output in outputs]
-    if any(meaning[:2] != ("logits", "tested") for meaning in meanings) or len({r.shape for r in rows}) > 1:
+    if (
+        any(meaning[:2] != ("logits", "tested") for meaning in meanings)
+        or len({r.shape for r in rows}) > 1
+    ):
         return ""
     values = np.stack(rows)
     change, tops = values - values[0], values.argmax(axis=2)

@@ -19,8 +19,8 @@ from ..models.base import Model
 from ..oracles import ORACLES, Oracle
 from ..readers.seeds import Seeds
 from ..spaces import Space
-from ..toolkit.dataset import Dataset
 from ..spec import Request, flag
+from ..toolkit.dataset import Dataset
 
 _LEAST_REAL_ROWS = 100
 
@@ -46,11 +46,17 @@ def _from_dataset(kind: Any, dataset: Dataset | None) -> dict[str, Any]:
 
 def choose_method(request: Request, dataset: Dataset | None) -> Method:
     if isinstance(request.method, Method | Mapping):
-        return request.method if isinstance(request.method, Method) else rebuild(request.method, METHODS)
+        return (
+            request.method
+            if isinstance(request.method, Method)
+            else rebuild(request.method, METHODS)
+        )
     kind = look_up(request.method, METHODS, "method")
     # A criterion may take what the method does not, such as k.
     exclusive = offered(METHODS) - offered(CRITERIA)
-    given = settings_for(kind, f"{kind.name} method", request.settings, exclusive - {*request.optional})
+    given = settings_for(
+        kind, f"{kind.name} method", request.settings, exclusive - {*request.optional}
+    )
     if unused := [name for name in request.optional if name in exclusive and name not in given]:
         labels = ", ".join(unused).replace("lambda", "λ")
         log.info("The %s method has no use for %s.", kind.name, labels)
@@ -97,7 +103,11 @@ def _takes_later(kind: Any) -> set[str]:
 
 
 def bound_constraint(
-    request: Request, method: Method, given: Constraint | None, space: Space, models: Sequence[Model] = ()
+    request: Request,
+    method: Method,
+    given: Constraint | None,
+    space: Space,
+    models: Sequence[Model] = (),
 ) -> tuple[Constraint, list[str]]:
     """The constraint for these seeds, and notes. Examined models tell which inputs are integers."""
     feeds = (feed for m in models if not m.loaded.adapter.takes_tables for feed in m.spec.feeds)

@@ -62,7 +62,9 @@ def _preprocess(spec: ModelSpec) -> Any:
     return spec.preprocess if spec.preprocess in PREPROCESSING else None
 
 
-def load_others(run: Run, sources: Sequence[Any], preprocess: Any, allow_code: bool) -> list[Loaded]:
+def load_others(
+    run: Run, sources: Sequence[Any], preprocess: Any, allow_code: bool
+) -> list[Loaded]:
     """Models in place of a run's. Those that have no preprocessing get the run's."""
     models = load_models(sources, preprocess, allow_code=allow_code)
     recorded = [_preprocess(spec) for spec in run.record.models]

@@ -42,7 +42,8 @@ from .labels import Written, resolve_labels
 from .models import rebuild_models, resolve_models
 from .oracles import complete_oracle, implied_task, recorded_oracle
 from .running import Running
-from .seeds import Reading, check_source, resolve_seeds
+from .reading import Reading
+from .seeds import check_source, resolve_seeds
 from .tables import in_declared_order
 
 _MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
@@ -89,7 +90,9 @@ def resolve(
 
     constraint, remarks = parts.bound_constraint(request, method, constraint, seeds.space, models)
     constraint = parts.for_real_tables(request, constraint, seeds, models)
-    constraint = method.fitted_constraint(question.adjust_constraint(constraint, seeds).learn(seeds))
+    constraint = method.fitted_constraint(
+        question.adjust_constraint(constraint, seeds).learn(seeds)
+    )
     notes += remarks + constraint.remarks
     if is_open and (written or constraint.transforms()):
         question = QUESTIONS["robustness"]()
@@ -111,14 +114,18 @@ def resolve(
             notes.append(f"Only what comes before layer {path} is tested: {why}.")
     choices = (request.shrink, dataset and dataset.defaults.shrink, method.shrinks)
     shrink = next(bool(choice) for choice in choices if choice is not None)
-    problem = Problem(models, claim, oracle, constraint, method, criteria, shrink, request.batch_size)
+    problem = Problem(
+        models, claim, oracle, constraint, method, criteria, shrink, request.batch_size
+    )
 
     sources = _sources(asked, dataset)
     names, labels, classes = _class_names(request, models), None, dict[str, int]()
     if written:
         known = names if request.class_names is None else request.class_names
         before = stored.label_classes if stored else {}
-        labels, classes, sources["labels"] = resolve_labels(written, seeds, models, oracle, known, before, notes)
+        labels, classes, sources["labels"] = resolve_labels(
+            written, seeds, models, oracle, known, before, notes
+        )
         seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
     if not names and len(seeds.class_names) in _class_counts(models[0]):
         names = sorted(seeds.class_names, key=lambda name: classes.get(name, 0))
@@ -182,18 +189,25 @@ def _open_seeds(
     constraint: Constraint | None,
     earlier: Run | None,
 ) -> tuple[Seeds, SeedsSpec]:
-    options = {name: getattr(request, name) for name in setting_names(Reading) & vars(request).keys()}
+    options = {
+        name: getattr(request, name) for name in setting_names(Reading) & vars(request).keys()
+    }
     options["label_column"] = request.labels if isinstance(request.labels, str) else None
     options["layout"] = models[0].layout
-    seeds, spec = resolve_seeds(source, models, Reading(**options), earlier and earlier.record.reading)
+    seeds, spec = resolve_seeds(
+        source, models, Reading(**options), earlier and earlier.record.reading
+    )
     if seeds.stand_in:
         log.warning(seeds.stand_in)
-    if request.layout and not any(len(part.shape) == 3 for part in seeds.space.parts.values() or [seeds.space]):
+    if request.layout and not any(
+        len(part.shape) == 3 for part in seeds.space.parts.values() or [seeds.space]
+    ):
         raise InputError(f"--layout is for images, not {seeds.source}. Leave it out.")
-    if earlier and not earlier.record.reading and layout.has_begun(earlier.folder):
-        # It stored no reading, but its space has the ranges that were guessed.
-        if (earlier.space.kind, earlier.space.shape) == ("array", seeds.space.shape):
-            seeds = replace(seeds, space=earlier.space)
+    # An older run stored no reading, but its space has the ranges that were guessed.
+    unread = earlier and not earlier.record.reading and layout.has_begun(earlier.folder)
+    space = earlier.space if earlier and unread else None
+    if space and (space.kind, space.shape) == ("array", seeds.space.shape):
+        seeds = replace(seeds, space=space)
     return seeds if request.dataset else in_declared_order(seeds, constraint, models), spec
 
 
@@ -205,7 +219,10 @@ def _class_names(request: Request, models: Sequence[Model]) -> list[str]:
     """Those that are given, or that a model declares."""
     if (names := request.class_names) is None:
         return [*next((m.loaded.class_names for m in models if m.loaded.class_names), ())]
-    source, counts = names if isinstance(names, str | Path) else "class_names", _class_counts(models[0])
+    source, counts = (
+        names if isinstance(names, str | Path) else "class_names",
+        _class_counts(models[0]),
+    )
     names = read_class_names(Path(names).expanduser()) if isinstance(names, str | Path) else names
     if len(names) not in counts:
         raise InputError(
@@ -220,7 +237,9 @@ def _schedule(request: Request, problem: Problem, seeds: Seeds, notes: list[str]
     count = request.max_seeds or problem.method.default_seeds or len(seeds)
     if not request.max_seeds and problem.constraint.batch_size and count > _MOST_ROWS_SEARCHED:
         count = _ROWS_SEARCHED
-        notes.append(f"All rows are counted, and {count:,} are searched from. --max-seeds sets that.")
+        notes.append(
+            f"All rows are counted, and {count:,} are searched from. --max-seeds sets that."
+        )
     if not request.revisit:
         count = min(count, len(seeds))
     elif count > len(seeds):

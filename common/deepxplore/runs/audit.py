@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, differs
+from ..core.tolerances import FLOAT_ERROR, largest_finite
 from ..judging.batch import Batch
 from ..judging.claims import Claim
 from ..judging.gate import ANSWER_FIELDS, MOST_LISTED_VALUES, Gate, plain
-from ..readers.seeds import digest
-from ..core.tolerances import FLOAT_ERROR, largest_finite
 from .identity import same_values, seed_hash
 from .run import Finding, Run
 

@@ -11,13 +11,8 @@ import msgspec
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
 from ..core.version import VERSION
-from ..criteria import CRITERIA
 from ..judging.grid import describe_grid
-from ..methods import METHODS
-from ..models.base import Model
-from ..oracles import ORACLES
 from ..search.problem import Problem
-from ..search.schedule import Schedule
 from ..spaces.base import WASHING_RULE
 from ..spec import Setup
 from ..spec.request import plain_data

@@ -58,13 +58,18 @@ def _question(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _part(record: dict[str, Any]) -> dict[str, Any]:
     if record["name"] == "custom":  # Its collections were hashed in another way.
-        return {key: item for key, item in record.items() if not re.fullmatch("[0-9a-f]{16}", str(item))}
+        return {
+            key: item for key, item in record.items() if not re.fullmatch("[0-9a-f]{16}", str(item))
+        }
     if record["name"] == "records" and record.get("protected"):
         return record | {"name": "twins"}
     if record["name"] == "records":
         return {key: item for key, item in record.items() if key not in ("protected", "follow")}
     held = {
-        key: {name: _part(part) if isinstance(part, dict) and "name" in part else part for name, part in item.items()}
+        key: {
+            name: _part(part) if isinstance(part, dict) and "name" in part else part
+            for name, part in item.items()
+        }
         for key, item in record.items()
         if key in ("parts", "oracles") and isinstance(item, dict)
     }

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -13,13 +12,13 @@ from ..core.arrays import Array
 from ..core.errors import InputError, log, reading
 from ..core.text import plural, some_of
 from ..core.tolerances import CLEAR_DIFFERENCE, HALF_PRECISION_ERROR
-from ..spec.request import plain_data
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..judging.tracker import Tracker
 from ..methods.base import Past
 from ..readers.seeds import UnreadableSeedError
 from ..search.problem import Problem
 from ..search.schedule import Schedule
+from ..spec.request import plain_data
 from . import layout
 from .answers import StoredAnswers
 from .identity import same_model, same_part, same_values

@@ -15,7 +15,7 @@ from ..core import reasons
 from ..core.arrays import Array
 from ..core.errors import InputError, reading
 from ..core.parts import rebuild
-from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE
+from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND
 from ..judging.gate import ANSWER_FIELDS, plain
 from ..methods import METHODS, Method
 from ..oracles import ORACLES, Oracle

@@ -20,7 +20,6 @@ from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
 from ..core.files import write_atomically
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE, Outcome
-from ..judging.gate import plain
 from ..search.schedule import Schedule
 from ..spaces import Space
 from . import answers, layout

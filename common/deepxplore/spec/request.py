@@ -11,12 +11,12 @@ from ..constraints import CONSTRAINTS
 from ..constraints.windows import as_pair
 from ..core.errors import InputError, check_number
 from ..core.parts import Registry, describe, is_custom
-from ..core.resizing import Resizing
 from ..core.text import names_in
 from ..methods import METHODS
 from ..oracles import ORACLES, PerOutput
 
 _OF_A_DATASET = ("data", "weights", "model_set")
+_ON_FILES = ("pictures", "header_rows", "dates")
 _ON_COLUMNS = ("ignore_columns", "keep_columns", "columns")
 _ON_MODELS = ("models", "seeds", "preprocess", "output", "layout", "input_size", "resize")
 
@@ -63,6 +63,9 @@ class Request:
     labels: Any = None
     keep_columns: Collection[str] = ()
     columns: Sequence[str] = ()
+    pictures: bool | None = None
+    header_rows: int | None = None
+    dates: str | None = None
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
@@ -80,9 +83,11 @@ class Request:
         for name in ("fixed", *_ON_COLUMNS):
             object.__setattr__(self, name, names_in(getattr(self, name)))
         if not self.dataset and (self.seeds is None or self.models == ()):
-            raise InputError("Give model files and --seeds, or --dataset. See `deepxplore run --help`.")
-        for name in (*_ON_MODELS, *_ON_COLUMNS) if self.dataset else ():
-            if getattr(self, name):
+            raise InputError(
+                "Give model files and --seeds, or --dataset. See `deepxplore run --help`."
+            )
+        for name in (*_ON_MODELS, *_ON_FILES, *_ON_COLUMNS) if self.dataset else ():
+            if getattr(self, name) not in (None, (), []):
                 given = "model files" if name == "models" else flag(name)
                 raise InputError(f"--dataset brings its own models and seeds. Leave out {given}.")
         for name in () if self.dataset else _OF_A_DATASET:

@@ -119,7 +119,9 @@ class Dataset(ABC):
         """A sentence if the download into this folder did not finish."""
         if not (data.is_dir() and (data / INCOMPLETE).exists()):
             return ""
-        return f"{data} holds only a part of the data. `deepxplore fetch {self.name}` gets the rest."
+        return (
+            f"{data} holds only a part of the data. `deepxplore fetch {self.name}` gets the rest."
+        )
 
     def fetch_authors_weights(self) -> Path:
         if not self.authors_weights:

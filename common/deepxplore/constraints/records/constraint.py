@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...core.arrays import Array, Generator, any_in_row, differs
-from ...core.errors import InputError, check_number
-from ...core.text import names_in, some_of
-from ...readers.choosing import match
+from ...core.errors import check_number
+from ...core.text import some_of
 from ...readers.seeds import Seeds
 from ...spaces import Space
 from ..base import Passes

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array, any_in_row, differs, largest
 from ...core.errors import InputError
-from ...spaces import Space
 from ...core.text import names_in, some_of
 from ...readers.choosing import match
 from ...readers.seeds import Seeds
+from ...spaces import Space
 from .constraint import Records
 from .relations import Relations
 

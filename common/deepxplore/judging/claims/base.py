@@ -25,7 +25,9 @@ class Claim(ABC):
     counts_real_rows: ClassVar[bool] = False
     """Whether a real row can show it, so that a table's are worth counting."""
 
-    def __init__(self, models: Sequence[Model], oracle: Oracle, constraint: Constraint | None = None) -> None:
+    def __init__(
+        self, models: Sequence[Model], oracle: Oracle, constraint: Constraint | None = None
+    ) -> None:
         self.models, self.oracle = models, oracle
 
     @classmethod

@@ -36,7 +36,9 @@ class CheckQuestion(Question):
                 f"The least agreement must be a fraction, such as 0.99, not {self.min_agreement!r}."
             )
         if len(request.models) != 2:
-            raise InputError(f"A check takes a source and its copy, not {len(request.models)} models.")
+            raise InputError(
+                f"A check takes a source and its copy, not {len(request.models)} models."
+            )
         return replace(request, method=Stress.name, criterion=None)
 
     def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
@@ -48,7 +50,9 @@ class CheckQuestion(Question):
             height, width, _ = image_shape(copy.input_shape)
             size = (height, width) if height and width else request.input_size or published.size
             resize = published.resize if size == published.size else None
-            source = replace(source, preprocess=replace(published, exact=None, size=size, resize=resize))
+            source = replace(
+                source, preprocess=replace(published, exact=None, size=size, resize=resize)
+            )
         shared = source.preprocess or ("none" if source.adapter.rescales else None)
         return [source, replace(copy, preprocess=shared)]
 

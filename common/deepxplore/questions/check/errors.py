@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array, Generator, flat
-from ...models.adapters.inspection import INPUT, Grid, Inspector
 from ...judging.batch import Rows
+from ...models.adapters.inspection import INPUT, Grid, Inspector
 from .matching import Match
 
 # The relative error that sums of many values gather in each precision, whatever the weights.

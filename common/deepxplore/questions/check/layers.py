@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...judging.batch import join
 from ...models.adapters.inspection import INPUT, Inspector
 from ...models.base import Model
-from ...judging.batch import join
 from .errors import LayerErrors, Meter
 from .matching import Match, mutual_matches, output_matches
 
@@ -80,7 +80,9 @@ class Dissection:
         self._models, (self._source, self._copy) = models, inspectors
         self._same_kind = same_kind
         self._meter = Meter(self._source, self._copy, np.random.default_rng(0))
-        values = sum(own.size for own in self._copy.run(models[1].inspection.arrange(seeds[:1])).values())
+        values = sum(
+            own.size for own in self._copy.run(models[1].inspection.arrange(seeds[:1])).values()
+        )
         self.rows_at_once = int(np.clip(_VALUES_AT_ONCE / max(values, 1), 1, 8))
         self._twins = 4 if self.rows_at_once == 8 else 1
         if self._copy.precision != "float32":

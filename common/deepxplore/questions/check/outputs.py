@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Array, any_in_row, flat, linked
-from ...models.base import Model
-from ...oracles import Oracle
 from ...judging.batch import Rows, join
 from ...judging.claims.difference import difference
+from ...models.base import Model
+from ...oracles import Oracle
 
 _IN_A_BATCH = 8
 

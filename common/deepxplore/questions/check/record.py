@@ -9,10 +9,10 @@ from msgspec import Struct
 from ...core.arrays import Array
 from ...core.errors import reading
 from ...core.files import write_atomically
+from ...runs import layout
+from ...spaces import Space
 from .layers import Layer
 from .verdict import Word
-from ...spaces import Space
-from ...runs import layout
 
 
 class Shown(Struct, frozen=True):

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core.text import plural
 from ...judging.claims.difference import FLOAT_ERROR
-from .layers import Fault
 from ...judging.truth import interval
+from .layers import Fault
 from .outputs import Compared
 
 Word = Literal["same", "rounding", "broken", "unproven"]

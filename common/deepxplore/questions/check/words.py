@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.text import plural
-from .layers import MOST_EXCESS
 from ...report.answer import Answer, Bar
 from ...report.gallery import data_url
 from ...report.pictures import as_picture
 from ...runs.run import Run
+from .layers import MOST_EXCESS
 from .record import CheckRecord
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 460, 220, 58, 12, 30
@@ -81,7 +81,10 @@ def check_answer(run: Run, check: CheckRecord, search: Answer) -> Answer:
         headline(check),
         [*filter(None, lines)],
         "The two models' answers on the seeds",
-        [Bar.of("equal", equal, check.seeds), Bar.of("different", check.seeds - equal, check.seeds)],
+        [
+            Bar.of("equal", equal, check.seeds),
+            Bar.of("different", check.seeds - equal, check.seeds),
+        ],
         figure=("check/layers.html", context) if layers else None,
         sections=[("check/section.html", context)],
         text=check_lines(check),

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...judging.batch import Outcome
 from ...models.base import Model
 from ...readers.seeds import Seeds
 from ...spaces import Space
-from ...judging.batch import Outcome
 
 FEWEST_SEEDS, _USUAL_SEEDS, _MOST_SEEDS = 20, 50, 256
 _SHARE_INSIDE = 0.96
@@ -55,7 +55,9 @@ class Outliers:
         count = min(len(seeds), max(_USUAL_SEEDS, min(searched, _MOST_SEEDS)))
         if count < FEWEST_SEEDS:
             return None
-        model = min(models, key=lambda own: sum(own.neurons.layers("position").values()) or math.inf)
+        model = min(
+            models, key=lambda own: sum(own.neurons.layers("position").values()) or math.inf
+        )
         if not (model.neurons.layers() or seeds.space.is_picture):  # A few scores say too little.
             return None
         chosen = seeds.select(np.linspace(0, len(seeds) - 1, count).round().astype(int))
@@ -64,7 +66,9 @@ class Outliers:
 
     def _features(self, inputs: Array) -> list[Array]:
         scores, neurons = self._model.neurons.measure(inputs)
-        layers = np.split(neurons, np.cumsum([*self._model.neurons.layers().values()], dtype=int)[:-1], 1)
+        layers = np.split(
+            neurons, np.cumsum([*self._model.neurons.layers().values()], dtype=int)[:-1], 1
+        )
         chosen = np.unique(np.linspace(0, len(layers) - 1, _LAYERS).round().astype(int))
         groups = [layers[at] for at in chosen] if neurons.size else [scores]
         if self._space.is_picture:

@@ -48,7 +48,11 @@ class FairnessQuestion(RobustnessQuestion):
         if not isinstance(constraint, Features):
             raise InputError(f"Fairness is tested on a table, which {seeds.source} is not.")
         settings = {name: getattr(constraint, name) for name in setting_names(constraint)}
-        settings |= {"rules": constraint.declared, "protected": self.protected, "follow": self.follow}
+        settings |= {
+            "rules": constraint.declared,
+            "protected": self.protected,
+            "follow": self.follow,
+        }
         return TwinRecords(**settings)
 
     def claim(self, method: Method | type[Method], models: int, oracle: Oracle) -> type[Claim]:

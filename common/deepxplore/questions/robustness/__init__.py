@@ -28,7 +28,9 @@ class RobustnessQuestion(Differ):
         known, answers = ~np.isnan(labels), census.answers[: len(setup.problem.models)]
         right = setup.problem.oracle.is_right(answers[:, known], labels[known])
         return evidence | {
-            "real_rows": msgspec.structs.replace(evidence["real_rows"], outcomes=census.outcomes(labels)),
+            "real_rows": msgspec.structs.replace(
+                evidence["real_rows"], outcomes=census.outcomes(labels)
+            ),
             "robustness": weigh(right.T[..., None], (), None, labelled=True),
         }
 

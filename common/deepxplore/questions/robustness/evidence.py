@@ -104,7 +104,9 @@ def read_robustness(run: Run) -> Robustness | None:
             good, classes = np.array(kept, bool), np.zeros(0)
             if oracle.task == "classes":
                 classes = np.array([line["seed_outputs"][-1] for line in used], float)
-        return weigh(good, grid, classes if oracle.task == "classes" else None, labelled=bool(labelled))
+        return weigh(
+            good, grid, classes if oracle.task == "classes" else None, labelled=bool(labelled)
+        )
 
 
 def no_regression(run: Run) -> bool:

@@ -1,18 +1,17 @@
 """The answer of a run with labels or conditions, in words and as charts."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 from ...core.text import plural, some_of
 from ...judging.batch import ALREADY_DISAGREED, FOUND
+from ...judging.truth import outcomes_text
 from ...report.answer import MOST_BARS, Bar
 from ...report.conditions import amount_text
 from ...report.console import table
+from ...runs.run import Run
 from ..differ.census import real_rows
 from .evidence import UNTOUCHED, Comparison, Curve, Robustness
-from ...judging.truth import outcomes_text
-from ...runs.run import Run
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _FLOOR = 200, 128, 36, 8, 108
 _LISTED = 3
