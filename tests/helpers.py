@@ -65,7 +65,23 @@ def write_judges():
     return ["a.onnx", "b.onnx", "--preprocess", "none", "--output", "logits"]
 
 
+def shipped(model, inputs):
+    """The pickled recipe that a worker gets, which takes a device and builds the model."""
+    import cloudpickle
+
+    from deepxplore.models.built import recipe
+    from deepxplore.resolve.standalone import _space_of
+
+    model.scores(inputs)
+    return cloudpickle.dumps(recipe(model, _space_of(inputs), inputs))
+
+
 def listed_seeds(run):
     from samples import kills  # Child processes import this module without scripts/ on their path.
 
     return kills.listed_seeds(run)
+
+
+def notes_on(model):
+    """What running the model has shown its adapter, which a run lists in its notes."""
+    return [note for _, runner in model.loaded.runners for note in runner.adapter.notes]

@@ -40,11 +40,11 @@ def network():
 def observe():
     images = np.random.default_rng(0).normal(0, 50, (3, 4, 4, 1)).astype("float32")
     model = dx.load_model(own := network())
-    scores, neurons = model.measure(images)
+    scores, neurons = model.neurons.measure(images)
     ones = np.ones((3, 1))
     objective = dx.Objective(np.ones(scores.shape), "identity", ones, ones, 1e9 * ones)
-    numbers = [scores, neurons, model.gradient(images, objective).gradient]
-    facts = [model.output, list(model.layers().items()), model.skipped_layers, model.fingerprint()]
+    numbers = [scores, neurons, model.gradients.of(images, objective).gradient]
+    facts = [model.spec.output, list(model.neurons.layers().items()), model.neurons.skipped(), model.fingerprint()]
     own.set_weights([weight / 2 for weight in own.get_weights()])
     numbers.append(model.scores(images))
     return json.loads(json.dumps({"facts": facts, "numbers": [own.tolist() for own in numbers]}))

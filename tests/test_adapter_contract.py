@@ -151,7 +151,7 @@ TABLE_CASES = {"XGBoost": with_xgboost, "LightGBM": with_lightgbm, "Estimator": 
 def test_models_of_tables(name):
     source, native = TABLE_CASES[name]()
     model = dx.load_model(source)
-    assert type(model.adapter).__name__ == name
+    assert type(model.loaded.adapter).__name__ == name
     for own in (model, model.recipe()()):  # A near tie is widened a little, to decide it.
         np.testing.assert_allclose(softmax(own.scores(ROWS), axis=1), native(ROWS), atol=5e-4)
     assert model.fingerprint() == dx.load_model(source).fingerprint()
@@ -166,21 +166,21 @@ def test_scores_gradients_hashes_and_recipes(kind):
     source, native = CASES[kind.__name__]()
     options = {"output": "logits", "preprocess": None if kind.__name__ == "Hub" else "unit"}
     model, images = dx.load_model(source, **options), IMAGES.astype(np.float32)
-    assert type(model.adapter) is kind
+    assert type(model.loaded.adapter) is kind
     fingerprint = model.fingerprint()
     expected = np.concatenate([np.asarray(native(pixels)) for pixels in IMAGES])
     close = {"atol": 1e-4 * np.abs(expected).max(), "rtol": 0}
     for order in ([0, 1, 2, 3, 4], [3], [4, 4, 0]):
         np.testing.assert_allclose(model.scores(images[order]), expected[order], **close)
     np.testing.assert_allclose(model.scores(images, alone=True), expected, **close)
-    np.testing.assert_allclose(model.measure(images)[0], expected, **close)
+    np.testing.assert_allclose(model.neurons.measure(images)[0], expected, **close)
     np.testing.assert_allclose(model.recipe()().scores(images), expected, **close)
     assert (images == IMAGES).all()
     assert model.fingerprint() == fingerprint == dx.load_model(source, **options).fingerprint()
 
-    assert model.differentiable == (kind.__name__ not in ("TFLite", "Onnx", "Function"))
-    if model.differentiable:
-        slope = model.gradient(images, dx.Objective(np.tile([1, -1, 0, 0], (5, 1))))
+    assert bool(model.gradients) == (kind.__name__ not in ("TFLite", "Onnx", "Function"))
+    if bool(model.gradients):
+        slope = model.gradients.of(images, dx.Objective(np.tile([1, -1, 0, 0], (5, 1))))
         np.testing.assert_allclose(slope.scores, expected, **close)
         step = np.sign(slope.gradient) * ((images > 2) & (images < 253)) * 2
         up, down = (

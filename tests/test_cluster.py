@@ -212,10 +212,10 @@ def test_each_worker_needs_its_gpu():
 
 
 def test_workers_stop_aiming_at_what_others_covered(lenets, digits):
-    lenets[0].prepare(digits.sample())
+    lenets[0].scores(digits.sample())
     first, second = (Tracker(lenets[:1], [dx.NeuronCoverage(0.5)]) for _ in range(2))
-    first.add_findings(first.measure(lenets[:1], digits.load([0]))[1])
-    second.add_findings(second.measure(lenets[:1], digits.load([90]))[1])
+    first.add_findings(first.neurons.measure(lenets[:1], digits.load([0]))[1])
+    second.add_findings(second.neurons.measure(lenets[:1], digits.load([90]))[1])
     own, other = (tracker.findings[0].covered.copy() for tracker in (second, first))
     second.follow(first.guidance())
     assert (other & ~own).any() and (second.findings[0].covered == own | other).all()
@@ -250,8 +250,8 @@ def test_a_model_travels_without_its_files(kind):
     shutil.rmtree("files")
     copy = pickle.loads(sent)()
     np.testing.assert_allclose(copy.scores(ramps()), expected, atol=1e-6)
-    assert (copy.name, copy.fingerprint(), copy.layers()) == (
+    assert (copy.name, copy.fingerprint(), copy.neurons.layers()) == (
         "own",
         model.fingerprint(),
-        model.layers(),
+        model.neurons.layers(),
     )

@@ -68,14 +68,14 @@ def test_the_solvers_distances_are_those_of_exhaustive_search(seed):
 
     module = small(seed)
     model = dx.load_model(module, preprocess="unit", output="logits", layout="last")
-    model.prepare(BOX[:8].astype(np.float32))
+    model.scores(BOX[:8].astype(np.float32))
     values, [start], solved = sums(module, BOX), sums(module, SEED), 0
     for neuron in np.flatnonzero(start <= 0):
         earlier = neuron // 8 * 8
         held = ((values[:, :earlier] > 0) == (start[:earlier] > 0)).all(axis=1)
         fires, origin = values[:, neuron] > 1e-5, SEED.ravel().astype(float)
         box = (origin - 6, origin + 6, np.ones(4), np.ones(4))
-        found = nearest(model.piecewise().cone(np.array([neuron])), origin, box, 1, 1e-5)
+        found = nearest(model.neurons.piecewise().cone(np.array([neuron])), origin, box, 1, 1e-5)
         if found is None:
             assert not (held & (values[:, neuron] > 1e-3)).any()
             continue
@@ -153,7 +153,7 @@ def exported():
 def test_no_input_leaves_the_bounds_on_any_kind_of_layer(build, sizes):
     model = dx.load_model(build(), preprocess="torch")
     prepare_models([model], dx.Space.image(9, 9, 3), IMAGES.astype(np.float32), "logits")
-    view = model.piecewise()
+    view = model.neurons.piecewise()
     assert [*view.sizes.values()] == sizes and not view.skipped
 
     @settings(max_examples=12)
@@ -163,7 +163,7 @@ def test_no_input_leaves_the_bounds_on_any_kind_of_layer(build, sizes):
         shares = np.random.default_rng(seed).choice([0, 0.5, 1], (24, 9, 9, 3))
         inputs = (low + shares * (high - low)).astype(np.float32)
         values, (least, most) = (
-            model.measure(inputs, "preactivation")[1],
+            model.neurons.measure(inputs, "preactivation")[1],
             neuron_bounds(view, low, high),
         )
         np.testing.assert_allclose(view.values(inputs), values, atol=1e-4)

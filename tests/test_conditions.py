@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from deepxplore.judging.outliers import Outliers
+from deepxplore.questions.differ.outliers import Outliers
 from PIL import Image, ImageEnhance
 from scipy import ndimage
 from skimage import data

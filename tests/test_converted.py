@@ -35,7 +35,7 @@ def test_tflite_copies_answer_like_their_source(lenets, images, kind, batch, err
     np.testing.assert_allclose(
         softmax(copy.scores(images)), softmax(lenets[0].scores(images)), atol=error
     )
-    assert copy.output == "softmax"
+    assert copy.spec.output == "softmax"
 
 
 @pytest.mark.parametrize("batch", ["batch", 1, 7])

@@ -55,8 +55,8 @@ def test_by_hand(criterion, rows, by_layer, total):
 @pytest.mark.parametrize(("k", "margin", "top"), [(10, 0, 1), (1000, 0.5, 3)])
 def test_against_dnn_tip_on_a_lenets_activations(lenets, digits, k, margin, top):
     model, profile = lenets[2], dx.profile(lenets[2], digits.select(range(0, 100, 2)))
-    values = model.measure(digits.load(range(1, 100, 2)))[1]
-    layers = np.split(values, np.cumsum(list(model.layers().values()))[:-1], axis=1)
+    values = model.neurons.measure(digits.load(range(1, 100, 2)))[1]
+    layers = np.split(values, np.cumsum(list(model.neurons.layers().values()))[:-1], axis=1)
     ours = [dx.KMNC(profile, k), dx.NBC(profile, margin), dx.SNAC(profile, margin), dx.TKNC(top)]
     peers = peer_criteria(
         profile.low.astype("float32"),
@@ -68,7 +68,7 @@ def test_against_dnn_tip_on_a_lenets_activations(lenets, digits, k, margin, top)
     )
     for mine, peer in zip(ours, peers, strict=True):
         result, expected = (
-            measured(mine, values, layers=model.layers()),
+            measured(mine, values, layers=model.neurons.layers()),
             peer(layers)[1].any(axis=0),
         )
         # Moving the bounds shifts a section's edge by one float, so sections are compared by count.

@@ -32,9 +32,9 @@ def test_findings_of_a_compiled_search_replay_without_xla(digits, method, caplog
     options = {"constraint": "occlusion", "method": method, "max_seeds": 16, "report": False}
     with caplog.at_level(logging.INFO, "deepxplore"):
         run = dx.explore(models, digits, device=COMPILING, **options)
-    assert "compile" not in caplog.text and all(model.device == COMPILING for model in models)
+    assert "compile" not in caplog.text and all(model.loaded.adapter.engine.device == COMPILING for model in models)
     assert run.counts["found"] >= 4 and dx.replay(run, models, device="cpu").ok
-    assert not models[0].device.compiles
+    assert not models[0].loaded.adapter.engine.device.compiles
 
 
 def test_what_xla_cannot_compile_runs_without_it():
@@ -66,9 +66,9 @@ def test_batches_follow_the_devices_memory():
     device, space, sizes = accelerator("CPU:0"), dx.Space.image(64, 64, 1), []
     assert device.compiles and device.activation_bytes == 2**28 / 5  # TensorFlow's figure for it.
     for memory in (2**26, 2**30):
-        model.place(replace(device, activation_bytes=memory))
-        model.prepare(np.zeros((2, 64, 64, 1)))
-        sizes.append((model.batch_size, choose_batch_size([model], space)))
+        model.loaded.adapter.place(replace(device, activation_bytes=memory))
+        model.scores(np.zeros((2, 64, 64, 1)))
+        sizes.append((model.batching.size, choose_batch_size([model], space)))
     assert sizes == [(64, 128), (1024, 2048)]  # An input takes just over 12 × 2¹⁶ bytes.
 
 

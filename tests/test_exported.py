@@ -51,24 +51,24 @@ def ordinary(tmp_path_factory):
 def test_scores_neurons_and_gradients_are_the_modules(rows, axes):
     module = net()
     model = dx.load_model(export(module, "net.pt2", rows, axes), preprocess="unit")
-    assert model.input_shape == (3, 8, 8)
+    assert model.loaded.input_shape == (3, 8, 8)
     pixels = torch.tensor(IMAGES, requires_grad=True)
     inputs = pixels.permute(0, 3, 1, 2).contiguous() / 255
     expected = module(inputs)
     expected[:, 1].sum().backward()
-    slope = model.gradient(IMAGES, dx.Objective(np.eye(3)[[1] * 7], link="softmax"))
-    assert model.output == "softmax"
+    slope = model.gradients.of(IMAGES, dx.Objective(np.eye(3)[[1] * 7], link="softmax"))
+    assert model.spec.output == "softmax"
     np.testing.assert_allclose(torch.tensor(slope.scores).softmax(1), expected.detach(), atol=1e-6)
     np.testing.assert_allclose(slope.gradient, pixels.grad, atol=1e-9)
     np.testing.assert_allclose(model.scores(IMAGES[:1]), slope.scores[:1], atol=1e-6)
 
     paths = ["features.0", "features.1", "features.2", "again", "again#2", "head"]
-    assert list(model.layers()) == paths and list(model.convolutions()) == paths[:1]
-    neurons = model.measure(IMAGES)[1]
+    assert list(model.neurons.layers()) == paths and list(model.neurons.convolutions()) == paths[:1]
+    neurons = model.neurons.measure(IMAGES)[1]
     first = module.features[0](inputs).mean((2, 3)).detach()
     np.testing.assert_allclose(neurons[:, :4], first, atol=1e-6)
     eager = dx.load_model(module, preprocess="unit")
-    np.testing.assert_allclose(neurons, eager.measure(IMAGES)[1], atol=1e-6)
+    np.testing.assert_allclose(neurons, eager.neurons.measure(IMAGES)[1], atol=1e-6)
 
 
 def test_a_run_replays_and_ships_without_the_flag(ordinary, cli):
@@ -93,7 +93,7 @@ def test_several_inputs_and_outputs_keep_their_names_and_types():
     program = torch.export.export(Two(), *example)
     torch.export.save(program, "two.pt2")
     for source in ("two.pt2", program):
-        adapter = dx.load_model(source).adapter
+        adapter = dx.load_model(source).loaded.adapter
         assert adapter.inputs == {"Size": ((2,), np.float64), "target": ((1,), np.int64)}
         batch = {"Size": torch.arange(6.0).view(3, 2), "target": torch.tensor([[10], [20], [30]])}
         outputs = {name: own.tolist() for name, own in adapter.run(batch).outputs.items()}
@@ -110,7 +110,7 @@ def test_open_sides_keep_their_bounds_and_guards():
 
     path = export(Branches(), "open.pt2", axes={2: Dim("height", min=4, max=16), 3: Dim.AUTO})
     model = dx.load_model(path, preprocess="none", output="regression")
-    assert model.input_shape == (3, None, 8)
+    assert model.loaded.input_shape == (3, None, 8)
     np.testing.assert_allclose(model.scores(IMAGES[:, :5]), IMAGES[:, :5].mean((1, 2)), rtol=1e-5)
     with pytest.raises(dx.InputError, match="not exported for"):
         model.scores(IMAGES[:, :2])

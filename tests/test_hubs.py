@@ -100,7 +100,7 @@ def test_scores_and_gradient_go_through_the_real_preprocessing(way):
     np.testing.assert_allclose(model.scores(pixels)[0], judge(image(pixels)), atol=1e-5)
 
     def gradient(inputs):
-        return model.gradient(inputs, dx.Objective(np.eye(model.width)[[0] * len(inputs)])).gradient
+        return model.gradients.of(inputs, dx.Objective(np.eye(model.width)[[0] * len(inputs)])).gradient
 
     # Steps along the signs change from pixel to pixel, so a crop that is one off would show.
     step = 4 * np.sign(gradient(pixels))
@@ -113,22 +113,22 @@ def test_scores_and_gradient_go_through_the_real_preprocessing(way):
 def test_kinds_of_output_and_class_names():
     save_vit("tags", id2label={0: "sky", 1: "sea"}, problem_type="multi_label_classification")
     tags = dx.load_model("tags")
-    assert (tags.output, tags.class_names, tags.name) == ("multilabel", ["sky", "sea"], "tags")
+    assert (tags.spec.output, tags.class_names, tags.name) == ("multilabel", ["sky", "sea"], "tags")
     expected = own_transformers("tags")(image(PHOTO))
     np.testing.assert_allclose(tags.scores(PHOTO)[0], expected, atol=1e-5)
 
     plain = dx.load_model(save_vit("plain", hf.ViTModel))
-    assert (plain.output, plain.class_names) == ("embedding", ())
+    assert (plain.spec.output, plain.class_names) == ("embedding", ())
     expected = own_transformers("plain", hf.AutoModel, "pooler_output")(image(PHOTO))
     np.testing.assert_allclose(plain.scores(PHOTO)[0], expected, atol=1e-5)
-    assert plain.layers()
+    assert plain.neurons.layers()
 
 
 @pytest.mark.parametrize("save", [save_vit, save_timm])
 def test_a_worker_needs_neither_the_folder_nor_the_flag(save):
     save("model")
     model = dx.load_model("hf:model")
-    assert model.path == f"hf:{Path('model').resolve()}"
+    assert model.loaded.path == f"hf:{Path('model').resolve()}"
     expected, recipe = model.scores(PHOTO), pickle.dumps(model.recipe())
     shutil.rmtree("model")
     rebuilt = pickle.loads(recipe)()
@@ -185,7 +185,7 @@ def test_wrong_names_and_offline(monkeypatch):
             dx.load_model(name)
     monkeypatch.setenv("DEEPXPLORE_OFFLINE", "1")
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it went online"))
-    assert dx.load_model("timm:resnet18").preprocessing.resize == 235
+    assert dx.load_model("timm:resnet18").loaded.preprocessing.resize == 235
     with pytest.raises(dx.InputError, match="DEEPXPLORE_OFFLINE"):
         dx.load_model("hf:google/never-fetched")
 
@@ -201,7 +201,7 @@ except dx.InputError as error:
     print(error)
 del sys.modules["timm"]
 for name in ("timm:{RESNET}", "hf:model"):
-    assert dx.load_model(name).layers()
+    assert dx.load_model(name).neurons.layers()
 assert "tensorflow" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

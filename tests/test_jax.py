@@ -30,8 +30,8 @@ def judge(level):
 @pytest.mark.parametrize("wrap", [jax.jit, lambda f: f, lambda f: lambda x: jax.jit(f)(x)])
 def test_gradients_and_logits_that_never_saturate(wrap):
     model = dx.load_model(wrap(lambda rows: jax.nn.softmax(jnp.dot(rows, KERNEL))))
-    slope = model.gradient(ROWS, dx.Objective(np.eye(3)))
-    assert model.output == "softmax" and model.fingerprint()
+    slope = model.gradients.of(ROWS, dx.Objective(np.eye(3)))
+    assert model.spec.output == "softmax" and model.fingerprint()
     assert (slope.scores == ROWS @ KERNEL).all() and (slope.gradient == KERNEL.T).all()
     assert (
         cloudpickle.loads(cloudpickle.dumps(model.recipe()))().scores(ROWS) == slope.scores
@@ -47,11 +47,11 @@ def test_a_dict_is_several_outputs_and_a_pair_shows_layers():
         return heads(rows), shown
 
     model = dx.load_model(heads)
-    assert model.scores(ROWS)[2].tolist() == [0, 900, 800] and not model.layers()
-    assert model.output == "risk=sigmoid,size=regression"
+    assert model.scores(ROWS)[2].tolist() == [0, 900, 800] and not model.neurons.layers()
+    assert model.spec.output == "risk=sigmoid,size=regression"
     model = dx.load_model(paired, exclude_layers=["out"])
-    assert model.measure(ROWS)[1][1].tolist() == [-6, 1, 0, 0.5]
-    assert model.layers() == {"z": 2, "a": 2} and list(model.skipped_layers) == ["count", "out"]
+    assert model.neurons.measure(ROWS)[1][1].tolist() == [-6, 1, 0, 0.5]
+    assert model.neurons.layers() == {"z": 2, "a": 2} and list(model.neurons.skipped()) == ["count", "out"]
 
 
 @pytest.mark.parametrize(
@@ -64,8 +64,8 @@ def test_a_dict_is_several_outputs_and_a_pair_shows_layers():
 )
 def test_what_cannot_be_differentiated_is_a_black_box(function):
     model = dx.load_model(function, output="logits")
-    scores, neurons = model.measure(ROWS)
-    assert (scores == ROWS @ KERNEL).all() and (neurons == ROWS).all() and not model.differentiable
+    scores, neurons = model.neurons.measure(ROWS)
+    assert (scores == ROWS @ KERNEL).all() and (neurons == ROWS).all() and not bool(model.gradients)
 
 
 def test_tracing_does_not_hide_randomness():
@@ -85,7 +85,7 @@ def test_few_traces_at_full_precision_and_no_switch_is_left_changed():
         return jnp.dot(rows, KERNEL)
 
     model, before = dx.load_model(spy), dict(jax.config.values)
-    model.prepare(ROWS)
+    model.scores(ROWS)
     seen.clear()
     for count in range(1, 130):
         model.scores(np.ones((count, 2), np.float32))
@@ -147,7 +147,7 @@ def test_three_frameworks_give_the_same_gradients(trios, digits):
     images = digits.load(range(100))
     objective = dx.Objective(np.random.default_rng(0).normal(size=(100, 10)))
     for models in zip(*trios, strict=True):
-        expected, *others = (model.gradient(images, objective).gradient for model in models)
+        expected, *others = (model.gradients.of(images, objective).gradient for model in models)
         errors = [np.abs(own - expected).max() / np.abs(expected).max() for own in others]
         print(models[0].name, errors)
         assert max(errors) < 1e-4

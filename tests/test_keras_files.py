@@ -258,7 +258,7 @@ def test_a_saved_model_with_several_inputs_and_outputs(rows):
     parts = {name: dx.Space("array", (n,), 0, 2e9, scale=np.ones(n)) for name, n in sizes.items()}
     model.fit_to(dx.Space("array", (4,), 0, 2e9, scale=np.ones(4), parts=parts))
     scores = model.scores(np.column_stack([*seeds.values()]))
-    assert [head.name for head in model.heads] == ["area", "late"]
+    assert [head.name for head in model.spec.heads] == ["area", "late"]
     np.testing.assert_array_equal(scores[:2], np.hstack([native["area"], native["late"]]))
     assert scores[2:].tolist() == [[50, 72, 4], [98, 128, 4]]
 
@@ -278,7 +278,7 @@ def test_a_hidden_gpu_is_not_used(monkeypatch, device):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind=None: [gpu])
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind=None: [])
     model = dx.load_model(linear(np.eye(2), [1, 1]), output="regression")
-    model.place(device)
+    model.loaded.adapter.place(device)
     np.testing.assert_allclose(model.scores(ROWS), ROWS + 1)
     with pytest.raises(dx.InputError, match="sees no GPU"):
-        model.place("gpu")
+        model.loaded.adapter.place("gpu")

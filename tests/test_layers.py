@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from deepxplore.api.plan import Plan
+from deepxplore.spec import Request
 
 import deepxplore as dx
 from helpers import brightness_judge, ramps, write_judges
@@ -58,7 +58,7 @@ def test_a_run_from_python_on_files_is_resumed_from_its_plan(cli):
 
 
 def test_a_plan_is_stored_only_if_it_is_data():
-    plan = Plan(["a.onnx"], "x.npy", constraint=dx.Features({"age": {"min": 18}}), seed=3)
+    plan = Request(["a.onnx"], "x.npy", constraint=dx.Features({"age": {"min": 18}}), seed=3)
     stored = json.loads(json.dumps(plan.to_json()))
-    assert Plan(**stored).to_json() == stored and stored["constraint"]["rules"]["age"]["min"] == 18
-    assert Plan(["a.onnx"], ramps()).to_json() is None
+    assert Request(**stored).to_json() == stored and stored["constraint"]["rules"]["age"]["min"] == 18
+    assert Request(["a.onnx"], ramps()).to_json() is None

@@ -28,12 +28,12 @@ def trained():
 
 
 def assert_right(model):
-    slope = model.gradient(ROWS, dx.Objective(np.array([[1, -1, 0]] * 2)))
+    slope = model.gradients.of(ROWS, dx.Objective(np.array([[1, -1, 0]] * 2)))
     np.testing.assert_allclose(
         slope.scores - slope.scores[:, :1], LOGITS - LOGITS[:, :1], atol=1e-5
     )
     np.testing.assert_allclose(slope.gradient, [[1, 1]] * 2, atol=1e-5)
-    assert model.output == "softmax"
+    assert model.spec.output == "softmax"
 
 
 @pytest.mark.parametrize(
@@ -122,8 +122,8 @@ def test_the_saved_loss_tells_regression_from_logits():
     network.compile("sgd", "mse")
     network.save("m.keras")
     model = dx.load_model("m.keras")
-    model.prepare(ROWS)
-    assert model.output == "regression"
+    model.scores(ROWS)
+    assert model.spec.output == "regression"
 
 
 @pytest.mark.parametrize(

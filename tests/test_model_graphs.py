@@ -18,8 +18,8 @@ def dense(name, factor):
 
 def neurons(network, inputs=ROWS):
     model = dx.load_model(network)
-    values = model.measure(inputs)[1]
-    spans = dx.NeuronCoverage().start(model.layers()).spans()
+    values = model.neurons.measure(inputs)[1]
+    spans = dx.NeuronCoverage().start(model.neurons.layers()).spans()
     return {path: values[0, span].tolist() for path, span in spans}, model
 
 
@@ -36,7 +36,7 @@ def test_a_nested_backbone_and_a_shared_layer():
         "twice": [6, 0],
         "twice#2": [18, 0],
     }
-    assert model.skipped_layers == {"drop": "it only passes on or reshapes values"}
+    assert model.neurons.skipped() == {"drop": "it only passes on or reshapes values"}
 
 
 def test_a_subclassed_model_with_a_custom_block():
@@ -58,7 +58,7 @@ def test_a_subclassed_model_with_a_custom_block():
 
     found, model = neurons(Network())
     assert found == {"block/step": [2, -4], "block": [3, -6], "head": [-3, 6]}
-    assert model.output == "softmax" and list(model.skipped_layers) == ["spare"]
+    assert model.spec.output == "softmax" and list(model.neurons.skipped()) == ["spare"]
 
 
 def test_a_sequential_model_that_was_never_called():
@@ -72,8 +72,8 @@ def test_sequence_layers_are_measured_and_differentiated():
     network = keras.Model(inputs, layers.Bidirectional(layers.LSTM(3), name="read")(values))
     batch = np.random.default_rng(0).normal(size=(2, 5, 2)).astype("float32")
     model = neurons(network, batch)[1]
-    assert model.layers() == {"each": 4, "attend": 4, "read": 6} and model.differentiable
-    gradient = model.gradient(batch, dx.Objective(np.ones((2, 6)))).gradient
+    assert model.neurons.layers() == {"each": 4, "attend": 4, "read": 6} and bool(model.gradients)
+    gradient = model.gradients.of(batch, dx.Objective(np.ones((2, 6)))).gradient
     change = np.sum(network(batch + 0.01) - network(batch - 0.01), axis=1) / 0.02
     np.testing.assert_allclose(gradient.sum(axis=(1, 2)), change, atol=2e-3)
 
@@ -103,7 +103,7 @@ def test_inference_mode_and_the_model_is_left_as_it_was():
 def test_outputs_are_inferred_and_scores_never_saturate(columns, activation, kind):
     model = dx.load_model(linear(np.full((2, columns), 100), np.arange(columns), activation))
     scores = model.scores(ROWS)
-    assert model.output == kind and scores[:, -1].tolist() == [columns - 101, columns + 699]
+    assert model.spec.output == kind and scores[:, -1].tolist() == [columns - 101, columns + 699]
 
 
 @pytest.mark.parametrize(

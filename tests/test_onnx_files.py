@@ -76,7 +76,7 @@ def test_several_inputs_and_outputs_go_by_name_at_any_batch_size(batch):
         real = Cast<to = 1>(b)  less = Sub(a, real)  times = Mul(a, real) }}""")
     a, b = X[:4, :2], np.arange(8).reshape(4, 2)
     rows = np.arange(6) % 4
-    outputs = dx.load_model(path).adapter.run({"b": b[rows], "a": a[rows]}).outputs
+    outputs = dx.load_model(path).loaded.adapter.run({"b": b[rows], "a": a[rows]}).outputs
     parts = [native(path, a[[n]], b[[n]]) for n in range(4)] if batch == 1 else [native(path, a, b)]
     for at, name in enumerate(["less", "times"]):
         assert (outputs[name] == np.concatenate([own[at] for own in parts])[rows]).all()
@@ -85,7 +85,7 @@ def test_several_inputs_and_outputs_go_by_name_at_any_batch_size(batch):
 def test_a_scalar_input_and_an_output_without_a_batch_axis():
     path = write("""(float[1, 6] x, float factor) => (float[6] y) {
         row = Squeeze(x)  y = Mul(row, factor) }""")
-    outputs = dx.load_model(path).adapter.run({"x": X[:3], "factor": X[:3, 0]}).outputs
+    outputs = dx.load_model(path).loaded.adapter.run({"x": X[:3], "factor": X[:3, 0]}).outputs
     expected = [native(path, row[None], np.array(row[0]))[0] for row in X[:3]]
     assert (outputs["y"] == expected).all()
 
@@ -106,7 +106,7 @@ def test_probabilities_come_in_the_order_of_the_classes(targets, options):
     model = dx.load_model(export(source, targets, options))
     assert np.exp(model.scores(X)) == pytest.approx(source.predict_proba(X), abs=1e-5)
     assert model.class_names == [str(label) for label in source.classes_]
-    assert model.output == "softmax" and not model.notes
+    assert model.spec.output == "softmax" and not notes_on(model)
 
 
 def test_a_map_keeps_the_order_of_its_columns_and_not_of_its_keys():
@@ -140,7 +140,7 @@ def test_the_label_of_the_file_is_its_answer(estimator, targets, options):
     scores = model.scores(rows)
     answers = np.array(model.class_names or ["-1", "1"])[scores.argmax(axis=1)]
     assert answers.tolist() == [str(label) for label in native(path, rows)[0].ravel()]
-    assert model.output in ("softmax", "logits")
+    assert model.spec.output in ("softmax", "logits")
     assert (np.diff(np.sort(scores), axis=1)[:, -1] > 0).all()
     assert model.scores(rows[7:8]) == pytest.approx(scores[7:8], abs=1e-4)
 
@@ -175,7 +175,7 @@ def test_a_label_with_a_threshold_of_its_own_decides(columns):
     model = dx.load_model(path)
     assert model.scores(rows).argmax(axis=1).tolist() == [0, 0, 1]
     assert native(path, rows)[0].ravel().tolist() == [False, False, True]
-    assert "label counts" in model.notes[0]
+    assert "label counts" in notes_on(model)[0]
 
 
 def test_a_label_whose_classes_are_unknown_is_not_dropped_silently():
@@ -183,7 +183,7 @@ def test_a_label_whose_classes_are_unknown_is_not_dropped_silently():
         top = ArgMax<axis = 1, keepdims = 0>(x)  label = Add(top, one)  scores = Identity(x) }""")
     model = dx.load_model(path, output="logits")
     assert (model.scores(X) == native(path, X)[1]).all()
-    assert "only the scores are compared" in model.notes[0]
+    assert "only the scores are compared" in notes_on(model)[0]
 
 
 def test_files_that_give_only_a_label():
@@ -204,7 +204,7 @@ def test_a_regressor_with_two_targets_is_not_taken_for_a_classifier(estimator):
     path = export(estimator, np.c_[Y, -Y].astype(float))
     model = dx.load_model(path)
     assert (model.scores(X) == native(path, X)[0]).all()
-    assert model.output == "regression"
+    assert model.spec.output == "regression"
 
 
 def with_weights_apart(folder, **options):
@@ -230,13 +230,13 @@ def test_every_file_of_weights_is_hashed_and_sent_to_workers(options):
         file.write_bytes(bytes(file.stat().st_size))
         changed = dx.load_model(path)
         hashes.add(changed.fingerprint())
-        assert changed.adapter.format_1_hash() == hashlib.sha256(path.read_bytes()).hexdigest()
+        assert changed.loaded.adapter.format_1_hash() == hashlib.sha256(path.read_bytes()).hexdigest()
     assert len(hashes) == len(files) + 1 > 1
 
     shutil.rmtree("model")
     sent = pickle.loads(recipe)()
     assert (sent.scores(X) == expected).all() and sent.fingerprint() == model.fingerprint()
-    copy = sent.adapter.source
+    copy = sent.loaded.adapter.source
     assert copy.exists()
     del sent
     gc.collect()
@@ -282,9 +282,9 @@ def test_providers_follow_the_device_with_a_simulated_gpu(monkeypatch, device, h
     monkeypatch.setattr(onnxruntime, "InferenceSession", Simulated)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda, cpu])
     model = dx.load_model(path)
-    model.place(device)
-    assert model.device.kind == kind and (model.scores(X) == expected).all()
-    assert model.adapter.session.asked.get(cuda) == (None if device == "cpu" else {"use_tf32": "0"})
-    assert dx.load_model(path).device.kind == "cpu"
-    model.place("cpu")
-    assert model.adapter.session.get_providers() == [cpu]
+    model.loaded.adapter.place(device)
+    assert model.loaded.adapter.engine.device.kind == kind and (model.scores(X) == expected).all()
+    assert model.loaded.adapter.session.asked.get(cuda) == (None if device == "cpu" else {"use_tf32": "0"})
+    assert dx.load_model(path).loaded.adapter.engine.device.kind == "cpu"
+    model.loaded.adapter.place("cpu")
+    assert model.loaded.adapter.session.get_providers() == [cpu]

@@ -57,9 +57,9 @@ def test_a_module_that_works_in_place_leaves_our_batch_and_its_own_layers_intact
     module = torch.nn.Sequential(torch.nn.ReLU(True), torch.nn.Linear(2, 2), torch.nn.ReLU(True))
     module[1].weight.data, module[1].bias.data = torch.tensor([[1.0, 0], [-1, 0]]), torch.zeros(2)
     model, rows = dx.load_model(module.eval()), np.float32([[3, -4]])
-    assert model.measure(rows)[1].tolist() == [[3, 0, 3, -3, 3, 0]]
-    assert model.gradient(rows, dx.Objective(np.ones((1, 2)))).gradient.tolist() == [[1, 0]]
-    assert rows.tolist() == [[3, -4]] and list(model.layers()) == ["0", "1", "2"]
+    assert model.neurons.measure(rows)[1].tolist() == [[3, 0, 3, -3, 3, 0]]
+    assert model.gradients.of(rows, dx.Objective(np.ones((1, 2)))).gradient.tolist() == [[1, 0]]
+    assert rows.tolist() == [[3, -4]] and list(model.neurons.layers()) == ["0", "1", "2"]
 
 
 def late_judges(kind):
@@ -188,7 +188,7 @@ def test_the_gradient_goes_through_resize_crop_and_scaling():
     own = dx.Preprocessing(2, (1, 2, 3), (4, 5, 6), True, (4, 4), 6, "bicubic")
     model = dx.load_model(linear(rng.normal(size=(48, 1)), [0], shape=(4, 4, 3)), preprocess=own)
     images, change = rng.uniform(50, 200, (2, 2, 9, 12, 3)).astype("float32")
-    gradient = model.gradient(images, dx.Objective(np.ones((2, 1)))).gradient
+    gradient = model.gradients.of(images, dx.Objective(np.ones((2, 1)))).gradient
     gain = (model.scores(images + change) - model.scores(images))[:, 0]
     np.testing.assert_allclose((gradient * change).sum(axis=(1, 2, 3)), gain, rtol=1e-3)
 

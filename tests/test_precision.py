@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import deepxplore as dx
-from deepxplore.models import adapted, precision
+from deepxplore.models import gradients, precision
 from deepxplore.models.adapters.engines.torch import Torch
 
 
@@ -29,7 +29,7 @@ def test_it_is_kept_only_where_it_is_clearly_faster(monkeypatch, has_it, seconds
 
 
 def test_findings_that_bfloat16_steered_to_hold_in_float32(monkeypatch):
-    monkeypatch.setattr(adapted, "_LEAST_VALUES_FOR_BFLOAT16", 0)
+    monkeypatch.setattr(gradients, "_LEAST_VALUES_FOR_BFLOAT16", 0)
     monkeypatch.setattr(precision, "_SECONDS_BEFORE_TRIAL", 0)
     monkeypatch.setattr(precision, "_LEAST_GAIN", 0)
     monkeypatch.setattr(Torch, "has_bfloat16", True)

@@ -27,17 +27,17 @@ def test_accuracy_logits_and_neuron_counts(authors_lenets, test_digits, images, 
             name
         ]
         np.testing.assert_allclose(own[0], reference["logits_of_test_0"][name], atol=1e-4)
-        assert sum(model.layers().values()) == reference["neurons"][name]
+        assert sum(model.neurons.layers().values()) == reference["neurons"][name]
     assert (dx.Labels().margin(scores) > 0).sum() == reference["test_inputs_where_models_disagree"]
 
 
 @pytest.mark.parametrize("index", range(3))
 def test_coverage_by_layer(authors_lenets, images, reference, index):
     model = authors_lenets[index]
-    values = model.measure(images, scaled=True)[1]
+    values = model.neurons.measure(images, scaled=True)[1]
     for first, by_threshold in reference["covered"][NAMES[index]].items():
         for threshold, expected in by_threshold.items():
-            criterion = dx.NeuronCoverage(float(threshold)).start(model.layers())
+            criterion = dx.NeuronCoverage(float(threshold)).start(model.neurons.layers())
             criterion.update(values[: int(first.removeprefix("first_"))])
             found = {path: c["covered"] for path, c in criterion.result().layers.items()}
             assert found == expected, (first, threshold)
@@ -52,9 +52,9 @@ def test_gradient_of_the_objective(authors_lenets, images, shared, scale):
     neurons = (("block2_conv1", 3), ("fc1", 10), ("block1_pool1", 2))
     total = 0
     for model, sign, (layer, channel) in zip(authors_lenets, (-1, 1, 1), neurons, strict=True):
-        start = dict(dx.NeuronCoverage().start(model.layers()).spans())[layer].start
+        start = dict(dx.NeuronCoverage().start(model.neurons.layers()).spans())[layer].start
         term = np.array([[start + channel]]), np.array([[0.1]]), np.array([[np.inf]])
-        total += model.gradient(image, dx.Objective(sign * support, link, *term)).gradient
+        total += model.gradients.of(image, dx.Objective(sign * support, link, *term)).gradient
     expected = np.load(shared / "reference/gradient_at_test_8.npz")[scale]
     np.testing.assert_allclose(
         255 * total.ravel(), expected.ravel(), atol=1e-4 * abs(expected).max()

@@ -79,7 +79,7 @@ def test_a_mailed_report_has_every_picture(page, run):
 
 
 def test_past_the_budget_there_is_a_notice_and_no_broken_picture(show, run):
-    Path("small.html").write_text(render(run, picture_bytes=200_000), "utf-8")
+    Path("small.html").write_text(render(run, run.answer, picture_bytes=200_000), "utf-8")
     page = show("small.html")
     expect(page.locator("#budget")).to_contain_text(f"of its {run.counts['found']} findings")
     page.evaluate("while (!more.hidden) more.click()")

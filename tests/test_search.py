@@ -64,7 +64,7 @@ def test_a_saturated_probability_still_has_a_gradient():
 def test_coverage_scales_the_layer_and_then_averages_each_channel():
     model = keras.Sequential([keras.Input((1, 2, 2)), keras.layers.ReLU(), keras.layers.Flatten()])
     inputs = np.float32([[[[2, 4], [10, 6]]], [[[3, 3], [3, 3]]]])
-    values = dx.load_model(model).measure(inputs, scaled=True)[1]
+    values = dx.load_model(model).neurons.measure(inputs, scaled=True)[1]
     assert values.tolist() == [[0.5, 0.375], [0, 0]]
 
 

@@ -105,7 +105,7 @@ def assert_native(run, seeds, calls, fixed=("user_id",)):
 def assert_gradient(model, seeds):
     loaded = dx.load_seeds(seeds)
     rows, spans = loaded.load([0, 1]), loaded.space.spans
-    gradient = model.gradient(rows, dx.Objective(np.float32([[0, 1], [0, 1]]))).gradient
+    gradient = model.gradients.of(rows, dx.Objective(np.float32([[0, 1], [0, 1]]))).gradient
     for column, step in ((3 * 27, 20), (spans["age"].start, 0.05)):
         change = step * (np.arange(rows.shape[1]) == column)
         slope = (model.scores(rows + change) - model.scores(rows - change))[:, 1] / (2 * step)
@@ -229,7 +229,7 @@ def test_whole_numbers_stay_exact_and_may_be_freed():
     constraint = dx.PerInput({"time": dx.Features(), "file": None})
     run = dx.explore(models, seeds, constraint=constraint)
     assert {int(found["time"]) for _, found in pairs(run)} == {TIMES[5] + 1}
-    assert f"-> {TIMES[5] + 1}" in console_text(run)
+    assert f"-> {TIMES[5] + 1}" in console_text(run, run.answer)
     assert run.space.split(run.inputs())["time"].tolist() == [TIMES[5] + 1] * len(run.findings)
 
 

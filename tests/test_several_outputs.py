@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 import torch
-from deepxplore.api.plan import Plan
+from deepxplore.spec import Request
 from PIL import Image
 
 import deepxplore as dx
@@ -284,12 +284,12 @@ def test_an_oracle_of_ones_own_for_one_output():
     assert run.findings and dx.replay(run, models, oracle={"box": FirstValue()}).ok
     with pytest.raises(dx.InputError, match="an oracle of your own"):
         dx.replay(run, models)
-    assert Plan(["a"], "b", oracle={"box": FirstValue()}).to_json() is None
+    assert Request(["a"], "b", oracle={"box": FirstValue()}).to_json() is None
 
 
 def test_a_plan_keeps_its_oracles():
-    plan = Plan(["a"], "b", oracle={"name": dx.Cosine(0.2), "mask": dx.Segmentation(0.1)})
-    again = Plan(**json.loads(json.dumps(plan.to_json())))
+    plan = Request(["a"], "b", oracle={"name": dx.Cosine(0.2), "mask": dx.Segmentation(0.1)})
+    again = Request(**json.loads(json.dumps(plan.to_json())))
     assert dx.api.parts.named_oracle(again, None) == plan.oracle
 
 

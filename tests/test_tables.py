@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import deepxplore as dx
-from deepxplore.api import public_tables
+from deepxplore.toolkit import public_tables
 from helpers import ROOT, assert_refused, linear
 
 LOANS = runpy.run_path(str(ROOT / "examples/loans.py"))
@@ -166,7 +166,7 @@ def test_an_estimators_own_label_is_its_answer():
     run = dx.explore([model], ROWS, max_seeds=20, report=False)
     assert (model.predict(saved(run)) != model.predict(saved(run, "seed_file"))).all()
     prices = pipeline(LinearRegression(), ROWS.drop(columns="income"), ROWS.income)
-    assert dx.load_model(prices).output == "regression"
+    assert dx.load_model(prices, seeds=table).spec.output == "regression"
 
 
 def test_check_on_an_export_with_an_input_per_column(pair):

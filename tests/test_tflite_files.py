@@ -81,7 +81,7 @@ def test_several_inputs_and_outputs_go_by_their_signature_names_and_types():
 
     path = convert(network, tf.TensorSpec([2, 4]), tf.TensorSpec([2, 1], tf.int32))
     counts = 2**30 + np.arange(5, dtype=np.int32)[:, None]
-    adapter = dx.load_model(path).adapter
+    adapter = dx.load_model(path).loaded.adapter
     assert adapter.inputs == {"size": ((4,), np.float32), "count": ((1,), np.int32)}
     outputs = adapter.run({"count": counts, "size": ROWS}).outputs
     expected = Interpreter(path).get_signature_runner()(size=ROWS[3:], count=counts[3:])
@@ -104,7 +104,7 @@ def test_a_plain_uint8_input_takes_pixels_as_they_are_and_refuses_fractions():
     path = convert(lambda x: tf.reshape(tf.cast(x, tf.float32), (1, 4)), spec)
     pixels = (ROWS * 255).astype(np.uint8).reshape(5, 2, 2, 1)
     model = dx.load_model(path, output="logits")
-    assert model.rescales and (model.scores(pixels) == native(path, pixels)).all()
+    assert model.loaded.adapter.rescales and (model.scores(pixels) == native(path, pixels)).all()
     with pytest.raises(dx.InputError, match="uint8"):
         dx.explore([path, path], pixels, preprocess="unit")
 
@@ -124,10 +124,10 @@ def test_quantised_values_are_scaled_and_seeds_that_do_not_fit_are_named():
     scale, zero = runtime.get_output_details()[0]["quantization"]
     model = dx.load_model(path, output="regression")
     assert model.scores(ROWS) == pytest.approx((raw.astype(float) - zero) * scale)
-    assert not model.notes
+    assert not notes_on(model)
 
     mostly_black = ROWS * [255, 0, 0, 0]
     for rows, cause in ((mostly_black, "most are clipped"), (ROWS / 255, "almost nothing")):
         model = dx.load_model(path, output="regression")
         model.scores(rows)
-        assert cause in model.notes[0]
+        assert cause in notes_on(model)[0]

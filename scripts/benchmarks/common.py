@@ -46,7 +46,7 @@ class Setup:
         if self.photos is None:
             raise dx.InputError("This benchmark needs photographs. Give a folder with --photos.")
         seeds = dx.load_seeds(
-            self.photos, models=[model], input_size=None if model.seed_shape else (224, 224)
+            self.photos, models=[model], input_size=None if model.loaded.seed_shape else (224, 224)
         )
         return seeds.select(range(0, len(seeds), max(1, len(seeds) // count))[:count])
 

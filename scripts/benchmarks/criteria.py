@@ -34,12 +34,12 @@ def ours(model: dx.Model, training: dx.Seeds, test: dx.Seeds) -> tuple[float, li
 
 
 def peer(model: dx.Model, training: dx.Seeds, test: dx.Seeds) -> tuple[float, list[int]]:
-    values = np.concatenate([model.measure(batch)[1] for batch in training.batches(512)])
+    values = np.concatenate([model.neurons.measure(batch)[1] for batch in training.batches(512)])
     criteria = peer_criteria(values.min(axis=0), values.max(axis=0), values.std(axis=0), 1000, 0, 1)
-    began, ends = time.perf_counter(), np.cumsum(list(model.layers().values()))[:-1]
+    began, ends = time.perf_counter(), np.cumsum(list(model.neurons.layers().values()))[:-1]
     covered: list[Any] = [False] * len(criteria)
     for batch in test.batches(500):
-        layers = np.split(model.measure(batch)[1], ends, axis=1)
+        layers = np.split(model.neurons.measure(batch)[1], ends, axis=1)
         covered = [
             old | own(layers)[1].any(axis=0) for old, own in zip(covered, criteria, strict=True)
         ]

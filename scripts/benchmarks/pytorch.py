@@ -44,7 +44,7 @@ def run(setup: Setup) -> list[Row]:
         # At the size at which photographs are read for it, so that it crops them itself.
         (f"timm:{NAME}", dx.load_model(f"timm:{NAME}"), 235),
     ):
-        model.place("cpu")
+        model.loaded.adapter.place("cpu")
         ways[name] = partial(model.gradient, images(side), dx.Objective(weights))
 
     # The ways take turns, so that a change in the machine's load meets them all.

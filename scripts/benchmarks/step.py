@@ -32,7 +32,7 @@ def run(setup: Setup) -> list[Row]:
     peak = [2e-9 * side**3 * rate for rate in per_second(lambda: tf.matmul(matrix, matrix).numpy())]
     rates = [
         len(images) * rate
-        for rate in per_second(lambda: [m.gradient(images, objective) for m in models])
+        for rate in per_second(lambda: [m.gradients.of(images, objective) for m in models])
     ]
     # Two operations per multiply-add, once forwards and once back to the input.
     operations = 4e-9 * sum(map(_multiply_adds, models))

@@ -1,7 +1,7 @@
 """Whether findings on photographs are still pictures, and what the outside-the-data mark flags."""
 
 import numpy as np
-from deepxplore.judging.outliers import Outliers
+from deepxplore.questions.differ.outliers import Outliers
 
 import deepxplore as dx
 

@@ -37,7 +37,7 @@ def _count(lab: Lab, model: dx.Model, seeds: dx.Seeds) -> Any:
             for name in ("uncovered", "unreachable")
         )
     counts = dict.fromkeys(("neurons", "silent", "dead"), 0)
-    for layer in (own for own in model.piecewise().layers if own.kink):
+    for layer in (own for own in model.neurons.piecewise().layers if own.kink):
         channels = int(np.bincount(layer.sites).max())
         counts["neurons"] += channels
         for key, listed in (("silent", uncovered), ("dead", unreachable)):

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from deepxplore.api.retraining_tables import finding_rows
 
 import deepxplore as dx
 from deepxplore import toolkit
@@ -99,7 +98,7 @@ def _one_column(lab: Lab, model: dx.Model, rows: Any, labels: dx.Array, name: st
         searches["symbolic, 20 steps"] = search(scratch, dx.Symbolic(), count // 4)[0]
         searches["guided, at length"], run = search(scratch, dx.Guided(iterations=10), 5 * count)
         searches["default"] = search(scratch, dx.Guided(), 5 * count, shrink=True)[0]
-        extra, extra_labels = finding_rows(run, [model])
+        extra, extra_labels = run.question.examples(run, [model])
     retrained = dx.retrain(
         model,
         np.concatenate([real, extra]),

@@ -35,9 +35,9 @@ def _coverages(
         plain = lab.sample(name, len(found), seed + 1)
         sets = (found, fgsm(model, plain), everything(plain))
         _MEASURED[key] = [
-            model.measure(own, scaled=True)[1].max(axis=0, keepdims=True) for own in sets
+            model.neurons.measure(own, scaled=True)[1].max(axis=0, keepdims=True) for own in sets
         ]
-    criteria = [dx.NeuronCoverage(threshold).start(model.layers()) for _ in _ARMS]
+    criteria = [dx.NeuronCoverage(threshold).start(model.neurons.layers()) for _ in _ARMS]
     for criterion, values in zip(criteria, _MEASURED[key], strict=True):
         criterion.update(values)
     return [own.result() for own in criteria]

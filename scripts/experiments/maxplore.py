@@ -49,7 +49,7 @@ def _generated(
 def measure(lab: Lab, name: str) -> Any:
     model = lab.models(name)[0]
     criterion = dx.SNAC(dx.profile(model, lab.training_digits(), "position"))
-    spans = dict(criterion.start(model.layers("position")).spans())
+    spans = dict(criterion.start(model.neurons.layers("position")).spans())
     free, count = dx.Linf(epsilon=255), lab.size(50, 10, 2)
     searches = {
         "one": (dx.OneMaXplore(iterations=lab.size(10, 10, 2)), free, 1),
@@ -60,7 +60,7 @@ def measure(lab: Lab, name: str) -> Any:
     numbers = {}
     for label, (method, constraint, seeds) in searches.items():
         starts, inputs = _generated(lab, label, method, constraint, seeds, criterion)
-        values, before = (model.measure(own, "position")[1] for own in (inputs, starts))
+        values, before = (model.neurons.measure(own, "position")[1] for own in (inputs, starts))
         above = values > np.maximum(criterion.profile.high, before)
         shares = [above[:, spans[layer]].mean(axis=1).round(5) for layer in _LAYERS]
         numbers[label] = {"inputs": len(inputs), "shares": shares}

@@ -19,9 +19,9 @@ def fgsm(model: dx.Model, seeds: dx.Seeds, strength: float = 0.1) -> dx.Array:
     """
     space, inputs = seeds.space, everything(seeds)
     scores = model.scores(inputs)
-    oracle = dx.Steering() if model.output == "regression" else dx.Labels()
+    oracle = dx.Steering() if model.spec.output == "regression" else dx.Labels()
     objective = dx.Objective(-oracle.support(scores[None]), oracle.link)
-    direction = np.sign(model.gradient(inputs, objective).gradient)
+    direction = np.sign(model.gradients.of(inputs, objective).gradient)
     size = space.scale if space.has_columns else strength * (space.high - space.low)
     if space.kind == "sparse":
         size = np.random.default_rng(0).random(inputs.shape) < strength

@@ -37,7 +37,7 @@ def measure(lab: Lab, name: str) -> Any:
                 else scores.argmax(axis=1) != labels
             )
             accuracy = 100 * (1 - float(wrong.mean()))
-        neurons = sum(model.layers().values())
+        neurons = sum(model.neurons.layers().values())
         rows.append(
             {"model": model.name, "neurons": neurons, "accuracy": accuracy, "n": len(inputs)}
         )

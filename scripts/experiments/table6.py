@@ -20,7 +20,7 @@ every model."""
 def _lines_run(model: Any, inputs: dx.Array) -> set[tuple[str, int]]:
     import coverage
 
-    prepared = model.arrange(inputs)
+    prepared = model.inspection.arrange(inputs)
     model.network(prepared[:2])  # Lines that only build the model do not count.
     tracer = coverage.Coverage(
         None, include=["*/keras/*", "*/models.py", "*/vit.py"], config_file=False

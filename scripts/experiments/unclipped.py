@@ -11,13 +11,13 @@ def _ascent(model: dx.Model, inputs: dx.Array, neurons: dx.Array, weights: dx.Ar
     """The gradient in those units, as a move in levels."""
     term = np.ones(neurons.shape), np.full(neurons.shape, np.inf)
     objective = dx.Objective(weights, "identity", neurons, *term, "position")
-    return 255**2 * model.gradient(inputs, objective).gradient
+    return 255**2 * model.gradients.of(inputs, objective).gradient
 
 
 def _searches(
     model: dx.Model, method: dx.TopkMaXplore | dx.OneMaXplore, seeds: dx.Array
 ) -> tuple[dx.Array, dx.Array]:
-    groups, values = [own for _, own in method.groups(model)], model.measure(seeds, "position")[1]
+    groups, values = [own for _, own in method.groups(model)], model.neurons.measure(seeds, "position")[1]
     neurons = [
         group[np.argsort(-own[group], kind="stable")[:_K]] for own in values for group in groups
     ]
@@ -33,7 +33,7 @@ def raised(
     for _ in range(method.iterations):
         inputs += 0.05 * _ascent(model, inputs, neurons, np.zeros((len(inputs), model.width)))
     before, after = (
-        np.take_along_axis(model.measure(own, "position")[1], neurons, 1)
+        np.take_along_axis(model.neurons.measure(own, "position")[1], neurons, 1)
         for own in (starts, inputs)
     )
     kept = (after > np.maximum(maxima[neurons], before)).any(axis=1) | (neurons.shape[1] > 1)
@@ -53,6 +53,6 @@ def split(models: list[dx.Model], seeds: dx.Array) -> tuple[dx.Array, dx.Array]:
     for _ in range(method.iterations):
         own, objective = inputs[going], dx.Objective(255**2 * weights[going])
         move = _ascent(models[0], own, neurons[going], -_LAMBDA1 * weights[going])
-        inputs[going] += 0.15 * sum((m.gradient(own, objective).gradient for m in models[1:]), move)
+        inputs[going] += 0.15 * sum((m.gradients.of(own, objective).gradient for m in models[1:]), move)
         going[going] = ~disagree(inputs[going])
     return starts[~going], inputs[~going]

@@ -89,7 +89,7 @@ def training_set(
             known=models[0].spec.output,
         )
     written, notes = Written.of(labels or ("folders" if train else "dataset"), seeds), list[str]()
-    names = next((m.loaded.class_names for m in models if m.loaded.class_names), ())
+    names = next((m.class_names for m in models if m.class_names), ())
     if run.record.sources.get("class_names") == "given":
         names = run.domain["class_names"]
     known = resolve_labels(

@@ -1,6 +1,7 @@
 """The interface of a model under test."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core.arrays import Array
@@ -38,6 +39,7 @@ class Model(ABC):
     training: "Training"
     batching: "Batching"
     loaded: "Loaded"
+    class_names: Sequence[str] = ()
     network: Any = None
     estimator: Any = None
 

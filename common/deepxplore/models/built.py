@@ -28,7 +28,7 @@ class BuiltModel(Model):
     def __init__(self, loaded: Loaded, spec: ModelSpec, space: Space, sample: Array) -> None:
         super().__init__(loaded.name)
         runner = self._runner = connect(loaded, spec.feeds, space, sample)
-        self.loaded, self.spec = loaded, spec
+        self.loaded, self.spec, self.class_names = loaded, spec, loaded.class_names
         self.width = sum(head.width for head in spec.heads)
         self.network, self.estimator = loaded.adapter.network, loaded.adapter.estimator
         self.batching = Batching(self.name, runner, spec.batch_independent)

@@ -218,7 +218,7 @@ def _class_counts(model: Model) -> list[int]:
 def _class_names(request: Request, models: Sequence[Model]) -> list[str]:
     """Those that are given, or that a model declares."""
     if (names := request.class_names) is None:
-        return [*next((m.loaded.class_names for m in models if m.loaded.class_names), ())]
+        return [*next((m.class_names for m in models if m.class_names), ())]
     source, counts = (
         names if isinstance(names, str | Path) else "class_names",
         _class_counts(models[0]),

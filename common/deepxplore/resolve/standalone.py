@@ -1,7 +1,7 @@
 """`load_model`: a model by itself, outside any run."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,8 +42,8 @@ def load_model(
         layout: Whether images get their channels "first" or "last", if the model does not say.
         exclude_layers: Paths of layers whose neurons do not count.
         allow_code: Run Python code that the file holds, such as a Lambda layer.
-        seeds: Inputs on which to settle what the model does not declare. You need them only to
-            use the `gradients` or `neurons` of a model without a declared shape yourself.
+        seeds: Inputs on which to settle what the model does not declare. Without them, that
+            is settled on the first inputs that it gets.
     """
     loaded = load(
         source,
@@ -67,29 +67,32 @@ class Deferred(Model):
 
     def __init__(self, loaded: Loaded) -> None:
         super().__init__(loaded.name)
-        self.loaded = loaded
+        self.loaded, self.class_names = loaded, loaded.class_names
         self.network, self.estimator = loaded.adapter.network, loaded.adapter.estimator
         self._by_shape: dict[tuple[int, ...], Model] = {}
 
+    def _build(self, sample: Array) -> Model:
+        return resolve_models([self.loaded], _space_of(sample), sample, [], strict=False)[0]
+
     def _built_for(self, inputs: Array) -> Model:
         if (shape := inputs.shape[1:]) not in self._by_shape:
-            sample = np.asarray(inputs[:8])
-            [model] = resolve_models([self.loaded], _space_of(sample), sample, [], strict=False)
-            self._by_shape[shape] = model
+            self._by_shape[shape] = self._build(np.asarray(inputs[:8]))
         return self._by_shape[shape]
 
+    def _built(self) -> Model:
+        """For the first inputs that it got, or else for blank ones of its declared shape."""
+        if self._by_shape:
+            return next(iter(self._by_shape.values()))
+        if not all(shape := [side or 0 for side in self.loaded.seed_shape or (0,)]):
+            raise InputError(f"Model {self.name} declares no input shape. Pass seeds= to load_model.")
+        return self._build(np.zeros((2, *shape), np.float32))
+
     def __getattr__(self, name: str) -> Any:
-        """The spec and the abilities, for the shape that it was first run on or that it declares."""
-        if name == "loaded" or name not in Model.__annotations__:
-            raise AttributeError(f"A Model has no attribute {name!r}")
-        if not self._by_shape:
-            shape = [side or 0 for side in self.loaded.seed_shape or (0,)]
-            if not all(shape):
-                raise InputError(
-                    f"Model {self.name} declares no input shape. Pass seeds= to load_model."
-                )
-            self._built_for(np.zeros((2, *shape), np.float32))
-        return getattr(next(iter(self._by_shape.values())), name)
+        if name in ("gradients", "neurons", "inspection"):
+            return _DeferredAbility(self, name)
+        if name in ("spec", "width", "training", "batching"):
+            return getattr(self._built(), name)
+        raise AttributeError(f"A Model has no attribute {name!r}")
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
         return self._built_for(inputs).scores(inputs, alone=alone)
@@ -99,6 +102,24 @@ class Deferred(Model):
 
     def fingerprint(self) -> str:
         return self.loaded.adapter.fingerprint()
+
+
+@dataclass
+class _DeferredAbility:
+    model: Deferred
+    ability: str
+
+    def __bool__(self) -> bool:
+        return bool(getattr(self.model._built(), self.ability))
+
+    def __getattr__(self, name: str) -> Any:
+        def on_inputs(inputs: Array, *arguments: Any, **options: Any) -> Any:
+            ability = getattr(self.model._built_for(inputs), self.ability)
+            return getattr(ability, name)(inputs, *arguments, **options)
+
+        if name in ("of", "steer", "measure", "arrange"):
+            return on_inputs
+        return getattr(getattr(self.model._built(), self.ability), name)
 
 
 def _space_of(sample: Array) -> Space:
