@@ -44,7 +44,12 @@ def observe():
     ones = np.ones((3, 1))
     objective = dx.Objective(np.ones(scores.shape), "identity", ones, ones, 1e9 * ones)
     numbers = [scores, neurons, model.gradients.of(images, objective).gradient]
-    facts = [model.spec.output, list(model.neurons.layers().items()), model.neurons.skipped(), model.fingerprint()]
+    facts = [
+        model.spec.output,
+        list(model.neurons.layers().items()),
+        model.neurons.skipped(),
+        model.fingerprint(),
+    ]
     own.set_weights([weight / 2 for weight in own.get_weights()])
     numbers.append(model.scores(images))
     return json.loads(json.dumps({"facts": facts, "numbers": [own.tolist() for own in numbers]}))

@@ -1,5 +1,6 @@
 """Every adapter gives the scores that the model's own runtime gives, called without us."""
 
+import pickle
 from pathlib import Path
 
 import jax
@@ -19,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 import deepxplore as dx
 from deepxplore.models.adapters import ADAPTERS
 from deepxplore.models.adapters.engines.tensorflow import tf
-from helpers import keras
+from helpers import keras, shipped
 from samples.convert import to_tflite
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3)).astype(np.uint8)
@@ -152,7 +153,10 @@ def test_models_of_tables(name):
     source, native = TABLE_CASES[name]()
     model = dx.load_model(source)
     assert type(model.loaded.adapter).__name__ == name
-    for own in (model, model.recipe()()):  # A near tie is widened a little, to decide it.
+    for own in (
+        model,
+        pickle.loads(shipped(model, ROWS))("cpu"),
+    ):  # A near tie is widened a little, to decide it.
         np.testing.assert_allclose(softmax(own.scores(ROWS), axis=1), native(ROWS), atol=5e-4)
     assert model.fingerprint() == dx.load_model(source).fingerprint()
 
@@ -174,7 +178,9 @@ def test_scores_gradients_hashes_and_recipes(kind):
         np.testing.assert_allclose(model.scores(images[order]), expected[order], **close)
     np.testing.assert_allclose(model.scores(images, alone=True), expected, **close)
     np.testing.assert_allclose(model.neurons.measure(images)[0], expected, **close)
-    np.testing.assert_allclose(model.recipe()().scores(images), expected, **close)
+    np.testing.assert_allclose(
+        pickle.loads(shipped(model, images))("cpu").scores(images), expected, **close
+    )
     assert (images == IMAGES).all()
     assert model.fingerprint() == fingerprint == dx.load_model(source, **options).fingerprint()
 

@@ -21,7 +21,7 @@ from deepxplore.cluster.session import kept_local
 from deepxplore.cluster.shards import ShardedSearch
 from deepxplore.judging.tracker import Tracker
 from deepxplore.toolkit import keras
-from helpers import ROOT, assert_refused, brightness_judge, ramps
+from helpers import ROOT, assert_refused, brightness_judge, ramps, shipped
 from samples.kills import listed_seeds
 
 NODE = {"num_cpus": 1, "include_dashboard": False, "resources": {"TPU": 0}}
@@ -246,9 +246,9 @@ def test_a_model_travels_without_its_files(kind):
     else:
         source = to_tflite(network, Path("files/model.tflite"), "float", ramps())
     model = dx.load_model(source, preprocess=lambda batch: batch + 5, name="own")
-    expected, sent = model.scores(ramps()), ray.cloudpickle.dumps(model.recipe())
+    expected, sent = model.scores(ramps()), shipped(model, ramps())
     shutil.rmtree("files")
-    copy = pickle.loads(sent)()
+    copy = pickle.loads(sent)("cpu")
     np.testing.assert_allclose(copy.scores(ramps()), expected, atol=1e-6)
     assert (copy.name, copy.fingerprint(), copy.neurons.layers()) == (
         "own",

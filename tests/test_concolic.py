@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from deepxplore.models.comparison import prepare_models
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
@@ -151,8 +150,7 @@ def exported():
     ],
 )
 def test_no_input_leaves_the_bounds_on_any_kind_of_layer(build, sizes):
-    model = dx.load_model(build(), preprocess="torch")
-    prepare_models([model], dx.Space.image(9, 9, 3), IMAGES.astype(np.float32), "logits")
+    model = dx.load_model(build(), preprocess="torch", output="logits", seeds=IMAGES)
     view = model.neurons.piecewise()
     assert [*view.sizes.values()] == sizes and not view.skipped
 

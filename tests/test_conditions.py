@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from deepxplore.questions.differ.outliers import Outliers
 from PIL import Image, ImageEnhance
 from scipy import ndimage
 from skimage import data
 
 import deepxplore as dx
+from deepxplore.questions.differ.outliers import Outliers
 from helpers import assert_refused, brightness_judge, ramps, write_judges
 
 CAT = np.asarray(Image.fromarray(data.chelsea()).resize((72, 48)))

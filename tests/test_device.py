@@ -32,7 +32,9 @@ def test_findings_of_a_compiled_search_replay_without_xla(digits, method, caplog
     options = {"constraint": "occlusion", "method": method, "max_seeds": 16, "report": False}
     with caplog.at_level(logging.INFO, "deepxplore"):
         run = dx.explore(models, digits, device=COMPILING, **options)
-    assert "compile" not in caplog.text and all(model.loaded.adapter.engine.device == COMPILING for model in models)
+    assert "compile" not in caplog.text and all(
+        model.loaded.adapter.engine.device == COMPILING for model in models
+    )
     assert run.counts["found"] >= 4 and dx.replay(run, models, device="cpu").ok
     assert not models[0].loaded.adapter.engine.device.compiles
 

@@ -12,6 +12,7 @@ from torch import nn
 from torch.export import Dim
 
 import deepxplore as dx
+from helpers import shipped
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (7, 8, 8, 3)).astype(np.float32)
 MODEL = "models/model.json"
@@ -79,9 +80,9 @@ def test_a_run_replays_and_ships_without_the_flag(ordinary, cli):
     assert (done := cli("run", *words, "--out", "run")).status == 0, done.err
     assert cli("replay", "run").status == 0
     model = dx.load_model("other.pt2", preprocess="unit")
-    expected, recipe = model.scores(IMAGES), pickle.dumps(model.recipe())
+    expected, recipe = model.scores(IMAGES), shipped(model, IMAGES)
     Path("other.pt2").unlink()
-    np.testing.assert_array_equal(pickle.loads(recipe)().scores(IMAGES), expected)
+    np.testing.assert_array_equal(pickle.loads(recipe)("cpu").scores(IMAGES), expected)
 
 
 def test_several_inputs_and_outputs_keep_their_names_and_types():

@@ -17,6 +17,7 @@ from skimage import data
 
 import deepxplore as dx
 from deepxplore.models.loading import names_code
+from helpers import shipped
 
 RESNET, VIT = "resnet18.a1_in1k", "google/vit-base-patch16-224"
 PHOTO = data.chelsea()[40:240:4, 90:370:4].astype(np.float32)[None]
@@ -100,7 +101,9 @@ def test_scores_and_gradient_go_through_the_real_preprocessing(way):
     np.testing.assert_allclose(model.scores(pixels)[0], judge(image(pixels)), atol=1e-5)
 
     def gradient(inputs):
-        return model.gradients.of(inputs, dx.Objective(np.eye(model.width)[[0] * len(inputs)])).gradient
+        return model.gradients.of(
+            inputs, dx.Objective(np.eye(model.width)[[0] * len(inputs)])
+        ).gradient
 
     # Steps along the signs change from pixel to pixel, so a crop that is one off would show.
     step = 4 * np.sign(gradient(pixels))
@@ -129,9 +132,9 @@ def test_a_worker_needs_neither_the_folder_nor_the_flag(save):
     save("model")
     model = dx.load_model("hf:model")
     assert model.loaded.path == f"hf:{Path('model').resolve()}"
-    expected, recipe = model.scores(PHOTO), pickle.dumps(model.recipe())
+    expected, recipe = model.scores(PHOTO), shipped(model, PHOTO)
     shutil.rmtree("model")
-    rebuilt = pickle.loads(recipe)()
+    rebuilt = pickle.loads(recipe)("cpu")
     np.testing.assert_array_equal(rebuilt.scores(PHOTO), expected)
     assert rebuilt.fingerprint() == model.fingerprint()
 

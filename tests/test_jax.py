@@ -10,7 +10,7 @@ from torch import nn
 
 import deepxplore as dx
 from deepxplore.methods import METHODS
-from helpers import ramps
+from helpers import ramps, shipped
 
 KERNEL = np.float32([[1, -2, 3], [4, 5, -6]])
 ROWS = np.float32([[1, 2], [-3, 0.5], [100, 200]])
@@ -33,9 +33,7 @@ def test_gradients_and_logits_that_never_saturate(wrap):
     slope = model.gradients.of(ROWS, dx.Objective(np.eye(3)))
     assert model.spec.output == "softmax" and model.fingerprint()
     assert (slope.scores == ROWS @ KERNEL).all() and (slope.gradient == KERNEL.T).all()
-    assert (
-        cloudpickle.loads(cloudpickle.dumps(model.recipe()))().scores(ROWS) == slope.scores
-    ).all()
+    assert (cloudpickle.loads(shipped(model, ROWS))("cpu").scores(ROWS) == slope.scores).all()
 
 
 def test_a_dict_is_several_outputs_and_a_pair_shows_layers():
@@ -51,7 +49,10 @@ def test_a_dict_is_several_outputs_and_a_pair_shows_layers():
     assert model.spec.output == "risk=sigmoid,size=regression"
     model = dx.load_model(paired, exclude_layers=["out"])
     assert model.neurons.measure(ROWS)[1][1].tolist() == [-6, 1, 0, 0.5]
-    assert model.neurons.layers() == {"z": 2, "a": 2} and list(model.neurons.skipped()) == ["count", "out"]
+    assert model.neurons.layers() == {"z": 2, "a": 2} and list(model.neurons.skipped()) == [
+        "count",
+        "out",
+    ]
 
 
 @pytest.mark.parametrize(

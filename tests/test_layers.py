@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from deepxplore.spec import Request
 
 import deepxplore as dx
+from deepxplore.spec import Request
 from helpers import brightness_judge, ramps, write_judges
 from samples.convert import to_tflite
 
@@ -60,5 +60,7 @@ def test_a_run_from_python_on_files_is_resumed_from_its_plan(cli):
 def test_a_plan_is_stored_only_if_it_is_data():
     plan = Request(["a.onnx"], "x.npy", constraint=dx.Features({"age": {"min": 18}}), seed=3)
     stored = json.loads(json.dumps(plan.to_json()))
-    assert Request(**stored).to_json() == stored and stored["constraint"]["rules"]["age"]["min"] == 18
+    assert (
+        Request(**stored).to_json() == stored and stored["constraint"]["rules"]["age"]["min"] == 18
+    )
     assert Request(["a.onnx"], ramps()).to_json() is None

@@ -102,4 +102,4 @@ def test_the_segment_planted_in_the_loans_comes_first(folder, monkeypatch):
     monkeypatch.chdir(folder)
     models = ["examples/loans.py:old", "examples/loans.py:new"]
     run = dx.explore(models, "loans.csv", max_seeds=1, report=False)
-    assert run.record.segments[0].columns[:2] == ["age", "housing"]
+    assert run.info["segments"][0]["columns"][:2] == ["age", "housing"]

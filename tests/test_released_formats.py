@@ -6,6 +6,7 @@ system's name was shortened, and reports and contact sheets were left out.
 In 0.1.0/, every image of x.npy has a mean of 100. a.keras says class 1 above a mean of 125.5, and
 b.keras above 175. Their first filter gives each quarter's mean, and the second 120 less that.
 young.keras says class 1 once age + income / 100 passes 50.5, and old.keras once it passes 90.5.
+In format-2/, lender.py treats the sexes differently at incomes from 41 to 60, which 3 rows have.
 """
 
 import json
@@ -18,6 +19,7 @@ import pytest
 
 import deepxplore as dx
 from deepxplore import toolkit
+from helpers import assert_refused
 
 STORED = Path(__file__).parent / "released"
 # For each run of 0.1.0: its models, its seeds that already disagreed, were found and were not
@@ -39,6 +41,11 @@ def format_1(isolated):
 
 
 @pytest.fixture
+def format_2(isolated):
+    shutil.copytree(STORED / "format-2", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture
 def stored(isolated):
     shutil.copytree(STORED / "0.1.0", ".", dirs_exist_ok=True)
 
@@ -47,12 +54,36 @@ def listed_seeds(run):
     return sorted(row["seed"] for status in STATUSES for row in run.rows(status))
 
 
-def test_an_interrupted_run_reports_resumes_and_replays(cli, format_1):
-    before = dx.Run("run").inputs()
-    assert len(before) == 2 and "incomplete" in cli("report", "run").out
-    assert cli("resume", "run").status == cli("replay", "run").status == 0
-    run = dx.Run("run")
-    assert run.complete and listed_seeds(run) == [0, 1, 2, 3] and (run.inputs()[:2] == before).all()
+def test_an_interrupted_run_of_format_1_says_how_to_go_on(cli, format_1):
+    assert len(dx.Run("run").inputs()) == 2 and "incomplete" in cli("report", "run").out
+    assert cli("replay", "run").status == 0
+    assert_refused(cli("resume", "run"), "Start the run again", dx.Run("run").record.command)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("robustness", "takes at least 6 labelled seeds, and there are 2"),
+        ("fairness", "depends on sex in 3 of 12 real rows"),
+        ("check", "Broken"),
+    ],
+)
+def test_a_run_of_format_2_reports_and_replays(cli, format_2, name, answer):
+    before = Path(name, "run.json").read_text()
+    assert answer in cli("report", name).out and answer in Path(name, "report.html").read_text()
+    run, result = dx.Run(name), dx.replay(name, allow_code=True)
+    assert run.question.name == name and json.loads(before).keys() <= run.info.keys()
+    assert result.ok and result.total == json.loads(before)["counts"]["found"] > 0
+    assert Path(name, "run.json").read_text() == before
+
+
+@pytest.mark.parametrize(("name", "seeds"), [("interrupted", 4), ("interrupted-fairness", 12)])
+def test_a_run_of_format_2_resumes(cli, format_2, name, seeds):
+    before = dx.Run(name).findings
+    assert cli("resume", name, "--allow-code").status == 0
+    run = dx.Run(name)
+    assert run.complete and listed_seeds(run) == list(range(seeds))
+    assert run.findings[: len(before)] == before and dx.replay(run, allow_code=True).ok
 
 
 def test_a_profile(format_1):
@@ -119,34 +150,6 @@ def test_a_new_range_is_checked_against_its_stored_bound(stored):
 def test_stored_code_runs_only_when_allowed(cli, stored):
     result = cli("replay", "functions")
     assert result.status == 2 and "--allow-code" in result.err
-
-
-def resumed(cli, name):
-    """The finished run, which has kept its settings and its earlier findings."""
-    before = dx.Run(name)
-    findings, inputs = before.findings, before.inputs()
-    assert cli("resume", name).status == cli("replay", name).status == 0
-    run = dx.Run(name)
-    assert run.complete and run.findings[: len(findings)] == findings
-    assert (run.inputs(findings) == inputs).all()
-    assert before.info["settings"]["method"].items() <= run.info["settings"]["method"].items()
-    drawn = json.loads((STORED / "0.1.0" / name / "seed_hashes.json").read_text())
-    assert listed_seeds(run) == sorted(map(int, drawn))
-    return run
-
-
-def test_resume_keeps_the_flags_of_run(cli, stored):
-    run = resumed(cli, "interrupted")
-    # With --step 7, the fourth step is the first past 25.5, and this method does not shrink.
-    assert [finding.iterations for finding in run] == [4] * 4
-    assert (run.inputs() == run.seeds() + 28).all()
-    assert [own["criterion"] for own in run.coverage["models"]] == ["tknc"] * 2
-    assert run.info["settings"]["constraint"]["epsilon"] == 60
-
-
-def test_resume_keeps_the_arguments_of_gen_diff(cli, stored):
-    run = resumed(cli, "interrupted-pdf")
-    assert run.counts["seeds"] == 6 and run.counts["found"] > 1
 
 
 @pytest.mark.parametrize(("granularity", "neurons"), [("channel", 4), ("position", 10)])

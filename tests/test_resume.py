@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 import deepxplore as dx
-from deepxplore.runs import inputs, layout
+from deepxplore.runs import layout
 from helpers import assert_refused, brightness_judge, ramps, write_judges
 from samples.kills import kill_and_resume, listed_seeds
 

@@ -8,11 +8,11 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 import torch
-from deepxplore.spec import Request
 from PIL import Image
 
 import deepxplore as dx
 from deepxplore.models.outputs import Head
+from deepxplore.spec import Request
 from deepxplore.toolkit import keras
 from helpers import assert_refused
 from test_report import browser, show  # noqa: F401

@@ -8,6 +8,7 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 import deepxplore as dx
+from helpers import notes_on
 
 ROWS = np.random.default_rng(0).random((5, 4), np.float32)
 

@@ -1,9 +1,9 @@
 """Whether findings on photographs are still pictures, and what the outside-the-data mark flags."""
 
 import numpy as np
-from deepxplore.questions.differ.outliers import Outliers
 
 import deepxplore as dx
+from deepxplore.questions.differ.outliers import Outliers
 
 from .common import Row, Setup, scratch_run
 

@@ -87,7 +87,10 @@ class Lab:
                 print(f"{name} on {dataset} is kept in {path}; another --out measures it afresh.")
                 continue
             print(f"{name} on {dataset} ...", flush=True)
-            began, numbers = time.perf_counter(), {"numbers": experiment.neurons.measure(self, dataset)}
+            began, numbers = (
+                time.perf_counter(),
+                {"numbers": experiment.neurons.measure(self, dataset)},
+            )
             if getattr(experiment, "BOTH_PROTOCOLS", False):
                 (theirs := copy.copy(self)).released = True
                 numbers["released"] = experiment.neurons.measure(theirs, dataset)

@@ -20,7 +20,8 @@ def measure(lab: Lab, name: str) -> Any:
         same = seeds.labels[pairs[:, 0]] == seeds.labels[pairs[:, 1]]
         pairs = pairs[(same == (group == "same_class")) & (pairs[:, 0] != pairs[:, 1])][:100]
         first, second = (
-            lab.models(name)[2].neurons.measure(seeds.load(side), scaled=True)[1] for side in pairs.T
+            lab.models(name)[2].neurons.measure(seeds.load(side), scaled=True)[1]
+            for side in pairs.T
         )
         numbers[group] = {
             str(t): {

@@ -24,7 +24,11 @@ limit on seeds or iterations, and ours has few seeds."""
 
 def _without_dense_layers(model: Any) -> dx.Model:
     flat = [layer.name for layer in model.network.layers if len(layer.output.shape) == 2]
-    options = {"preprocess": model.loaded.preprocess, "output": model.spec.output, "name": model.name}
+    options = {
+        "preprocess": model.loaded.preprocess,
+        "output": model.spec.output,
+        "name": model.name,
+    }
     return dx.load_model(model.network, exclude_layers=flat, **options)
 
 

@@ -17,7 +17,10 @@ def _ascent(model: dx.Model, inputs: dx.Array, neurons: dx.Array, weights: dx.Ar
 def _searches(
     model: dx.Model, method: dx.TopkMaXplore | dx.OneMaXplore, seeds: dx.Array
 ) -> tuple[dx.Array, dx.Array]:
-    groups, values = [own for _, own in method.groups(model)], model.neurons.measure(seeds, "position")[1]
+    groups, values = (
+        [own for _, own in method.groups(model)],
+        model.neurons.measure(seeds, "position")[1],
+    )
     neurons = [
         group[np.argsort(-own[group], kind="stable")[:_K]] for own in values for group in groups
     ]
@@ -53,6 +56,8 @@ def split(models: list[dx.Model], seeds: dx.Array) -> tuple[dx.Array, dx.Array]:
     for _ in range(method.iterations):
         own, objective = inputs[going], dx.Objective(255**2 * weights[going])
         move = _ascent(models[0], own, neurons[going], -_LAMBDA1 * weights[going])
-        inputs[going] += 0.15 * sum((m.gradients.of(own, objective).gradient for m in models[1:]), move)
+        inputs[going] += 0.15 * sum(
+            (m.gradients.of(own, objective).gradient for m in models[1:]), move
+        )
         going[going] = ~disagree(inputs[going])
     return starts[~going], inputs[~going]

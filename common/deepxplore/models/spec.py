@@ -1,6 +1,6 @@
 """What was resolved about a model, as data."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 

@@ -41,8 +41,8 @@ from .criteria import choose_criteria, criterion_kind
 from .labels import Written, resolve_labels
 from .models import rebuild_models, resolve_models
 from .oracles import complete_oracle, implied_task, recorded_oracle
-from .running import Running
 from .reading import Reading
+from .running import Running
 from .seeds import check_source, resolve_seeds
 from .tables import in_declared_order
 

@@ -84,7 +84,9 @@ class Deferred(Model):
         if self._by_shape:
             return next(iter(self._by_shape.values()))
         if not all(shape := [side or 0 for side in self.loaded.seed_shape or (0,)]):
-            raise InputError(f"Model {self.name} declares no input shape. Pass seeds= to load_model.")
+            raise InputError(
+                f"Model {self.name} declares no input shape. Pass seeds= to load_model."
+            )
         return self._build(np.zeros((2, *shape), np.float32))
 
     def __getattr__(self, name: str) -> Any:
