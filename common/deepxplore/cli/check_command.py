@@ -26,7 +26,7 @@ def add_to(commands: Any) -> None:
     add("--seeds", required=True, metavar="PATH", help=options.INPUTS_HELP)
     text = "also fail a sound copy that agrees on a smaller share of the seeds, such as 0.99"
     add("--min-agreement", type=parsing.real, metavar="P", help=text)
-    options.add_own_model_options(parser)
+    options.add_user_model_options(parser)
     add = parser.add_argument_group("search").add_argument
     options.add_constraint(add, "linf at 32 levels for images, features for tables")
     options.add_max_seeds(add)

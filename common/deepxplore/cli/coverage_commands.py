@@ -72,7 +72,7 @@ def _profile(arguments: Namespace) -> int:
 def _coverage(arguments: Namespace) -> int:
     names = arguments.criterion
     if "all" in names:
-        names = [own for own in CRITERIA if own != "ssc" or own in names]
+        names = [name for name in CRITERIA if name != "ssc" or name in names]
     criteria = named_criteria(names, given(arguments, offered(CRITERIA)))
     model, sets = _open(arguments, arguments.inputs)
     by_set = [coverage(model, inputs, criteria) for inputs in sets]

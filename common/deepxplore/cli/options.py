@@ -249,7 +249,7 @@ def add_effort(add: Any) -> None:
     add("--iterations", type=parsing.count, metavar="N", help="the most steps per seed")
 
 
-def add_own_model_options(group: Any) -> None:
+def add_user_model_options(group: Any) -> None:
     add_model_options(group)
     add_output_option(group)
     add_table_options(group)

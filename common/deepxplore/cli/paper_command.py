@@ -101,7 +101,7 @@ def beside_the_paper(dataset: Dataset, run: Run) -> str:
     if not (same and counts["seeds"] and dataset.published_yields):
         return ""
     yields, target = dataset.published_yields, method.get("target")
-    theirs = ", ".join(f"{own:.0%}" for own in (yields if target is None else [yields[target]]))
+    theirs = ", ".join(f"{share:.0%}" for share in (yields if target is None else [yields[target]]))
     ours = (counts["found"] + counts["already_disagreed"]) / counts["seeds"]
     return (
         f"The paper reports a difference on {theirs} of its "

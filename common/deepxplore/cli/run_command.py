@@ -30,9 +30,9 @@ def add_to(commands: Any) -> None:
     options.add_max_seeds(usual.add_argument)
     options.add_out(usual.add_argument)
 
-    own = parser.add_argument_group("more on your own models")
-    options.add_allow_code(own)
-    options.add_output_option(own)
+    more = parser.add_argument_group("more on your own models")
+    options.add_allow_code(more)
+    options.add_output_option(more)
     options.add_table_options(parser.add_argument_group("tables"))
 
     datasets = parser.add_argument_group("a data set, in place of models and seeds")

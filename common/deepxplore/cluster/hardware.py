@@ -23,7 +23,7 @@ class Hardware:
         return bool(self.workers or self.ray_address)
 
     @property
-    def own_device(self) -> str | Device:
+    def local_device(self) -> str | Device:
         """This process's device. With workers, it only checks the models and writes the run."""
         return "cpu" if self.uses_ray else self.device
 

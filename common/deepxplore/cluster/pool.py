@@ -54,7 +54,7 @@ def share_out(nodes: list[dict[str, float]], hardware: Hardware) -> tuple[int, f
         sizes = [node.get("CPU", 0) for node in nodes]
         # The largest equal share with which all workers fit.
         shares = (size / parts for size in sizes for parts in range(1, count + 1) if size)
-        fitting = (own for own in shares if sum(int(s / own + 1e-6) for s in sizes) >= count)
+        fitting = (share for share in shares if sum(int(s / share + 1e-6) for s in sizes) >= count)
         cores = max(fitting, default=1)
     return count, math.floor(cores) or math.floor(cores * 1000) / 1000, int(gpus > 0)
 

@@ -34,7 +34,9 @@ class ShardedSearch:
 
     def __iter__(self) -> Iterator[list[Outcome]]:
         while self._waiting or any(member.tasks for member in self._pool.members):
-            outcomes = [own for member in self._pool.answering() for own in self._gather(member)]
+            outcomes = [
+                outcome for member in self._pool.answering() for outcome in self._gather(member)
+            ]
             self._replace_the_dead()
             # Workers get their next shard first, and search while the outcomes are written.
             yield outcomes + self._deal()

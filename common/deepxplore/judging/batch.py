@@ -22,7 +22,9 @@ class Rows:
     """Subclass this with fields that have a row per seed: arrays, other `Rows`, or None."""
 
     def __getitem__(self, rows: Array | int) -> Self:
-        return type(self)(*(own if own is None else own[rows] for own in vars(self).values()))
+        return type(self)(
+            *(field if field is None else field[rows] for field in vars(self).values())
+        )
 
 
 def join(parts: Sequence[Any]) -> Any:

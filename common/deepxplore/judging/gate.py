@@ -81,7 +81,7 @@ class Gate:
         seeds, inputs = batch.seeds[follows], inputs[follows]
         again = self.transforms.apply(seeds, batch.amounts[follows])
         error, change = (
-            np.square(flat((inputs - own) / space.scale)).mean(axis=1) for own in (again, seeds)
+            np.square(flat((inputs - other) / space.scale)).mean(axis=1) for other in (again, seeds)
         )
         follows[follows] = error <= np.maximum(change / 100, 0 if space.has_columns else 1)
         return follows
@@ -174,7 +174,7 @@ class Gate:
         if top is not None and np.isfinite(top).all():
             fields["top"] = top.swapaxes(0, 1)
         large = ANSWER_FIELDS if np.size(fields["outputs"][0][0]) > MOST_LISTED_VALUES else ()
-        columns = (own if name in large else plain(own) for name, own in fields.items())
+        columns = (field if name in large else plain(field) for name, field in fields.items())
         rows = zip(*columns, strict=True)
         lines = [{"kind": self.claim.kind, **dict(zip(fields, row, strict=True))} for row in rows]
         failures = self.claim.failures(batch.seed_scores if scores is None else scores).T
@@ -184,11 +184,11 @@ class Gate:
             if fields["outputs"].ndim == 2:  # The top class of NaNs is no answer.
                 for name in ANSWER_FIELDS if scores is None else ["outputs"]:
                     answers = enumerate(lines[row][name])
-                    lines[row][name] = ["nan" if at in failed else own for at, own in answers]
+                    lines[row][name] = ["nan" if at in failed else answer for at, answer in answers]
         return lines
 
 
 def _cause(models: Sequence[Model]) -> str:
     return "; ".join(
-        f"{own.name}: {own.batching.last_error or 'NaN or infinite output'}" for own in models
+        f"{model.name}: {model.batching.last_error or 'NaN or infinite output'}" for model in models
     )

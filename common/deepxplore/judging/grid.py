@@ -46,9 +46,9 @@ def describe_grid(transforms: Transforms) -> list[dict[str, Any]]:
     return [
         {
             "title": side.title,
-            "parameter": (own := transforms.parameters[side.column]).name,
-            "unit": own.unit,
-            "amounts": [own.neutral, *points[:, side.column].tolist()],
+            "parameter": (parameter := transforms.parameters[side.column]).name,
+            "unit": parameter.unit,
+            "amounts": [parameter.neutral, *points[:, side.column].tolist()],
         }
         for side, points in zip(transforms.sides, amounts, strict=True)
     ]
@@ -83,12 +83,13 @@ def survey(
         answers.append(gate.claim.single_answers(scores))
     by_seed = (len(batch), len(amounts))
     columns = map(np.concatenate, zip(*looks, strict=True))
-    batch.grid = Looks(*(own.reshape(*by_seed, *own.shape[1:]) for own in columns))
+    batch.grid = Looks(*(field.reshape(*by_seed, *field.shape[1:]) for field in columns))
     lines: list[dict[str, Any]] = [
-        {"kept": ["".join(map(str, own)) for own in kept.T.astype(int)]} for kept in batch.grid.kept
+        {"kept": ["".join(map(str, flags)) for flags in kept.T.astype(int)]}
+        for kept in batch.grid.kept
     ]
     if answers[0] is not None:
         table = np.concatenate(answers, axis=1).reshape(-1, *by_seed).swapaxes(0, 1)
-        for line, own in zip(lines, table, strict=True):
-            line["outputs"] = plain(own)
+        for line, outputs in zip(lines, table, strict=True):
+            line["outputs"] = plain(outputs)
     return lines

@@ -46,12 +46,12 @@ class Tracker:
         for index, model in enumerate(models):
             criterion = self.findings.get(index)
             if criterion is not None:
-                own, values[index] = model.neurons.measure(
+                alone, values[index] = model.neurons.measure(
                     inputs, criterion.granularity, criterion.wants_scaled
                 )
             if criterion is None or not model.batching.independent:
-                own = model.scores(inputs, alone=True)
-            scores.append(own)
+                alone = model.scores(inputs, alone=True)
+            scores.append(alone)
         return np.stack(scores), values
 
     def add_seeds(self, values: dict[int, Array]) -> None:

@@ -91,7 +91,7 @@ class _Negator(Stepper[_Queues]):
     ) -> None:
         super().__init__(gate, tracker, rng)
         self._samples, self._records = samples, records
-        self._values = [np.unique(own[~np.isnan(own)]) for own in records.donors.T]
+        self._values = [np.unique(column[~np.isnan(column)]) for column in records.donors.T]
         self._protected = records.held_columns
 
     def admit(self, batch: Batch[_Queues]) -> None:
@@ -100,12 +100,14 @@ class _Negator(Stepper[_Queues]):
 
     def step(self, batch: Batch[_Queues]) -> Array:
         queues = batch.state.queue
-        if empty := [row for row, own in enumerate(queues) if not own.waiting and own.unexplored]:
+        if empty := [
+            row for row, queue in enumerate(queues) if not queue.waiting and queue.unexplored
+        ]:
             self._explore(batch.seeds[empty], queues[empty])
         verdicts = np.array(
-            [GO_ON if own.unexplored else reasons.OUT_OF_REACH for own in queues], object
+            [GO_ON if queue.unexplored else reasons.OUT_OF_REACH for queue in queues], object
         )
-        if len(rows := np.flatnonzero([bool(own.waiting) for own in queues])):
+        if len(rows := np.flatnonzero([bool(queue.waiting) for queue in queues])):
             for row in rows:
                 batch.inputs[row] = heapq.heappop(queues[row].waiting)[2]
                 queues[row].unexplored.append(batch.inputs[row].copy())
@@ -113,7 +115,7 @@ class _Negator(Stepper[_Queues]):
         return verdicts
 
     def _explore(self, seeds: Array, queues: Array) -> None:
-        rows, donors = np.stack([own.unexplored.pop(0) for own in queues]), self._records.donors
+        rows, donors = np.stack([queue.unexplored.pop(0) for queue in queues]), self._records.donors
         lent = donors[self.rng.integers(len(donors), size=(len(rows), self._samples))]
         near = np.where(self.rng.random(lent.shape) < 0.5, lent, rows[:, None])
         scores = self.claim.plain_scores(near.reshape(-1, rows.shape[1]))
@@ -141,22 +143,22 @@ class _Negator(Stepper[_Queues]):
         return solved
 
     def _negations(self, row: Array, path: list[_Condition], local: bool) -> Iterator[Any]:
-        for at, own in enumerate(path):
-            if own.column in self._protected:
+        for at, one in enumerate(path):
+            if one.column in self._protected:
                 continue
-            if not local and own.confidence < _LEAST_CONFIDENCE:
+            if not local and one.confidence < _LEAST_CONFIDENCE:
                 return
-            conditions = [*path[:at], own.negated(), *(path[at + 1 :] if local else ())]
+            conditions = [*path[:at], one.negated(), *(path[at + 1 :] if local else ())]
             values, confidence = (
-                self._values[own.column],
+                self._values[one.column],
                 np.mean([c.confidence for c in conditions]),
             )
-            for condition in (c for c in conditions if c.column == own.column):
+            for condition in (c for c in conditions if c.column == one.column):
                 values = values[(values > condition.threshold) == condition.above]
             if len(values):
                 solved = row.copy()
-                solved[own.column] = values[
-                    np.nan_to_num(np.abs(values - row[own.column])).argmin()
+                solved[one.column] = values[
+                    np.nan_to_num(np.abs(values - row[one.column])).argmin()
                 ]
                 yield _LOCAL + confidence if local else _GLOBAL - confidence, solved
 

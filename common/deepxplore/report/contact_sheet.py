@@ -74,7 +74,7 @@ def _card(run: Run, finding: Finding) -> Image.Image:
             strips.append(_line([(text, _INK)]))
         strips += _answers(run, finding, before[name].texts, part.texts)
         if masks := draw_masks(part, run.model_names):
-            squares = [(title, _square(own, smooth=False)) for title, own in masks.pictures]
+            squares = [(title, _square(picture, smooth=False)) for title, picture in masks.pictures]
             strips += _panels(squares) + _legend(masks.legend)
     if run.space.parts:
         strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), _GREY)]))
@@ -117,9 +117,9 @@ def _answers(
     for index in range(len(run.model_names)):
         sureness = f" ({finding.confidences[index]:.0%})" if finding.confidences else ""
         colour = _RED if index == finding.dissenter else _INK
-        own = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
+        swatch = MODEL_COLOURS[index % len(MODEL_COLOURS)] if steering else colour
         texts = (_fit(before[index]), _fit(after[index], sureness), f"model {index + 1}")
-        lines.append(_line(list(zip(texts, (_INK, colour, own), strict=True))))
+        lines.append(_line(list(zip(texts, (_INK, colour, swatch), strict=True))))
     return lines
 
 

@@ -17,7 +17,7 @@ class Reach(NamedTuple):
 
 
 def reach(run: Run) -> Reach | None:
-    entry = next((own for own in run.coverage["models"] if "unreachable" in own), None)
+    entry = next((entry for entry in run.coverage["models"] if "unreachable" in entry), None)
     if entry is None:
         return None
     total, noun = entry["seeds"]["total"], _NOUNS.get(entry["criterion"], "neurons")
@@ -30,11 +30,11 @@ def reach(run: Run) -> Reach | None:
         f"the seeds alone. {proved / total:.2%} are proved unreachable, and {unknown / total:.2%} "
         "are unknown."
     )
-    changing = sum(bool(own.extra.get("changes_answer")) for own in run)
+    changing = sum(bool(finding.extra.get("changes_answer")) for finding in run)
     facts = [f"The model changes its answer on {plural(changing, 'test')}."]
     if run.record.settings.method.get("chains") and run.counts["found"]:
         norm = run.record.settings.method["norm"]
-        furthest = max(own.distance[norm] for own in run)
+        furthest = max(finding.distance[norm] for finding in run)
         facts.append(f"Chains drift: the furthest test lies {furthest:g} from its seed in {norm}.")
     parts = {
         "covered by the seeds": seeds,

@@ -25,7 +25,7 @@ _MOST_DETAILED, _MOST_FEATURES = 5000, 500
 
 def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
     findings = [*islice(run, most)]
-    rows, detailed = [_row(run, own) for own in findings], 0
+    rows, detailed = [_row(run, finding) for finding in findings], 0
     for at in islice(_as_they_are_seen(rows), _MOST_DETAILED):
         details = _details(run, findings[at])
         if (budget := budget - len(str(details))) < 0:
@@ -89,12 +89,13 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
         "kind": _kind(finding),
         "before": before,
         "after": after,
-        "sure": finding.confidences and [round(100 * float(own)) for own in finding.confidences],
+        "sure": finding.confidences
+        and [round(100 * float(share)) for share in finding.confidences],
         "size": finding.distance["l0" if len(run.space.shape) == 1 else "l1"],
         "gap": float(f"{float(finding.gap):.3g}"),
         "files": [finding.seed_file, finding.file],
         "change": change_text(run, finding),
-        "difference": "; ".join(difference_text(*own) for own in parts.items()) or None,
+        "difference": "; ".join(difference_text(*part) for part in parts.items()) or None,
         "outcome": finding.outcome and finding.outcome.replace("_", " "),
         "label": answer_text(run, extra["label"]) if finding.outcome else None,
         "column": extra.get("changed"),
@@ -120,7 +121,8 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
         return {"error": str(error)}
     if top := finding.extra.get("top"):
         details["top"] = [
-            [f"{answer_text(run, int(label))} ({share:.0%})" for label, share in own] for own in top
+            [f"{answer_text(run, int(label))} ({share:.0%})" for label, share in likeliest]
+            for likeliest in top
         ]
     return details
 
@@ -131,7 +133,9 @@ def _masks(run: Run, finding: Finding) -> Iterator[Any]:
         if masks := draw_masks(part, run.model_names):
             for _, image in masks.pictures:
                 image.thumbnail((_LARGEST_SIDE,) * 2, Image.Resampling.NEAREST, reducing_gap=None)
-            pictures = [(text, _url("png", png(np.asarray(own)))) for text, own in masks.pictures]
+            pictures = [
+                (text, _url("png", png(np.asarray(picture)))) for text, picture in masks.pictures
+            ]
             yield [name, pictures, masks.legend]
 
 

@@ -16,17 +16,17 @@ def escaped(text: str) -> str:
 
 def as_printed(title: str, text: str) -> str:
     """What a command printed, as a block of code."""
-    fence = "`" * max([3, *(len(own) + 1 for own in re.findall("`+", text))])
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"### {escaped(title)}\n\n{fence}text\n{text.strip()}\n{fence}\n"
 
 
 def markdown(run: Run, answer: Answer) -> str:
     table = [f"| {escaped(answer.caption)} | |", "| --- | ---: |"]
-    table += [f"| {escaped(own.label)} | {own.text} |" for own in answer.bars]
+    table += [f"| {escaped(bar.label)} | {bar.text} |" for bar in answer.bars]
     blocks = [
         f"### {escaped(answer.title)}",
-        *(f"**Warning:** {escaped(own)}" for own in answer.summary.warnings),
-        "\n".join(f"- {escaped(own)}" for own in answer.all_facts),
+        *(f"**Warning:** {escaped(warning)}" for warning in answer.summary.warnings),
+        "\n".join(f"- {escaped(fact)}" for fact in answer.all_facts),
         "\n".join(table) * bool(answer.bars),
         " · ".join(
             f"{label}: {escaped(text)}" for label, text in origin(run, answer.roles).items()

@@ -35,9 +35,11 @@ def draw_masks(part: Answers, model_names: Sequence[str]) -> Masks | None:
     labels, places = np.unique(masks, return_inverse=True)
     places, palette = places.reshape(masks.shape), [_colour(label) for label in labels.tolist()]
     arrays = [*np.array(palette, np.uint8)[places], np.where(differ, 0, 255).astype(np.uint8)]
-    pictures = [Image.fromarray(own).convert("RGB") for own in arrays]
+    pictures = [Image.fromarray(array).convert("RGB") for array in arrays]
     # The classes in dispute come first, then the largest.
-    sizes = [np.bincount(own.ravel(), minlength=len(labels)) for own in (places, places[:, differ])]
+    sizes = [
+        np.bincount(region.ravel(), minlength=len(labels)) for region in (places, places[:, differ])
+    ]
     legend = [
         (class_text(int(labels[at]), part.class_names), f"#{bytes(palette[at]).hex()}")
         for at in sorted(np.lexsort(sizes)[-_MOST_IN_LEGEND:])

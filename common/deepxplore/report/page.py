@@ -61,7 +61,7 @@ def render(
     header, sections = (
         environment.get_template(name).render(parts) for name in ("answer.html", "sections.html")
     )
-    in_gallery = " ".join(own for own in ("gap", "apart", "outcome") if own in data["fields"])
+    in_gallery = " ".join(term for term in ("gap", "apart", "outcome") if term in data["fields"])
     return environment.get_template("page.html").render(
         parts,
         header=Markup(header),
@@ -85,9 +85,9 @@ def _part_text(record: dict[str, Any]) -> str:
         if isinstance(value, dict) and all(
             isinstance(v, dict) and "name" in v for v in value.values()
         ):
-            words += [f"{name} ({_part_text(own)})" for name, own in value.items()]
+            words += [f"{name} ({_part_text(part)})" for name, part in value.items()]
         elif isinstance(value, dict):
-            words += [f"{name} {own}" for name, own in value.items()]
+            words += [f"{name} {item}" for name, item in value.items()]
         elif key not in ("name", "layout") and value not in (None, []):
             words.append(f"{key} {value}")
     return ", ".join(words)

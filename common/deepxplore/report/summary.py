@@ -52,7 +52,9 @@ def in_dispute(run: Run, finding: Finding, answers: Sequence[Any]) -> dict[str, 
 
 def answer_texts(parts: dict[str, Answers]) -> list[str]:
     """A text per model."""
-    each = [[f"{name}: " * bool(name) + text for text in own.texts] for name, own in parts.items()]
+    each = [
+        [f"{name}: " * bool(name) + text for text in part.texts] for name, part in parts.items()
+    ]
     return ["; ".join(texts) for texts in zip(*each, strict=True)]
 
 
@@ -105,9 +107,9 @@ def _warnings(run: Run) -> list[str]:
             done = f"it stopped after {counts['seeds']:,} searches"
         command = layout.resume_command(run.folder.resolve())
         warnings.append(f"This run is incomplete{cause}: {done}. To finish it, run: {command}")
-    own_models = len(run.model_names) > 1 and not run.record.dataset
+    user_models = len(run.model_names) > 1 and not run.record.dataset
     if (
-        own_models
+        user_models
         and run.oracle.needs_finite_scores
         and counts[ALREADY_DISAGREED] > counts["seeds"] / 2
     ):
@@ -126,8 +128,10 @@ def _warnings(run: Run) -> list[str]:
         warnings.append(
             f"{plural(run.unjudged, 'seed')} could not be judged, since the models fail there."
         )
-    identities = {(own.hash, own.preprocess, str(own.preprocessing)) for own in run.record.models}
-    certain = not any(own.opaque or own.preprocess == "custom" for own in run.record.models)
+    identities = {
+        (model.hash, model.preprocess, str(model.preprocessing)) for model in run.record.models
+    }
+    certain = not any(model.opaque or model.preprocess == "custom" for model in run.record.models)
     differ = counts[FOUND] or counts[ALREADY_DISAGREED] or run.unjudged
     if certain and len(identities) == 1 and len(run.model_names) > 1 and not differ:
         warnings.append("The models are identical, so there is no disagreement to find.")

@@ -20,7 +20,7 @@ Training = Callable[[], Seeds | None]
 
 def _refuse_unused(names: Sequence[str], settings: Collection[str]) -> None:
     used = {setting for name in names for setting in setting_names(CRITERIA[name])}
-    for setting in (own for own in settings if own in offered(CRITERIA) - used):
+    for setting in (name for name in settings if name in offered(CRITERIA) - used):
         what = f"{', '.join(names)} criterion"
         raise InputError(f"The {what} does not use {flag(setting)}. Leave it out.")
 
@@ -81,7 +81,7 @@ def choose_criteria(
     kind = criterion_kind(request, method)
     if kind is None:
         criteria = one_each("criterion", request.criterion, count)
-        if not all(isinstance(own, Criterion | None) for own in criteria):
+        if not all(isinstance(criterion, Criterion | None) for criterion in criteria):
             raise InputError(
                 "criterion must be like dx.NeuronCoverage(), or a list of one per model."
             )

@@ -62,15 +62,15 @@ def coverage(
     """
     loaded, seeds = _open(model, inputs, preprocess)
     wanted = criterion if isinstance(criterion, Sequence) else [criterion or NeuronCoverage()]
-    started = [start_criterion(own, loaded) for own in wanted]
-    for view in dict.fromkeys((own.granularity, own.wants_scaled) for own in started):
+    started = [start_criterion(unstarted, loaded) for unstarted in wanted]
+    for view in dict.fromkeys((measure.granularity, measure.wants_scaled) for measure in started):
         for values in _neuron_batches(loaded, seeds, *view, batch_size):
-            for own in started:
-                if (own.granularity, own.wants_scaled) == view:
-                    own.update(values)
+            for measure in started:
+                if (measure.granularity, measure.wants_scaled) == view:
+                    measure.update(values)
     results = [
-        replace(own.result(), skipped_layers=loaded.neurons.skipped(own.granularity))
-        for own in started
+        replace(measure.result(), skipped_layers=loaded.neurons.skipped(measure.granularity))
+        for measure in started
     ]
     return results if isinstance(criterion, Sequence) else results[0]
 

@@ -46,16 +46,16 @@ def complete_oracle(
         if head.name in oracles:
             continue
         _refuse_doubt(models, at)
-        kind, own = _default_kind(head), tolerances.get(head.name)
-        if own is None and not has_defaults(kind):
-            own = _half_deviation(models, seeds, at)
+        kind, value = _default_kind(head), tolerances.get(head.name)
+        if value is None and not has_defaults(kind):
+            value = _half_deviation(models, seeds, at)
             what, option = (f"Values of output {head.name!r}", f" {head.name}=T")
             what, option = (what, option) if len(heads) > 1 else ("Outputs", "")
             notes.append(
-                f"{what} more than {own:g} apart count as a disagreement (half their standard "
+                f"{what} more than {value:g} apart count as a disagreement (half their standard "
                 f"deviation over a sample of the seeds). Set your own with --tolerance{option}."
             )
-        oracles[head.name] = kind() if own is None else kind(tolerance=own)
+        oracles[head.name] = kind() if value is None else kind(tolerance=value)
     if given and given.by_output() is None:
         return given.for_outputs(heads)
     whole = PerOutput(oracles) if len(oracles) > 1 else oracles[heads[0].name]
@@ -90,7 +90,7 @@ def recorded_oracle(
         return given
     if "oracles" not in record and len(chosen) == 1:
         return next(iter(chosen.values()))
-    recorded = {name: rebuild(own, ORACLES) for name, own in record.get("oracles", {}).items()}
+    recorded = {name: rebuild(part, ORACLES) for name, part in record.get("oracles", {}).items()}
     oracles = recorded | dict(chosen)
     return PerOutput(oracles) if all(oracles.values()) else None
 
@@ -106,7 +106,7 @@ def _tolerances(
     by_name = {head.name: head for head in heads}
     takers = [h.name for h in heads if "tolerance" in setting_names(_default_kind(h))]
     if tolerance is None or isinstance(tolerance, Mapping):
-        tolerances = {str(name): own for name, own in (tolerance or {}).items()}
+        tolerances = {str(name): value for name, value in (tolerance or {}).items()}
     elif len(open_takers := [name for name in takers if name not in chosen]) > 1:
         raise InputError(
             "Several outputs take a tolerance. Say which is meant, as in --tolerance "

@@ -33,15 +33,15 @@ def settings_for(
     part: Any, what: str, given: Mapping[str, Any], refusable: Collection[str]
 ) -> dict[str, Any]:
     """The given settings that the part has. A `refusable` one that it lacks is refused."""
-    own = setting_names(part)
-    for name in (name for name in given if name in refusable and name not in own):
+    known = setting_names(part)
+    for name in (name for name in given if name in refusable and name not in known):
         raise InputError(f"The {what} does not use {flag(name)}. Leave it out.")
-    return {name: value for name, value in given.items() if name in own}
+    return {name: value for name, value in given.items() if name in known}
 
 
 def _from_dataset(kind: Any, dataset: Dataset | None) -> dict[str, Any]:
     names = kind.dataset_settings.items() if dataset else ()
-    return {name: getattr(dataset and dataset.defaults, own) for name, own in names}
+    return {name: getattr(dataset and dataset.defaults, source) for name, source in names}
 
 
 def choose_method(request: Request, dataset: Dataset | None) -> Method:
@@ -66,7 +66,7 @@ def choose_method(request: Request, dataset: Dataset | None) -> Method:
 def named_constraint(request: Request, dataset: Dataset | None) -> Constraint | None:
     """The constraint, unless it is left to the method. This needs neither models nor seeds."""
     if dataset and dataset.image_shape is None:
-        return _own_constraint(request, dataset)
+        return _dataset_constraint(request, dataset)
     if isinstance(request.constraint, Mapping):
         return rebuild(request.constraint, CONSTRAINTS)
     if isinstance(request.constraint, Constraint | None):
@@ -80,15 +80,15 @@ def named_constraint(request: Request, dataset: Dataset | None) -> Constraint | 
     return kind(**_from_dataset(kind, dataset) | given)
 
 
-def _own_constraint(request: Request, dataset: Dataset) -> Constraint:
-    own = copy.copy(dataset.constraint(Path(request.weights) if request.weights else None))
-    assert own is not None
+def _dataset_constraint(request: Request, dataset: Dataset) -> Constraint:
+    constraint = copy.copy(dataset.constraint(Path(request.weights) if request.weights else None))
+    assert constraint is not None
     settings_for(Constraint, f"{dataset.name} constraint", request.settings, offered(CONSTRAINTS))
-    if request.constraint not in (None, own.name):
+    if request.constraint not in (None, constraint.name):
         text = "%s uses its own constraint, not %s: %s."
         log.warning(text, dataset.name, request.constraint, dataset.rule)
-    own.epsilon = request.settings.get("epsilon")
-    return own
+    constraint.epsilon = request.settings.get("epsilon")
+    return constraint
 
 
 def default_constraint(request: Request, method: Method, space: Space) -> Constraint:

@@ -65,7 +65,7 @@ def resolve(
     given = question.adjust_models(_load(request, dataset, running), request)
     used = method.select(len(given))
     loaded = [given[index] for index in used]
-    place_models(loaded, running.hardware.own_device)
+    place_models(loaded, running.hardware.local_device)
     oracle = oracle or method.default_oracle(len(loaded))
     claim = question.claim(method, len(loaded), oracle or Oracle)
     if len(loaded) < (needed := claim.min_models(oracle or Oracle)):

@@ -14,8 +14,8 @@ from .layout import DAMAGED
 
 def encode(arrays: Mapping[str, Array]) -> bytes:
     """An .npz archive. Labels shrink to a fraction, while floats would only cost time."""
-    labels = all(own.dtype.kind in "iu" for own in arrays.values())
-    stored = {name: _narrowed(own) if labels else own for name, own in arrays.items()}
+    labels = all(array.dtype.kind in "iu" for array in arrays.values())
+    stored = {name: _narrowed(array) if labels else array for name, array in arrays.items()}
     buffer = io.BytesIO()
     (np.savez_compressed if labels else np.savez)(buffer, **stored)  # type: ignore[arg-type]
     return buffer.getvalue()

@@ -24,9 +24,9 @@ def file_problem(run: Run, finding: Finding, seed: Array, found: Array) -> str |
             return f"It lists {file}, which belongs to another finding."
     if finding.extra.get("seed_hash") != seed_hash(finding.seed, finding.extra["visit"], seed):
         return f"{finding.seed_file} is not the seed {finding.seed} that the run searched."
-    for norm, own in run.space.distances(seed, found).items():
-        if not same_values(float(own), listed := finding.distance[norm], error=1e-9):
-            return f"{finding.file} lies {own:g} from its seed in {norm}, not the listed {listed}."
+    for norm, size in run.space.distances(seed, found).items():
+        if not same_values(float(size), listed := finding.distance[norm], error=1e-9):
+            return f"{finding.file} lies {size:g} from its seed in {norm}, not the listed {listed}."
     return None
 
 
@@ -43,26 +43,26 @@ def field_problem(claim: Claim, finding: Finding, batch: Batch[Any], scores: Arr
     def wrong(scores: Array, seed_scores: Array) -> Mapping[str, Any]:
         batch.scores_by_seed = seed_scores.swapaxes(0, 1)
         with np.errstate(all="ignore"):
-            fields = {name: own[0] for name, own in claim.fields(batch, scores).items()}
+            fields = {name: values[0] for name, values in claim.fields(batch, scores).items()}
         return {
-            name: own
-            for name, own in fields.items()
-            if name in listed and not same_values(own, listed[name], error)
+            name: value
+            for name, value in fields.items()
+            if name in listed and not same_values(value, listed[name], error)
         }
 
     # A label or a flag that rests on a tie may fall either way.
     differing, rng = dict(wrong(*both)), np.random.default_rng(0)
-    for name, own in zip(ANSWER_FIELDS, both, strict=True):
-        if name in differing and claim.oracle.confirms(own, finding.answers(name)):
+    for name, scores_of in zip(ANSWER_FIELDS, both, strict=True):
+        if name in differing and claim.oracle.confirms(scores_of, finding.answers(name)):
             del differing[name]
     for _ in range(_TIE_DRAWS):
         if differing:
             still = wrong(*(both + rng.uniform(-error, error, both.shape)))
-            differing = {name: own for name, own in differing.items() if name in still}
-    for name, own in differing.items():
-        if np.size(own) > MOST_LISTED_VALUES:
+            differing = {name: value for name, value in differing.items() if name in still}
+    for name, scores_of in differing.items():
+        if np.size(scores_of) > MOST_LISTED_VALUES:
             return f"{finding.file} gives other {name} than those saved."
-        return f"{finding.file} gives {name} {plain(own)}, not the listed {listed[name]}."
+        return f"{finding.file} gives {name} {plain(scores_of)}, not the listed {listed[name]}."
     return None
 
 

@@ -76,12 +76,12 @@ def _changes(run: Run, now: RunRecord, hashes: dict[str, str]) -> Iterator[str]:
     else:
         before = run.seed_hashes
         yield from (f"seed {name}" for name in before if before[name] != hashes.get(name))
-    for key, own in asdict(now.settings).items():
+    for key, value in asdict(now.settings).items():
         recorded = getattr(then.settings, key)
-        if isinstance(own, dict) and not same_part(recorded, own):
-            names = [name for name in recorded if own.get(name, recorded[name]) != recorded[name]]
+        if isinstance(value, dict) and not same_part(recorded, value):
+            names = [name for name in recorded if value.get(name, recorded[name]) != recorded[name]]
             yield f"the setting {key} ({some_of(names, 3)})"
-        elif not isinstance(own, dict) and recorded != own:
+        elif not isinstance(value, dict) and recorded != value:
             yield f"the setting {key}"
 
 
@@ -98,11 +98,11 @@ def damaged_visits(run: Run) -> set[int]:
     damaged = set()
     for row in chain(run.rows(FOUND), run.rows(ALREADY_DISAGREED)):
         try:
-            for name, own in row.items():
+            for name, item in row.items():
                 if name in ("file", "seed_file", "twin_file"):
-                    run.load(own)
-                elif isinstance(own, StoredAnswers):
-                    own.load()
+                    run.load(item)
+                elif isinstance(item, StoredAnswers):
+                    item.load()
         except InputError:
             damaged.add(row["visit"])
     if damaged:

@@ -94,7 +94,9 @@ class Finding:
     def majority(self) -> Any:
         """The answer of more than half of the models, or None."""
         outputs = self.outputs
-        return next((own for own in outputs if outputs.count(own) > len(outputs) / 2), None)
+        return next(
+            (answer for answer in outputs if outputs.count(answer) > len(outputs) / 2), None
+        )
 
 
 _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
@@ -146,7 +148,9 @@ class Run:
         counts = Counter({status: sum(1 for _ in self.rows(status)) for status in layout.JOURNALS})
         if not METHODS.get(self.record.settings.method["name"], Method).counts_claims:
             return public_counts(counts)
-        claims = sum("claimed_file" in row for own in (FOUND, NOT_FOUND) for row in self.rows(own))
+        claims = sum(
+            "claimed_file" in row for status in (FOUND, NOT_FOUND) for row in self.rows(status)
+        )
         return public_counts(counts) | {CLAIMED: counts[ALREADY_DISAGREED] + claims}
 
     @cached_property

@@ -169,7 +169,9 @@ class Writer:
 
     def _save_answers(self, outcome: Outcome, number: int) -> dict[str, Any]:
         """What stands in the line for the facts that are arrays."""
-        arrays = {name: own for name, own in outcome.facts.items() if isinstance(own, np.ndarray)}
+        arrays = {
+            name: value for name, value in outcome.facts.items() if isinstance(value, np.ndarray)
+        }
         if not arrays:
             return {}
         name = f"{_ANSWER_FOLDERS[outcome.status]}/{number:06d}.npz"

@@ -64,7 +64,7 @@ class Records(Features):
     def bind(self, space: Space) -> Self:
         bound = super().bind(space)
         bound._requirements = [Requirement(text, space) for text in self.require]
-        bound._is_number = np.array([own.kind != "category" for own in space.column_types])
+        bound._is_number = np.array([column.kind != "category" for column in space.column_types])
         if self.learnt:
             bound._take_up(Relations.from_config(self.learnt), space)
         return bound
@@ -72,7 +72,7 @@ class Records(Features):
     def _take_up(self, relations: Relations, space: Space) -> None:
         self.relations = relations
         unit = np.arange(space.size)
-        for columns in (*(own for own, _ in relations.ties), *self._groups):
+        for columns in (*(tied for tied, _ in relations.ties), *self._groups):
             unit[np.isin(unit, unit[columns])] = unit[columns].min()
         self._unit = np.unique(unit, return_inverse=True)[1]
         self._free = np.unique(self._unit[self._may_rise | self._may_fall])
@@ -100,7 +100,7 @@ class Records(Features):
     @property
     def remarks(self) -> list[str]:
         names = self.space.feature_names
-        ties = [" and ".join(names[at] for at in own[:4]) for own, _ in self.relations.ties]
+        ties = [" and ".join(names[at] for at in tied[:4]) for tied, _ in self.relations.ties]
         return [f"Columns that determine each other change together: {some_of(ties, 4)}."] * bool(
             ties
         )
@@ -127,8 +127,8 @@ class Records(Features):
             allowed &= ~any_in_row(changed[:, columns]) | (inputs[:, columns].sum(axis=1) == 1)
         allowed &= self.relations.keeps_ties(inputs, changed)
         allowed &= ~any_in_row(self.relations.conflicts(self.relations.bins(inputs), changed))
-        for own in self._requirements:
-            allowed &= own.holds(inputs) | ~own.holds(seeds)
+        for requirement in self._requirements:
+            allowed &= requirement.holds(inputs) | ~requirement.holds(seeds)
         return allowed
 
     def clip(self, seeds: Array, inputs: Array) -> Array:
@@ -229,8 +229,8 @@ def _nearest(ordered: Array, columns: Array, wanted: Array) -> Array:
     """For each wanted number, the nearest in its column of `ordered`."""
     nearest = wanted.copy()
     for column in np.unique(columns):
-        own, rows = ordered[:, column], columns == column
-        above = np.searchsorted(own, wanted[rows]).clip(1, len(own) - 1)
-        below, above = own[above - 1], own[above]
+        real, rows = ordered[:, column], columns == column
+        above = np.searchsorted(real, wanted[rows]).clip(1, len(real) - 1)
+        below, above = real[above - 1], real[above]
         nearest[rows] = np.where(above - wanted[rows] < wanted[rows] - below, above, below)
     return nearest

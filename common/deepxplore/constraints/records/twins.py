@@ -90,7 +90,7 @@ class Twins:
         values: Sequence[Array],
         followers: Sequence[int],
     ) -> "Twins":
-        counts = [len(own) for own in values]
+        counts = [len(choices) for choices in values]
         if min(counts) < 2 or math.prod(counts) > MOST_TWINS:
             listed = ", ".join(
                 f"{space.feature_names[at]} has {n:,}"
@@ -102,9 +102,12 @@ class Twins:
             )
         bins = relations.bins(rows)
         swaps = [
-            own for at in columns for f in followers for own in _swaps(relations, rows, bins, at, f)
+            swap
+            for at in columns
+            for f in followers
+            for swap in _swaps(relations, rows, bins, at, f)
         ]
-        return cls(relations, columns, [own.tolist() for own in values], swaps)
+        return cls(relations, columns, [choices.tolist() for choices in values], swaps)
 
     def to_config(self) -> dict[str, Any]:
         return {"columns": self.columns, "values": self.values, "swaps": self.swaps}
@@ -117,7 +120,9 @@ class Twins:
     def _bins(self) -> Array:
         """[combinations, protected columns]."""
         bins, pairs = self.relations.bins, zip(self.columns, self.combinations.T, strict=True)
-        return np.column_stack([bins.in_column(at, own) + bins.starts[at] for at, own in pairs])
+        return np.column_stack(
+            [bins.in_column(at, choices) + bins.starts[at] for at, choices in pairs]
+        )
 
     @cached_property
     def _blocked(self) -> Array:
@@ -167,8 +172,10 @@ def _swaps(
     spans, swaps = [relations.bins.span(at) for at in (protected, follower)], []
     rest = np.delete(bins, [protected, follower], axis=1)
 
-    def profile(own: int) -> Array:
-        counts = np.bincount(rest[bins[:, follower] == own].ravel(), minlength=relations.bins.total)
+    def profile(bin_number: int) -> Array:
+        counts = np.bincount(
+            rest[bins[:, follower] == bin_number].ravel(), minlength=relations.bins.total
+        )
         return counts / max(counts.sum(), 1)
 
     pairs = (
@@ -176,17 +183,17 @@ def _swaps(
         if relations.ruled_out.size
         else np.zeros((0, 2), int)
     )
-    for value, old in (pairs + [own.start for own in spans]).tolist():
+    for value, old in (pairs + [span.start for span in spans]).tolist():
         fits = (bins[:, protected] == value) & ~relations.ruled_out[value, bins[:, follower]]
         if choices := np.unique(bins[fits & ~np.isnan(rows[:, follower]), follower]).tolist():
             # One that another protected value rules out in turn is the likelier counterpart.
             new = min(
                 (
-                    not relations.ruled_out[spans[0], own].any(),
-                    np.abs(profile(own) - profile(old)).sum(),
-                    own,
+                    not relations.ruled_out[spans[0], choice].any(),
+                    np.abs(profile(choice) - profile(old)).sum(),
+                    choice,
                 )
-                for own in choices
+                for choice in choices
             )[2]
             values = np.sort(rows[fits & (bins[:, follower] == new), follower])
             swaps.append([value, follower, old, float(values[len(values) // 2])])

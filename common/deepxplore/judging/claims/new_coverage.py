@@ -60,8 +60,8 @@ class NewCoverage(Claim):
         view = self.models[0].neurons.piecewise()
         return {
             **super().fields(batch, scores),
-            **{name: own for name, own in vars(batch.goal).items() if own is not None},
-            "layer": np.array([view.locate(own)[0].name for own in batch.goal.neuron]),
+            **{name: side for name, side in vars(batch.goal).items() if side is not None},
+            "layer": np.array([view.locate(neuron)[0].name for neuron in batch.goal.neuron]),
             "changes_answer": margin > self.oracle.safety,
             "gap": self.oracle.gap(np.concatenate([batch.seed_scores, scores])),
         }

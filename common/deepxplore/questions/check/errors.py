@@ -69,7 +69,7 @@ def _within(values: Array, grid: Grid | None) -> Array:
 
 def _jittered(batch: Any, share: float, rng: Generator) -> Any:
     if isinstance(batch, dict):
-        return {name: _jittered(own, share, rng) for name, own in batch.items()}
+        return {name: _jittered(part, share, rng) for name, part in batch.items()}
     if batch.dtype.kind != "f":
         return batch
     size = share * (np.ptp(batch) if batch.ndim > 2 else np.abs(batch).astype(np.float32))
@@ -81,7 +81,7 @@ class Meter:
 
     def __init__(self, source: Inspector, copy: Inspector, rng: Generator) -> None:
         self.source, self.copy, self._rng = source, copy, rng
-        self._float_error = max(_FLOAT_ERROR[own.precision] for own in (source, copy))
+        self._float_error = max(_FLOAT_ERROR[side.precision] for side in (source, copy))
         self._twins: list[Inspector] = []
 
     def use_twins(self, count: int) -> None:
@@ -92,12 +92,12 @@ class Meter:
     def forced_run(
         self, batch: Any, matches: Sequence[Match], theirs: Mapping[str, Array], wanted: Any = None
     ) -> dict[str, Array]:
-        forced = {own.source: own.in_source_layout(theirs[own.copy]) for own in matches}
+        forced = {match.source: match.in_source_layout(theirs[match.copy]) for match in matches}
         return self.source.run(batch, wanted, forced)
 
     def measure(self, batches: Sequence[Any], matches: Sequence[Match]) -> LayerErrors:
         """`batches` are the same inputs for the source and for the copy."""
-        sources, copies = {own.source for own in matches}, {own.copy for own in matches}
+        sources, copies = {match.source for match in matches}, {match.copy for match in matches}
         theirs = self.copy.run(batches[1], copies | self.copy.grids.keys())
         ours = self.forced_run(batches[0], matches, theirs, sources)
         self._twins = [*self._twins[1:], *self._twins[:1]]
@@ -111,7 +111,9 @@ class Meter:
             again = self.forced_run(batches[0], matches, jittered, sources), jittered
         hidden = self._clipped_in_between(theirs, copies)
         with np.errstate(all="ignore"):
-            layers = [self._layer(own, (ours, theirs), again, hidden[own.copy]) for own in matches]
+            layers = [
+                self._layer(match, (ours, theirs), again, hidden[match.copy]) for match in matches
+            ]
         return LayerErrors(*np.moveaxis(np.array(layers), 0, -1))
 
     def _clipped_in_between(
@@ -124,7 +126,7 @@ class Meter:
             if name in matched:
                 before[name], clipped = clipped, none
             elif (grid := self.copy.grids.get(name)) and not any(
-                grid == self.copy.grids.get(own) for own in [*before][-2:]
+                grid == self.copy.grids.get(earlier) for earlier in [*before][-2:]
             ):
                 is_probability = grid.low == 0 and 0.99 < grid.high <= 1
                 top = (flat(values).max(axis=1) > grid.high - grid.step / 2) & (not is_probability)
@@ -135,14 +137,16 @@ class Meter:
     def _layer(self, match: Match, first: Any, again: Any, hidden: Array) -> list[Array]:
         grid = self.copy.grids.get(match.copy)
 
-        def own_error(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> tuple[Array, ...]:
+        def local_error(
+            ours: Mapping[str, Array], theirs: Mapping[str, Array]
+        ) -> tuple[Array, ...]:
             expected, got = (
                 flat(ours[match.source]),
                 flat(match.in_source_layout(theirs[match.copy])),
             )
             return expected, got, got - _within(expected, grid)
 
-        expected, got, error = own_error(*first)
+        expected, got, error = local_error(*first)
         signal, largest = _power(expected), _largest(expected)
         relative = self._float_error * (1 if again or self._float_error < 1e-5 else _UNMEASURED)
         allowed, largest_allowed = relative**2 * signal, relative * largest
@@ -151,7 +155,7 @@ class Meter:
             allowed = allowed + grid.step**2 / 12 * np.maximum(active, 1 / got.shape[1])
             largest_allowed = largest_allowed + grid.step / 2
         if again:
-            change = np.nan_to_num(own_error(*again)[2] - error, posinf=0, neginf=0)
+            change = np.nan_to_num(local_error(*again)[2] - error, posinf=0, neginf=0)
             allowed = np.maximum(allowed, _power(change) / 2)
             largest_allowed = np.maximum(largest_allowed, _largest(change) / np.sqrt(2))
         clipped = _power(expected - _within(expected, grid)) if grid else 0 * signal
@@ -165,6 +169,6 @@ class Meter:
             _largest(error),
             largest_allowed,
         ]
-        numbers = [np.where(usable & finite, own, 0) for own in errors]
+        numbers = [np.where(usable & finite, measure, 0) for measure in errors]
         excused = hidden & (numbers[1] < _MOST_EXCUSED**2 * signal)
         return [*numbers, usable & ~finite, usable & finite & ~excused]

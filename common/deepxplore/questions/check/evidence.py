@@ -71,7 +71,7 @@ def judge(
     ]
     on_seeds = compare(models, oracle, seeds.batches(size))
     probed = [
-        np.stack([own.values for own in probes[at : at + size]])
+        np.stack([probe.values for probe in probes[at : at + size]])
         for at in range(0, len(probes), size)
     ]
     on_probes = compare(models, oracle, probed) if probes else on_seeds[np.arange(0)]
@@ -81,8 +81,11 @@ def judge(
     spread = np.linspace(0, len(seeds) - 1, count).round().astype(int)
     chosen = list(dict.fromkeys([*spread[:1], *_worst(on_seeds)[: count // 4], *spread]))[:count]
     tried = [Tried(seeds.load([at])[0], seeds.names[at], "") for at in chosen] + probes
-    inputs, is_seed = np.stack([own.values for own in tried]), np.arange(len(tried)) < len(chosen)
-    natural = np.array([own.probe in TONES for own in tried])
+    inputs, is_seed = (
+        np.stack([attempt.values for attempt in tried]),
+        np.arange(len(tried)) < len(chosen),
+    )
+    natural = np.array([attempt.probe in TONES for attempt in tried])
     inside = look_inside(models, inputs, is_seed, natural, same_kind=same_kind)
 
     dependence = [batch_dependence(model, oracle.link, inputs[is_seed]) for model in models]
@@ -144,17 +147,17 @@ def _worst(compared: Compared) -> list[int]:
 
 
 def _save(folder: Path, setup: Setup, tried: list[Tried]) -> list[Shown]:
-    oracle, inputs = setup.problem.oracle, np.stack([own.values for own in tried])
+    oracle, inputs = setup.problem.oracle, np.stack([attempt.values for attempt in tried])
     scores = np.stack([model.scores(inputs, alone=True) for model in setup.problem.models])
     with np.errstate(all="ignore"):
         answers, gaps = oracle.answers(scores).swapaxes(0, 1), plain(oracle.gap(scores))
     shown = []
-    for row, own in enumerate(tried):
+    for row, attempt in enumerate(tried):
         parts = oracle.split(plain(answers[row]), setup.class_names).values()
         texts = ["; ".join(each) for each in zip(*(part.texts for part in parts), strict=True)]
         texts = [
             t if np.isfinite(s).all() else "NaN" for t, s in zip(texts, scores[:, row], strict=True)
         ]
-        file = save_evidence(folder, setup.schedule.seeds.space, row, own.values)
-        shown.append(Shown(file, own.seed, own.probe, texts, gaps[row]))
+        file = save_evidence(folder, setup.schedule.seeds.space, row, attempt.values)
+        shown.append(Shown(file, attempt.seed, attempt.probe, texts, gaps[row]))
     return shown

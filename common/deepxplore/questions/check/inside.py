@@ -34,7 +34,7 @@ def look_inside(
     precision, seeds = None, inputs[is_seed]
     try:
         source, copy = inspectors = [model.inspection.open() for model in models]
-        known = [own.precision for own in inspectors if own]
+        known = [side.precision for side in inspectors if side]
         precision = max(known, key=PRECISIONS.index) if copy or set(known) - {"float32"} else None
         if (
             source
@@ -48,7 +48,9 @@ def look_inside(
                     dissection, precision, inputs, is_seed, is_natural if copy.grids else None
                 )
             why = "the inner tensors of the copy cannot be matched to the source's"
-        elif hidden := [m.name for m, own in zip(models, inspectors, strict=True) if not own]:
+        elif hidden := [
+            m.name for m, inspector in zip(models, inspectors, strict=True) if not inspector
+        ]:
             why = f"{' and '.join(hidden)} show{'s' * (len(hidden) == 1)} no inner tensors"
         else:
             why = "the rounding inside these models cannot be told from their faults"
@@ -86,7 +88,9 @@ def _output_excess(
     precision: str | None,
 ) -> float | None:
     """The outputs' error, as a multiple of how far jittered weights move them."""
-    at = next((at for at in (1, 0) if (own := inspectors[at]) and own.precision == precision), None)
+    at = next(
+        (at for at in (1, 0) if (side := inspectors[at]) and side.precision == precision), None
+    )
     if (
         at is None
         or precision == "float32"
@@ -96,7 +100,7 @@ def _output_excess(
         return None
     batch, expected = models[at].inspection.arrange(seeds), raw_outputs(models[1 - at], seeds)
     outputs = inspector.run(batch, inspector.outputs)
-    for name in (name for name, own in outputs.items() if flat(own).shape == expected.shape):
+    for name in (name for name, tensor in outputs.items() if flat(tensor).shape == expected.shape):
         rng = np.random.default_rng(0)
         twins = [inspector.jittered(rng).run(batch, [name])[name] for _ in range(_TWINS)]
         noise = np.mean(np.square(np.array(twins) - outputs[name])) / 2

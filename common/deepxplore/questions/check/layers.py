@@ -53,9 +53,9 @@ def _ratio(top: Array, bottom: Array) -> Array:
 
 def _excess(errors: LayerErrors) -> Array:
     """Per layer, its error over all inputs as a multiple of what rounding explains."""
-    own = [(field * errors.judged).sum(axis=0) for field in (errors.error, errors.allowed)]
+    totals = [(field * errors.judged).sum(axis=0) for field in (errors.error, errors.allowed)]
     peaks = (errors.largest_error, errors.largest_allowed)
-    return np.maximum(_ratio(*own), _ratio(*((p**2 * errors.judged).sum(axis=0) for p in peaks)))
+    return np.maximum(_ratio(*totals), _ratio(*((p**2 * errors.judged).sum(axis=0) for p in peaks)))
 
 
 def _shares(errors: LayerErrors) -> Array:
@@ -81,7 +81,8 @@ class Dissection:
         self._same_kind = same_kind
         self._meter = Meter(self._source, self._copy, np.random.default_rng(0))
         values = sum(
-            own.size for own in self._copy.run(models[1].inspection.arrange(seeds[:1])).values()
+            tensor.size
+            for tensor in self._copy.run(models[1].inspection.arrange(seeds[:1])).values()
         )
         self.rows_at_once = int(np.clip(_VALUES_AT_ONCE / max(values, 1), 1, 8))
         self._twins = 4 if self.rows_at_once == 8 else 1
@@ -109,7 +110,7 @@ class Dissection:
         theirs, matches = self._copy.run(sample[1]), list[Match]()
         for _ in range(3):
             ours = self._meter.forced_run(sample[0], matches, theirs)
-            taken = {own.source for own in matches}, {own.copy for own in matches}
+            taken = {match.source for match in matches}, {match.copy for match in matches}
             new = [
                 m
                 for m in mutual_matches(ours, theirs)
@@ -119,11 +120,13 @@ class Dissection:
             if not new:
                 break
         self._order = list(ours)
-        self._copy_shapes = {name: own.shape for name, own in theirs.items()}
+        self._copy_shapes = {name: tensor.shape for name, tensor in theirs.items()}
         ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
         self._ends = ends if self._same_kind else []
-        matches = [own for own in matches if own.source not in {end.source for end in self._ends}]
-        return sorted(matches + self._ends, key=lambda own: self._order.index(own.source))
+        matches = [
+            match for match in matches if match.source not in {end.source for end in self._ends}
+        ]
+        return sorted(matches + self._ends, key=lambda match: self._order.index(match.source))
 
     def _drop_coincidences(self, sample: Sequence[Any]) -> None:
         """Two tensors can be alike without being meant to be equal, as when a converter moves a
@@ -142,9 +145,9 @@ class Dissection:
                 return
             others = [*self.matches[:at], *self.matches[at + 1 :]]
             without = self._meter.measure(sample, others)
-            shares, own = _shares(errors), _shares(errors)[at]
-            misleads = shares[at + 1 :].sum() - _shares(without)[at:].sum() > own / 50
-            leaves_no_trace = own > 0.04 and not (_excess(without)[at:] > MOST_EXCESS).any()
+            shares, share = _shares(errors), _shares(errors)[at]
+            misleads = shares[at + 1 :].sum() - _shares(without)[at:].sum() > share / 50
+            leaves_no_trace = share > 0.04 and not (_excess(without)[at:] > MOST_EXCESS).any()
             if not misleads and not leaves_no_trace:
                 return
             self.matches, errors = others, without
@@ -156,7 +159,7 @@ class Dissection:
         if self._copy.precision == "float32":
             return None
         shapes, match = self._copy_shapes, self.matches[at]
-        names, taken = list(shapes), {own.copy for own in self.matches}
+        names, taken = list(shapes), {match.copy for match in self.matches}
         place = names.index(match.copy)
         for name in names[max(place - 1, 0) : place + 2][::-1]:
             if name not in taken and shapes[name] == shapes[match.copy]:
@@ -174,9 +177,9 @@ class Dissection:
     def layers(self, errors: LayerErrors) -> list[Layer]:
         signal = errors.signal.sum(axis=0)
         fields = (errors.error, errors.allowed, errors.clipped)
-        shares = np.array([_ratio(own.sum(axis=0), signal) for own in fields]).T.tolist()
-        names = (self._source.layer_of(own.source) for own in self.matches)
-        return [Layer(name, *own) for name, own in zip(names, shares, strict=True)]
+        shares = np.array([_ratio(power.sum(axis=0), signal) for power in fields]).T.tolist()
+        names = (self._source.layer_of(match.source) for match in self.matches)
+        return [Layer(name, *numbers) for name, numbers in zip(names, shares, strict=True)]
 
     def first_fault(self, errors: LayerErrors, *, dormant: bool) -> Fault | None:
         """`dormant` says that these errors are on probes, since the seeds showed no fault."""
@@ -192,51 +195,51 @@ class Dissection:
         self, errors: LayerErrors, at: int, excess: float, dormant: bool
     ) -> tuple[str, Array] | None:
         """What is wrong with a layer, if anything, and how strongly each input shows it."""
-        own = LayerErrors(*(field[:, at] for field in vars(errors).values()))
+        layer = LayerErrors(*(field[:, at] for field in vars(errors).values()))
         grid, precision = self._copy.grids.get(self.matches[at].copy), self._copy.precision
-        if own.overflows.any():
-            return f"its values overflow {precision} or become NaN", own.overflows
-        clipped = _ratio(own.clipped.sum(), own.signal.sum())
+        if layer.overflows.any():
+            return f"its values overflow {precision} or become NaN", layer.overflows
+        clipped = _ratio(layer.clipped.sum(), layer.signal.sum())
         # A calibrated range does not end at exactly 6 by chance.
         is_relu6 = grid and grid.low == 0 and abs(grid.high - 6) < 1e-4
-        if is_relu6 and own.largest.max() > 6.5 and clipped:
-            top = own.largest.max()
-            return f"the copy stops at 6, as ReLU6 does, but values reach {top:.3g}", own.clipped
+        if is_relu6 and layer.largest.max() > 6.5 and clipped:
+            top = layer.largest.max()
+            return f"the copy stops at 6, as ReLU6 does, but values reach {top:.3g}", layer.clipped
         is_input = self._source.layer_of(self.matches[at].source) == INPUT
         most = _MOST_CLIPPED_WHEN_VARIED if dormant else _MOST_CLIPPED
         if grid and clipped > (_MOST_CLIPPED_INPUT if is_input else most):
             held = "inputs" if is_input else "values"
             return (
                 f"the copy holds {held} from {grid.low:.3g} to {grid.high:.3g} only, but they "
-                f"reach ±{own.largest.max():.3g}, which cuts off {clipped:.0%} of them. Its "
+                f"reach ±{layer.largest.max():.3g}, which cuts off {clipped:.0%} of them. Its "
                 "calibration range is too narrow"
                 + ", or its activation is clipped"
                 * (not is_input)
-            ), own.clipped
+            ), layer.clipped
         # One input's measure of rounding may be low by chance, so the others' count too.
         usual = np.median if precision == "float32" else np.max
-        allowed = np.maximum(own.allowed, usual(own.allowed))
-        peak = np.maximum(own.largest_allowed, usual(own.largest_allowed))
-        each = own.judged * np.maximum(
-            _ratio(own.error, allowed), _ratio(own.largest_error**2, peak**2)
+        allowed = np.maximum(layer.allowed, usual(layer.allowed))
+        peak = np.maximum(layer.largest_allowed, usual(layer.largest_allowed))
+        each = layer.judged * np.maximum(
+            _ratio(layer.error, allowed), _ratio(layer.largest_error**2, peak**2)
         )
         on_one = each.max() > _MOST_EXCESS_ON_ONE and not (dormant and grid)
         if on_one or (excess > MOST_EXCESS and not dormant):
             worst = int(each.argmax())
             return (
-                f"its own error reaches {own.largest_error[worst]:.3g} on values up to "
-                f"{own.largest[worst]:.3g}, which is {each[worst]:,.0f} times what {precision} "
+                f"its own error reaches {layer.largest_error[worst]:.3g} on values up to "
+                f"{layer.largest[worst]:.3g}, which is {each[worst]:,.0f} times what {precision} "
                 "explains"
             ), each
         if not grid or dormant or self.matches[at].copy in self._copy.outputs:
             return None
-        little_used = 0 < own.largest.max() < _LEAST_USED * (grid.high - grid.low)
-        if little_used and _ratio(own.allowed.sum(), own.signal.sum()) > _MOST_ROUNDING:
+        little_used = 0 < layer.largest.max() < _LEAST_USED * (grid.high - grid.low)
+        if little_used and _ratio(layer.allowed.sum(), layer.signal.sum()) > _MOST_ROUNDING:
             return (
                 f"the copy makes room for values from {grid.low:.3g} to {grid.high:.3g}, but they "
-                f"reach only ±{own.largest.max():.3g}, so rounding wipes them out. It was "
+                f"reach only ±{layer.largest.max():.3g}, so rounding wipes them out. It was "
                 "calibrated on inputs of another scale"
-            ), own.error
+            ), layer.error
         return None
 
     def _name(self, at: int, errors: LayerErrors) -> str:

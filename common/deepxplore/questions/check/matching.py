@@ -50,7 +50,9 @@ def _distances(
     source: Mapping[str, Array], copy: Mapping[str, Array], size: int
 ) -> tuple[list[str], list[str], Array]:
     """The tensors of this size, and their relative distances [source, copy, move]."""
-    ours, theirs = ([n for n in own if own[n][0].size == size] for own in (source, copy))
+    ours, theirs = (
+        [n for n in tensors if tensors[n][0].size == size] for tensors in (source, copy)
+    )
     first = np.array([_sample(_moved(source[name], None)) for name in ours])
     second = np.array([_sample(_moved(copy[name], move)) for name in theirs for move in _MOVES])
     powers = np.square(first).sum(axis=1)[:, None], np.square(second).sum(axis=1)
@@ -62,7 +64,9 @@ def _distances(
 
 
 def _sizes(source: Mapping[str, Array], copy: Mapping[str, Array]) -> set[int]:
-    return {own[0].size for own in source.values()} & {own[0].size for own in copy.values()} - {0}
+    return {tensor[0].size for tensor in source.values()} & {
+        tensor[0].size for tensor in copy.values()
+    } - {0}
 
 
 def mutual_matches(source: Mapping[str, Array], copy: Mapping[str, Array]) -> list[Match]:
@@ -83,13 +87,13 @@ def output_matches(
 ) -> list[Match]:
     """Each output of the source with the copy's nearest of its size, however far that is."""
     source, copy = (
-        {n: own[n] for n in names if n in own}
-        for own, names in zip((source, copy), outputs, strict=True)
+        {n: tensors[n] for n in names if n in tensors}
+        for tensors, names in zip((source, copy), outputs, strict=True)
     )
     matches = []
     for size in _sizes(source, copy):
         ours, theirs, distances = _distances(source, copy, size)
-        for name, own in zip(ours, distances, strict=True):
-            column, move = np.unravel_index(own.argmin(), own.shape)
+        for name, nearness in zip(ours, distances, strict=True):
+            column, move = np.unravel_index(nearness.argmin(), nearness.shape)
             matches.append(Match(name, theirs[column], _MOVES[move], source[name].shape[1:]))
     return matches

@@ -43,8 +43,8 @@ def compare(models: Sequence[Model], oracle: Oracle, batches: Iterable[Array]) -
     with np.errstate(all="ignore"):
         return join(
             [
-                _compare(np.stack([m.scores(own, alone=True) for m in models]), oracle)
-                for own in batches
+                _compare(np.stack([m.scores(batch, alone=True) for m in models]), oracle)
+                for batch in batches
             ]
         )
 
@@ -68,7 +68,7 @@ def batch_dependence(model: Model, link: str, seeds: Array) -> float:
     """The largest `difference` between a seed's scores alone and among others."""
     seeds = seeds[:_IN_A_BATCH]
     scores = np.stack(
-        [model.scores(seeds), np.concatenate([model.scores(own[None]) for own in seeds])]
+        [model.scores(seeds), np.concatenate([model.scores(seed[None]) for seed in seeds])]
     )
     with np.errstate(all="ignore"):
         return float(np.nan_to_num(difference(scores, link)).max())

@@ -46,7 +46,11 @@ def explain(source: Model, copy: Model, space: Space, seeds: Array, names: list[
         tried += [
             (text, _error(ours[:8], got), before) for text, got in _at_the_input(copy, space, few)
         ]
-    fitting = [own for own in tried if own[1] < min(_LEFT_OF_ERROR * own[2], _LEFT_OF_SIGNAL)]
+    fitting = [
+        suspect
+        for suspect in tried
+        if suspect[1] < min(_LEFT_OF_ERROR * suspect[2], _LEFT_OF_SIGNAL)
+    ]
     best = min((after for _, after, _ in fitting), default=0)
     # Of those that fit about equally well, the first is the simplest.
     return next((text for text, after, _ in fitting if after <= 1.2 * best + 1e-5), None)
@@ -114,10 +118,10 @@ def _at_the_input(copy: Model, space: Space, seeds: Array) -> Iterator[Suspect]:
 
 
 def _rescaled(
-    own: Preprocessing, scaling: Preprocessing, top: float, swapped: bool
+    steps: Preprocessing, scaling: Preprocessing, top: float, swapped: bool
 ) -> Preprocessing:
     sizes = {
-        name: getattr(own, name) for name in ("size", "resize", "interpolation", "channels_first")
+        name: getattr(steps, name) for name in ("size", "resize", "interpolation", "channels_first")
     }
     return replace(scaling, divisor=scaling.divisor / top, bgr=scaling.bgr != swapped, **sizes)
 
@@ -126,14 +130,14 @@ def _rearrangements(
     colour: bool, shape: tuple[int, ...]
 ) -> Iterator[tuple[str, Callable[[Array], Array]]]:
     if colour:
-        yield "the other order of colours: BGR for RGB", lambda own: own[..., ::-1]
+        yield "the other order of colours: BGR for RGB", lambda x: x[..., ::-1]
         yield (
             "its input laid out with the channels first",
-            lambda own: np.moveaxis(own, 3, 1).reshape(own.shape),
+            lambda x: np.moveaxis(x, 3, 1).reshape(x.shape),
         )
         yield (
             "its input laid out with the channels last",
-            lambda own: np.moveaxis(own.reshape(len(own), 3, *shape[:2]), 1, 3),
+            lambda x: np.moveaxis(x.reshape(len(x), 3, *shape[:2]), 1, 3),
         )
     if shape[0] == shape[1]:
-        yield "another layout, with height and width swapped", lambda own: own.swapaxes(1, 2)
+        yield "another layout, with height and width swapped", lambda x: x.swapaxes(1, 2)

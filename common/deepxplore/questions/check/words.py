@@ -96,8 +96,8 @@ def chart(check: CheckRecord) -> dict[str, Any] | None:
     """What check.html draws: a point per layer on a logarithmic scale, over the allowed band."""
     if not check.layers:
         return None
-    limits = [max(MOST_EXCESS * own.allowed, _SMALLEST) for own in check.layers]
-    sizes = [math.hypot(own.error, own.clipped) for own in check.layers]
+    limits = [max(MOST_EXCESS * layer.allowed, _SMALLEST) for layer in check.layers]
+    sizes = [math.hypot(layer.error, layer.clipped) for layer in check.layers]
     errors = [max(size, min(limits) / 30) for size in sizes]  # Zero has no place on this scale.
     low = math.floor(math.log10(min(errors + limits)))
     high = max(math.ceil(math.log10(max(errors + limits))), low + 2)
@@ -106,7 +106,7 @@ def chart(check: CheckRecord) -> dict[str, Any] | None:
     def height(value: float) -> float:
         return round(floor - (math.log10(value) - low) / (high - low) * (floor - _TOP), 1)
 
-    named = [at for at, own in enumerate(check.layers) if own.name == check.layer]
+    named = [at for at, layer in enumerate(check.layers) if layer.name == check.layer]
     marked = max(named, key=lambda at: errors[at] / limits[at], default=None)
     return {
         "width": _WIDTH,
@@ -123,10 +123,10 @@ def chart(check: CheckRecord) -> dict[str, Any] | None:
                 "x": round(_LEFT + (at + 0.5) * step, 1),
                 "y": height(errors[at]),
                 "limit": height(limits[at]),
-                "name": own.name,
-                "text": f"{own.name}: error {sizes[at]:.2g}, allowed {limits[at]:.2g}",
+                "name": layer.name,
+                "text": f"{layer.name}: error {sizes[at]:.2g}, allowed {limits[at]:.2g}",
                 "marked": at == marked,
             }
-            for at, own in enumerate(check.layers)
+            for at, layer in enumerate(check.layers)
         ],
     }

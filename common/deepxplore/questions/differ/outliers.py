@@ -40,10 +40,12 @@ def _detail(space: Space, pictures: Array) -> Array:
 class Outliers:
     def __init__(self, model: Model, space: Space, batches: Sequence[Array]) -> None:
         self._model, self._space = model, space
-        groups = [np.concatenate(own) for own in zip(*map(self._features, batches), strict=True)]
+        groups = [
+            np.concatenate(pieces) for pieces in zip(*map(self._features, batches), strict=True)
+        ]
         # A feature that hardly varies must not outweigh the others.
-        self._units = [own.std(axis=0) + own.std(axis=0).mean() / 2 + 1e-12 for own in groups]
-        self._seeds = [own / unit for own, unit in zip(groups, self._units, strict=True)]
+        self._units = [group.std(axis=0) + group.std(axis=0).mean() / 2 + 1e-12 for group in groups]
+        self._seeds = [group / unit for group, unit in zip(groups, self._units, strict=True)]
         held_out = self._distances(groups, skip=1)
         self._usual = np.maximum(np.median(held_out, axis=0), 1e-6)
         ranked = np.sort((held_out / self._usual).max(axis=1))
@@ -56,7 +58,8 @@ class Outliers:
         if count < FEWEST_SEEDS:
             return None
         model = min(
-            models, key=lambda own: sum(own.neurons.layers("position").values()) or math.inf
+            models,
+            key=lambda candidate: sum(candidate.neurons.layers("position").values()) or math.inf,
         )
         if not (model.neurons.layers() or seeds.space.is_picture):  # A few scores say too little.
             return None
@@ -74,9 +77,11 @@ class Outliers:
         if self._space.is_picture:
             groups.append(_detail(self._space, inputs))
         return [
-            np.where(np.isfinite(own), own, 0.0)[:, :: math.ceil(own.shape[1] / _MOST_FEATURES)]
-            for own in groups
-            if own.shape[1]
+            np.where(np.isfinite(group), group, 0.0)[
+                :, :: math.ceil(group.shape[1] / _MOST_FEATURES)
+            ]
+            for group in groups
+            if group.shape[1]
         ]
 
     def _distances(self, groups: Sequence[Array], skip: int = 0) -> Array:
@@ -84,8 +89,8 @@ class Outliers:
         from scipy.spatial.distance import cdist
 
         each = (
-            np.sort(cdist(own / unit, seeds), axis=1)[:, skip : skip + _NEIGHBOURS].mean(axis=1)
-            for own, unit, seeds in zip(groups, self._units, self._seeds, strict=True)
+            np.sort(cdist(group / unit, seeds), axis=1)[:, skip : skip + _NEIGHBOURS].mean(axis=1)
+            for group, unit, seeds in zip(groups, self._units, self._seeds, strict=True)
         )
         return np.column_stack([*each])
 
@@ -93,7 +98,9 @@ class Outliers:
         return (self._distances(self._features(inputs)) / self._usual).max(axis=1) > self._limit
 
     def mark(self, outcomes: Sequence[Outcome]) -> None:
-        if found := [(own.facts, own.finding) for own in outcomes if own.finding is not None]:
+        if found := [
+            (outcome.facts, outcome.finding) for outcome in outcomes if outcome.finding is not None
+        ]:
             marks = self.outside(np.stack([finding for _, finding in found]))
             for (facts, _), mark in zip(found, marks.tolist(), strict=True):
                 facts["outside_data"] = mark

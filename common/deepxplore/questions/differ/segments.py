@@ -67,8 +67,8 @@ def _likelihood(hits: Array, rows: Array, all_hits: float, all_rows: float) -> A
 
 def _covers(rule: Rule, bins: Array) -> Array:
     covered = np.ones(bins.shape[1], bool)
-    for own in rule:
-        covered &= own.inside[bins[own.column]]
+    for condition in rule:
+        covered &= condition.inside[bins[condition.column]]
     return covered
 
 
@@ -82,7 +82,7 @@ class _Grower:
 
     def _best_conditions(self, rule: Rule, columns: Sequence[int]) -> Iterator[tuple[float, Rule]]:
         covered = np.flatnonzero(_covers(rule, self._bins))
-        hit, price = self._hit[covered], sum(own.price for own in rule)
+        hit, price = self._hit[covered], sum(condition.price for condition in rule)
         for column in columns:
             bins, size = self._bins[column, covered], self._sizes[column]
             rows, hits = np.bincount(bins, minlength=size), np.bincount(bins[hit], minlength=size)
@@ -90,7 +90,7 @@ class _Grower:
                 gains = _likelihood(choices @ hits, choices @ rows, self._hit.sum(), len(self._hit))
                 listed = np.minimum(choices.sum(axis=1), (~choices).sum(axis=1)) * (side == "among")
                 new = _Condition(column, side, choices[best := (gains - 2 * listed).argmax()])
-                if all(own[:2] != new[:2] for own in rule):
+                if all(condition[:2] != new[:2] for condition in rule):
                     yield float(gains[best]) - price - new.price, (*rule, new)
 
     def _choices(self, column: int, rows: Array, hits: Array) -> dict[str, Array]:
@@ -101,8 +101,8 @@ class _Grower:
             return ranges | ({"among": np.stack([known, ~known])} if rows[-1] else {})
         rank = np.argsort(-(hits + hits.sum() / max(rows.sum(), 1)) / (rows + 1)).argsort()
         ranked = np.sort(rank[rows > 0])
-        tops = [(rank <= own) & (rows > 0) for own in ranked[:_MOST_LISTED]]
-        all_but = [(rank < own) | (rows == 0) for own in ranked[-_MOST_LISTED:]]
+        tops = [(rank <= place) & (rows > 0) for place in ranked[:_MOST_LISTED]]
+        all_but = [(rank < place) | (rows == 0) for place in ranked[-_MOST_LISTED:]]
         return {"among": np.stack(tops + all_but)} if tops else {}
 
     def grow(self) -> Rule:
@@ -112,17 +112,17 @@ class _Grower:
         for _ in range(_MOST_CONDITIONS):
             grown = {}
             for rule in beam:
-                used = {own.column for own in rule}
+                used = {condition.column for condition in rule}
                 for score, new in self._best_conditions(
                     rule, [*used] if len(used) >= _MOST_COLUMNS else everywhere
                 ):
-                    grown[frozenset(own[:2] for own in new)] = score, new
+                    grown[frozenset(condition[:2] for condition in new)] = score, new
             ranked = [
-                self._polished(*own)
-                for own in sorted(grown.values(), key=lambda own: -own[0])[:_BEAM]
+                self._polished(*pair)
+                for pair in sorted(grown.values(), key=lambda pair: -pair[0])[:_BEAM]
             ]
             # A longer rule is harder to read, so it must be clearly better.
-            if ranked and (top := max(ranked, key=lambda own: own[0]))[0] > 1.05 * best[0]:
+            if ranked and (top := max(ranked, key=lambda pair: pair[0]))[0] > 1.05 * best[0]:
                 best = top
             beam = [rule for _, rule in ranked]
         return best[1]
@@ -152,8 +152,10 @@ def find_segments(space: Space, rows: Array, hit: Array) -> list[Segment]:
 
     growing, checking = _halves(rows, max(2000, _MOST_CELLS // space.size))
     binning = Bins.of(space, rows[growing], 128, most_categories=10**6)
-    bins = np.stack([binning.in_column(at, own).astype(np.int32) for at, own in enumerate(rows.T)])
-    ordered = [own.kind not in ("category", "boolean") for own in space.column_types]
+    bins = np.stack(
+        [binning.in_column(at, values).astype(np.int32) for at, values in enumerate(rows.T)]
+    )
+    ordered = [column.kind not in ("category", "boolean") for column in space.column_types]
     segments, sizes = [], np.diff(binning.starts).tolist()
     for _ in range(_MOST_RULES):
         if not hit[growing].any() or not len(checking):
@@ -166,11 +168,14 @@ def find_segments(space: Space, rows: Array, hit: Array) -> list[Segment]:
         stands_out = len(inside) and min(inside.mean(), hit[covered].mean()) >= least
         if not rule or not stands_out or not chance < _SIGNIFICANCE:
             break
-        rule = tuple(sorted(rule, key=lambda own: own[:2]))
+        rule = tuple(sorted(rule, key=lambda condition: condition[:2]))
         segments.append(
             Segment(
-                " and ".join(_text(space, binning, own, rows[:, own.column]) for own in rule),
-                [*dict.fromkeys(space.feature_names[own.column] for own in rule)],
+                " and ".join(
+                    _text(space, binning, condition, rows[:, condition.column])
+                    for condition in rule
+                ),
+                [*dict.fromkeys(space.feature_names[condition.column] for condition in rule)],
                 int(covered.sum()),
                 float(covered.mean()),
                 float(hit[covered].mean()),

@@ -72,8 +72,8 @@ class Robustness(Struct, frozen=True):
 
     @property
     def regressions(self) -> list[Comparison]:
-        found = (own for own in self.comparisons if own.p <= SIGNIFICANCE)
-        return sorted(found, key=lambda own: own.new - own.old)
+        found = (test for test in self.comparisons if test.p <= SIGNIFICANCE)
+        return sorted(found, key=lambda test: test.new - test.old)
 
     @property
     def seeds_needed(self) -> int:
@@ -122,10 +122,10 @@ def weigh(
 ) -> Robustness:
     """`good` is [seeds, models, points]: first the seed itself, and then the points of the grid."""
     untouched, blocks = good[..., :1], np.split(good[..., 1:], len(grid), axis=2) if grid else []
-    conditions = {own["title"]: block for own, block in zip(grid, blocks, strict=True)}
+    conditions = {side["title"]: block for side, block in zip(grid, blocks, strict=True)}
     curves = [
-        Curve(**own, shares=np.concatenate([untouched, block], axis=2).mean(axis=0).tolist())
-        for own, block in zip(grid, blocks, strict=True)
+        Curve(**side, shares=np.concatenate([untouched, block], axis=2).mean(axis=0).tolist())
+        for side, block in zip(grid, blocks, strict=True)
     ]
     return Robustness(
         labelled,
@@ -145,11 +145,11 @@ def _hurt_classes(
         *np.unique(classes[np.isfinite(classes)], return_counts=True), strict=True
     ):
         rows = classes == label
-        shares = {title: float(own[rows, -1].mean()) for title, own in conditions.items()}
+        shares = {title: float(right[rows, -1].mean()) for title, right in conditions.items()}
         worst, before = min(shares, key=shares.__getitem__), float(untouched[rows, -1].mean())
         if count >= _FEWEST_IN_A_CLASS and shares[worst] < before:
             hurt.append(HurtClass(int(label), int(count), before, worst, shares[worst]))
-    return sorted(hurt, key=lambda own: own.changed - own.untouched)[:_CLASSES_LISTED]
+    return sorted(hurt, key=lambda entry: entry.changed - entry.untouched)[:_CLASSES_LISTED]
 
 
 def _comparisons(conditions: Mapping[str, Array]) -> list[Comparison]:

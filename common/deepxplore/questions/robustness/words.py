@@ -30,7 +30,7 @@ def verdict(run: Run, answer: Robustness) -> str:
     """One sentence: where a new model is worse, or else what hurts most."""
     names = run.model_names
     if worse := answer.regressions:
-        places = [_where(own) for own in worse if own.model == worse[0].model]
+        places = [_where(test) for test in worse if test.model == worse[0].model]
         return f"{names[worse[0].model]} is worse than {names[0]} {some_of(places, _LISTED)}."
     if answer.comparisons and answer.seeds < answer.seeds_needed:
         return (
@@ -62,28 +62,30 @@ def verdict(run: Run, answer: Robustness) -> str:
 def facts(run: Run, answer: Robustness) -> list[str]:
     names, lines = run.model_names, []
     if answer.labelled:
-        shares = ", ".join(f"{n} {own:.1%}" for n, own in zip(names, answer.untouched, strict=True))
+        shares = ", ".join(
+            f"{n} {share:.1%}" for n, share in zip(names, answer.untouched, strict=True)
+        )
         lines.append(f"Accuracy on {plural(answer.seeds, 'untouched seed')}: {shares}.")
     for status, what in ((ALREADY_DISAGREED, "Seeds on which they differ"), (FOUND, "Findings")):
         counts = Counter(line["outcome"] for line in run.rows(status) if "outcome" in line)
         if counts and not (status == ALREADY_DISAGREED and real_rows(run)):
             lines.append(f"{what}: {outcomes_text(counts)}.")
     lines += [
-        f"{names[own.model]} {_where(own)}: {own.new:.1%} against {own.old:.1%}; worse on "
-        f"{plural(own.worse, 'seed')} and better on {own.better:,} (adjusted p = {own.p:.2g})."
-        for own in answer.regressions
+        f"{names[test.model]} {_where(test)}: {test.new:.1%} against {test.old:.1%}; worse on "
+        f"{plural(test.worse, 'seed')} and better on {test.better:,} (adjusted p = {test.p:.2g})."
+        for test in answer.regressions
     ]
     hurt = [
-        f"{run.oracle.answer_text(own.label, run.domain['class_names'])} ({own.untouched:.0%} to "
-        f"{own.changed:.0%} under {own.condition}, {own.seeds:,} seeds)"
-        for own in answer.classes[:_LISTED]
+        f"{run.oracle.answer_text(hit.label, run.domain['class_names'])} ({hit.untouched:.0%} to "
+        f"{hit.changed:.0%} under {hit.condition}, {hit.seeds:,} seeds)"
+        for hit in answer.classes[:_LISTED]
     ]
     return lines + [f"Classes that are hurt most: {'; '.join(hurt)}."] * bool(hurt)
 
 
 def worst_first(answer: Robustness) -> list[Curve]:
     """Those with a regression, and then those that hurt most."""
-    places = {own.condition: at for at, own in enumerate(answer.regressions)}
+    places = {test.condition: at for at, test in enumerate(answer.regressions)}
     return sorted(answer.curves, key=lambda curve: places.get(curve.title, len(answer.regressions)))
 
 
@@ -112,8 +114,8 @@ def bars(run: Run, answer: Robustness) -> tuple[str, list[Bar]]:
 
 def charts(answer: Robustness) -> list[dict[str, Any]]:
     """What robustness.html draws. All charts share one scale."""
-    least = min((min(own) for curve in answer.curves for own in curve.shares), default=0)
-    low, worse = min(int(least * 10), 9) / 10, {own.condition for own in answer.regressions}
+    least = min((min(row) for curve in answer.curves for row in curve.shares), default=0)
+    low, worse = min(int(least * 10), 9) / 10, {test.condition for test in answer.regressions}
 
     def height(share: float) -> float:
         return round(_FLOOR - (share - low) / (1 - low) * (_FLOOR - _TOP), 1)
@@ -126,8 +128,10 @@ def charts(answer: Robustness) -> list[dict[str, Any]]:
             "worse": curve.title in worse,
             "box": (_WIDTH, _HEIGHT, _LEFT),
             "ticks": [(height(share), f"{share:.0%}") for share in (low, (low + 1) / 2, 1)],
-            "amounts": [(x, f"{own:.3g}") for x, own in zip(places, curve.amounts, strict=True)],
-            "lines": [[*zip(places, map(height, own), own, strict=True)] for own in curve.shares],
+            "amounts": [
+                (x, f"{amount:.3g}") for x, amount in zip(places, curve.amounts, strict=True)
+            ],
+            "lines": [[*zip(places, map(height, row), row, strict=True)] for row in curve.shares],
         }
 
     return [*map(chart, worst_first(answer))]
