@@ -13,9 +13,15 @@ import deepxplore as dx
 from deepxplore.constraints import CONSTRAINTS
 from deepxplore.methods import METHODS
 from deepxplore.models.adapters import ADAPTERS
+from deepxplore.questions import QUESTIONS
 from helpers import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 SET_UP = ("make ", "source ", "cd ", "pip install ")
 """The tests themselves stand on these."""
 
@@ -36,7 +42,7 @@ def folder(tmp_path_factory):
 def registries():
     """Takes out again what a test registers."""
     adapters = list(ADAPTERS)
-    with patch.dict(CONSTRAINTS), patch.dict(METHODS):
+    with patch.dict(CONSTRAINTS), patch.dict(METHODS), patch.dict(QUESTIONS):
         yield
     ADAPTERS[:] = adapters
 

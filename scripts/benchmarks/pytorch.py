@@ -45,7 +45,7 @@ def run(setup: Setup) -> list[Row]:
         (f"timm:{NAME}", dx.load_model(f"timm:{NAME}"), 235),
     ):
         model.loaded.adapter.place("cpu")
-        ways[name] = partial(model.gradient, images(side), dx.Objective(weights))
+        ways[name] = partial(model.gradients.of, images(side), dx.Objective(weights))
 
     # The ways take turns, so that a change in the machine's load meets them all.
     seconds = np.zeros((1 + (1 if setup.quick else 5 * setup.repeats), len(ways), 2))

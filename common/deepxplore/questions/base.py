@@ -49,7 +49,9 @@ class Question:
     def adjust_constraint(self, constraint: Constraint, seeds: Seeds) -> Constraint:
         return constraint
 
-    def claim(self, method: Method | type[Method], models: int, oracle: Oracle) -> type[Claim]:
+    def claim(
+        self, method: Method | type[Method], models: int, oracle: Oracle | type[Oracle]
+    ) -> type[Claim]:
         """What a finding must show."""
         return method.claim.suited(models, oracle)
 

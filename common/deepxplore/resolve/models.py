@@ -148,7 +148,7 @@ def _spec(
         path=model.path,
         preprocess=model.preprocess_name,
         output=output_text({head.name: head.kind for head in heads}) if named else heads[0].kind,
-        preprocessing=steps and steps.to_config(),
+        preprocessing=steps.to_config() if steps else None,
         opaque=adapter.opaque,
         feeds=tuple(feed.spec for feed in feeds),
         heads=tuple(heads),

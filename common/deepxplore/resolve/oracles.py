@@ -19,7 +19,7 @@ from .outputs import OutputSample
 Tolerances = float | Mapping[str, float] | None
 
 
-def compared_heads(models: Sequence[Model]) -> list[Head]:
+def compared_heads(models: Sequence[Model]) -> Sequence[Head]:
     """Those of the first model that names its outputs, since a tuple has only positions."""
     named = (m for m in models if not all(head.name.isdigit() for head in m.spec.heads))
     return next(named, models[0]).spec.heads

@@ -57,7 +57,7 @@ def resolve(
     is_open, question = question is None, question or QUESTIONS["differ"]()
     request = question.with_defaults(asked)
     dataset = load_dataset(request.dataset) if request.dataset else None
-    data = dataset and _data_folder(request, dataset, earlier)
+    data = _data_folder(request, dataset, earlier) if dataset else None
     method, constraint, oracle = _named_parts(request, dataset, running)
 
     source = dataset.seeds_in(data, request.weights) if dataset else request.seeds
@@ -82,8 +82,10 @@ def resolve(
             models = rebuild_models(loaded, stored.models, seeds.space, seeds.spread(8), size)
         else:
             task = partial(implied_task, request, oracle, written)
-            options = {"size": size, "task": task, "copies": question.compares_copies}
-            models = resolve_models(loaded, seeds.space, seeds.spread(32), notes, **options)
+            sample, copies = seeds.spread(32), question.compares_copies
+            models = resolve_models(
+                loaded, seeds.space, sample, notes, size=size, task=task, copies=copies
+            )
     request, seeds = question.fit(request, models, seeds)
     if request.settings != asked.settings:
         method = parts.choose_method(request, dataset)
@@ -154,7 +156,9 @@ def _data_folder(request: Request, dataset: Dataset, earlier: Run | None) -> Pat
 
 
 def _dataset_spec(request: Request, data: Path | None) -> DatasetSpec:
-    weights, folder = (path and str(Path(path).resolve()) for path in (request.weights, data))
+    weights, folder = (
+        str(Path(path).resolve()) if path else None for path in (request.weights, data)
+    )
     return DatasetSpec(str(request.dataset).lower(), weights, request.model_set, folder)
 
 
@@ -264,7 +268,7 @@ def _settings(request: Request, problem: Problem, schedule: Schedule, labels: An
         method=plain_data(describe(problem.method, METHODS)),
         constraint=plain_data(describe(problem.constraint, CONSTRAINTS, brief=True)),
         oracle=plain_data(describe(problem.oracle, ORACLES)),
-        criteria=[criterion and criterion.definition for criterion in problem.criteria],
+        criteria=[criterion.definition if criterion else None for criterion in problem.criteria],
         shrink=problem.shrink,
         seeds=len(schedule.order),
         visits_per_seed=schedule.searches_per_seed,

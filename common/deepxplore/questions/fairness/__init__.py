@@ -55,7 +55,9 @@ class FairnessQuestion(RobustnessQuestion):
         }
         return TwinRecords(**settings)
 
-    def claim(self, method: Method | type[Method], models: int, oracle: Oracle) -> type[Claim]:
+    def claim(
+        self, method: Method | type[Method], models: int, oracle: Oracle | type[Oracle]
+    ) -> type[Claim]:
         return Unequal
 
     def weigh_rows(self, setup: Setup, census: Census) -> dict[str, Any]:
