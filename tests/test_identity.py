@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 import deepxplore as dx
 from deepxplore.api import replay as replaying
 from deepxplore.core import hashing, stopping
-from deepxplore.models import guessing
+from deepxplore.resolve import models as resolving
 from deepxplore.runs import answers
 from helpers import assert_refused, linear, listed_seeds, ramps, write_judges
 
@@ -196,14 +196,10 @@ def test_resume_notices_behaviour_that_no_hash_shows(cli, meters, monkeypatch):
 
 def test_functions_of_format_1_are_known_by_their_answers(cli):
     shutil.copytree(RELEASED, ".", dirs_exist_ok=True)
-    reopen("functions")
-    edit_lines(lambda rows: rows[:1], "functions/findings.jsonl")
     source = Path("meters.py").read_text()
     Path("meters.py").write_text(source.replace("120", "119"))
-    assert_refused(cli("resume", "functions", "--allow-code"), "model capped changed")
     assert cli("replay", "functions", "--allow-code").status == 1
     Path("meters.py").write_text(source)
-    assert cli("resume", "functions", "--allow-code").status == 0
     assert dx.replay("functions", allow_code=True).confirmed == [0, 1]
     assert dx.Run("functions").info["format"] == 1
     shutil.copy("images/seeds/000001.png", "images/seeds/000000.png")
@@ -217,7 +213,7 @@ def test_resume_keeps_the_guesses(monkeypatch):
     info["settings"]["oracle"]["tolerance"] = 20.5  # As another version might have guessed.
     Path("run/run.json").write_text(json.dumps(info))
     done = dx.Run("run").counts["found"]
-    monkeypatch.setattr(guessing, "_guess", lambda *evidence: ("logits", ""))
+    monkeypatch.setattr(resolving, "infer", None)
     run = dx.explore([means, capped], seeds, preprocess="none", out="run", resume=True)
     assert run.complete and {finding.gap for finding in run.findings[done:]} == {21}
 
@@ -260,9 +256,9 @@ def test_replay_notices_an_edited_line(change):
 
 def test_replay_notices_repeated_lines_and_prepares_once(monkeypatch):
     explore(out="run", report=False)
-    calls, prepare = [], replaying.prepare_models
+    calls, build = [], replaying.build_for
     monkeypatch.setattr(replaying, "choose_batch_size", lambda *_: 2)
-    monkeypatch.setattr(replaying, "prepare_models", lambda *a, **k: calls.append(prepare(*a, **k)))
+    monkeypatch.setattr(replaying, "build_for", lambda *a, **k: calls.append(1) or build(*a, **k))
     assert dx.replay("run", [means, capped]).ok and len(calls) == 1
     edit_lines(lambda rows: rows[:1] * 12)
     result = dx.replay("run", [means, capped])

@@ -7,6 +7,7 @@ from typing import Any
 from ..core import errors
 from ..core.errors import InputError
 from ..core.files import is_run_folder
+from ..models.base import Model
 from ..readers.dates import DateOrder
 from ..readers.images import ImageFiles
 from ..readers.ranges import Values
@@ -58,7 +59,7 @@ def _resolve_one(
 def load_seeds(
     source: Any,
     *,
-    models: Sequence[Consumer] = (),
+    models: Sequence[Model | Consumer] = (),
     ignore_columns: Collection[str] = (),
     input_size: tuple[int, int] | None = None,
     resize: str | None = None,
@@ -106,7 +107,8 @@ def load_seeds(
         header_rows=header_rows,
         dates=dates,
     )
-    return resolve_seeds(source, models, reading)[0]
+    loaded = [model.loaded if isinstance(model, Model) else model for model in models]
+    return resolve_seeds(source, loaded, reading)[0]
 
 
 def check_source(source: Any) -> None:
