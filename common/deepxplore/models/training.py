@@ -33,7 +33,8 @@ class Training:
     ) -> Any:
         """A trained copy of the framework's object. An estimator is fitted afresh."""
         if self._adapter.estimator is not None:
-            return refitted(self._adapter.estimator, inputs, labels)
+            rows = inputs if hasattr(inputs, "iloc") else self._runner.arranged(inputs)
+            return refitted(self._adapter.estimator, rows, labels)
         from .adapters.keras import training
 
         inputs = self._runner.arranged(np.asarray(inputs))

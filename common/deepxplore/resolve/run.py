@@ -199,7 +199,7 @@ def _open_seeds(
     options["label_column"] = request.labels if isinstance(request.labels, str) else None
     options["layout"] = models[0].layout
     seeds, spec = resolve_seeds(
-        source, models, Reading(**options), earlier and earlier.record.reading
+        source, models, Reading(**options), earlier.record.reading if earlier else None
     )
     if seeds.stand_in:
         log.warning(seeds.stand_in)
