@@ -23,7 +23,8 @@ _NEED_TENSORFLOW = ("step", "loop")
 _TRY_GPU = """
 import deepxplore as dx
 from deepxplore.toolkit import keras
-dx.load_model(keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])).loaded.adapter.place("gpu")
+model = dx.load_model(keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]))
+model.loaded.adapter.place("gpu")
 """
 
 

@@ -26,7 +26,7 @@ def cut_short(cli, monkeypatch):
     np.save("x.npy", ramps(20))
 
     def run(error):
-        encode, calls = inputs.encode, iter(range(15))
+        encode, calls = dx.Space.encode, iter(range(15))
         with monkeypatch.context() as patch:
 
             def failing(*arguments):
@@ -34,7 +34,7 @@ def cut_short(cli, monkeypatch):
                     raise error
                 return encode(*arguments)
 
-            patch.setattr(inputs, "encode", failing)
+            patch.setattr(dx.Space, "encode", failing)
             return cli(*RUN, "--out", "run")
 
     return run

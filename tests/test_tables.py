@@ -166,7 +166,7 @@ def test_an_estimators_own_label_is_its_answer():
     run = dx.explore([model], ROWS, max_seeds=20, report=False)
     assert (model.predict(saved(run)) != model.predict(saved(run, "seed_file"))).all()
     prices = pipeline(LinearRegression(), ROWS.drop(columns="income"), ROWS.income)
-    assert dx.load_model(prices, seeds=table).spec.output == "regression"
+    assert dx.load_model(prices).loaded.adapter.output == "regression"
 
 
 def test_check_on_an_export_with_an_input_per_column(pair):

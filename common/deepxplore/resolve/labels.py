@@ -53,8 +53,8 @@ class Written:
             texts, listed = np.array([*map(_text, read_labels(labels, seeds.names))]), ()
         elif seeds.labels is None:
             raise InputError(
-                f"{seeds.source} has no folder per class, and no labels of its own. Sort the images "
-                "into folders, or give --labels FILE."
+                f"{seeds.source} has no folder per class, and no labels of its own. Sort the "
+                "images into folders, or give --labels FILE."
             )
         else:
             values, places = np.unique(seeds.labels, return_inverse=True)
@@ -125,8 +125,8 @@ def resolve_labels(
         raise InputError(
             f"The labels in {written.source} include "
             f"{some_of([repr(text) for text in present if text not in best], 4)}, which fit none "
-            f"of the {head.width:,} classes of model {models[0].name}{known}. Correct them, or name "
-            "the classes with --class-names FILE."
+            f"of the {head.width:,} classes of model {models[0].name}{known}. Correct them, or "
+            "name the classes with --class-names FILE."
         )
     whole = {_BY_NAME: whole[_BY_NAME]} if _BY_NAME in whole else whole
     how = _borne_out(whole, written, seeds, models, oracle, notes)
