@@ -12,7 +12,7 @@ import pytest
 
 import deepxplore as dx
 from deepxplore.models.adapters.engines.tensorflow import tf
-from deepxplore.models.adapters.keras.shipping import packed
+from deepxplore.models.adapters.keras.files import packed
 from deepxplore.models.adapters.saved_model_operators import ALLOWED
 from deepxplore.toolkit.weights import load_networks, save_network
 from helpers import keras, linear

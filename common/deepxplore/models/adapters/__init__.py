@@ -4,14 +4,14 @@ from .base import Adapter
 from .function import Function
 from .jax import JaxFunction
 from .keras.adapter import Keras
-from .onnx import Onnx
+from .onnx.adapter import Onnx
 from .pytorch.exported.adapter import Exported
 from .pytorch.hub.adapter import Hub
 from .pytorch.module import PyTorch
 from .saved_model import SavedModel
 from .tabular.boosters import LightGBM, XGBoost
 from .tabular.estimator import Estimator
-from .tflite import TFLite
+from .tflite.adapter import TFLite
 
 ADAPTERS: list[type[Adapter]] = [
     Onnx,

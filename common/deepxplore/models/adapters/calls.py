@@ -1,4 +1,4 @@
-"""One call of a model, operation by operation, in terms that no framework owns."""
+"""One call of a model, operation by operation, in the same terms for every framework."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.arrays import Array
+from .nested import mapped
 
 Kind = Literal["elementwise", "activation", "dense", "convolution", "max", "mean", "other"]
 """`elementwise` is affine, and each result reads at most one value of each argument, as in a
@@ -47,7 +48,7 @@ class Call:
 
 
 class Recorder:
-    """Numbers the calls, of which the first stands for the input, and follows their tensors."""
+    """Numbers the calls, and knows which gave each tensor. The first stands for the input."""
 
     def __init__(self, to_numpy: Callable[[Any], Any], wanted: Collection[int] | None) -> None:
         self.calls: list[Call] = []
@@ -64,23 +65,7 @@ class Recorder:
         self.calls.append(call)
 
 
-def leaves(arguments: Any) -> list[Any]:
-    if isinstance(arguments, dict):
-        arguments = [*arguments.values()]
-    if isinstance(arguments, list | tuple):
-        return [leaf for own in arguments for leaf in leaves(own)]
-    return [arguments]
-
-
 def replaced(arguments: Any, tensors: Sequence[Any], others: Sequence[Any]) -> Any:
     """Nested arguments, with `others` in the places of `tensors`, in the order of `leaves`."""
     waiting, ids = iter(others), {*map(id, tensors)}
-
-    def visit(own: Any) -> Any:
-        if isinstance(own, dict):
-            return {key: visit(item) for key, item in own.items()}
-        if type(own) in (list, tuple):
-            return type(own)(map(visit, own))
-        return next(waiting) if id(own) in ids else own
-
-    return visit(arguments)
+    return mapped(lambda leaf: next(waiting) if id(leaf) in ids else leaf, arguments)

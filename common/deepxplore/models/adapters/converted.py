@@ -1,6 +1,7 @@
 """What ONNX and TFLite files share: named NumPy arrays, often at a fixed batch size."""
 
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,12 @@ from ...core.arrays import Array, pad_rows
 from ...core.errors import InputError
 from ...core.shapes import Shape
 from .base import FileAdapter, Input
+from .inspection import Inspector, row_by_row
+from .nested import row_count
 
 Named = dict[str, Array]
+Invoke = Callable[[Any, Named, list[str]], Named]
+"""From a batch, forced values and the names of tensors to those tensors, as they are stored."""
 
 
 class Converted(FileAdapter):
@@ -21,7 +26,7 @@ class Converted(FileAdapter):
     rows: int | None = None
 
     def declare(self, shapes: Mapping[str, Shape | None], types: Mapping[str, Any]) -> None:
-        """Set the inputs from the file's own shapes, which include the batch axis."""
+        """Set the inputs from the file's shapes, which include the batch axis."""
         for name, dtype in types.items():
             if np.dtype(dtype).kind not in "fiub":
                 raise InputError(
@@ -41,26 +46,26 @@ class Converted(FileAdapter):
         self.inputs = {
             name: Input(shape and shape[1:], types[name]) for name, shape in shapes.items()
         }
-        largest = max(self.inputs.values(), key=lambda own: len(own.shape or ()), default=None)
+        largest = max(self.inputs.values(), key=lambda x: len(x.shape or ()), default=None)
         self.rescales = largest is not None and largest.dtype == np.uint8
 
     def named(self, batch: Array | Named) -> Named:
         return batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
 
-    def in_own_batches(self, invoke: Callable[[Named], Named], inputs: Named) -> Named:
+    def in_fixed_batches(self, invoke: Callable[[Named], Named], inputs: Named) -> Named:
         """Run batches of the file's size, filling the last with copies of its last input."""
         if (size := self.rows) is None:
             return invoke(inputs)
-        count, results = len(next(iter(inputs.values()))), []
+        count, results = row_count(inputs), []
         for at in range(0, count, size):
-            batch = {name: pad_rows(own[at : at + size], size) for name, own in inputs.items()}
+            batch = {name: pad_rows(inputs[name][at : at + size], size) for name in inputs}
             results.append(invoke(batch | {name: batch[name][0, ...] for name in self._scalars}))
         outputs = {}
         for name, first in results[0].items():
             if first.shape[:1] == (size,):
-                outputs[name] = np.concatenate([own[name] for own in results])[:count]
+                outputs[name] = np.concatenate([result[name] for result in results])[:count]
             elif size == 1:  # A file for one input may have dropped the batch axis.
-                outputs[name] = np.stack([own[name] for own in results])
+                outputs[name] = np.stack([result[name] for result in results])
         return outputs
 
     def note(self, text: str) -> None:
@@ -68,7 +73,51 @@ class Converted(FileAdapter):
             self.notes = [*self.notes, text]
 
 
+class ConvertedInspector(Inspector):
+    """Runs edited copies of a file's graph, each input by itself in a batch of `size`.
+
+    Attributes:
+        layers: The layer of each tensor that is shown.
+        scales: The scale and zero point of those that hold integers.
+    """
+
+    can_jitter = True
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = size
+        self.layers: dict[str, str] = {}
+        self.scales: dict[str, tuple[float, int]] = {}
+        self._opened: dict[tuple[str, ...], Invoke] = {}
+
+    @abstractmethod
+    def open(self, forced: Collection[str]) -> Invoke:
+        """A copy of the graph that takes the `forced` tensors as further inputs."""
+
+    def layer_of(self, tensor: str) -> str:
+        return self.layers.get(tensor, tensor)
+
+    def run(
+        self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
+    ) -> Named:
+        if (key := tuple(forced)) not in self._opened:
+            # Each copy holds the weights, so only the plain one and the latest are kept.
+            self._opened = {(): self._opened[()]} if () in self._opened else {}
+            self._opened[key] = self.open(key)
+        names = [name for name in self.layers if wanted is None or name in wanted]
+
+        def run(inputs: Any, values: Named) -> Named:
+            stored = self._opened[key](inputs, values, names)
+            real = {name: stored[name].astype(np.float32, copy=False) for name in stored}
+            for name in real.keys() & self.scales.keys():
+                scale, zero = self.scales[name]
+                real[name] = (real[name] - zero) * scale
+            return real
+
+        return row_by_row(run, batch, forced, self._size)
+
+
 def compared(outputs: Named) -> Named:
     """The real-valued outputs. Whole numbers beside them are indices, which follow from those."""
-    real = {name: own for name, own in outputs.items() if own.dtype.kind == "f"}
-    return real or {name: own for name, own in outputs.items() if own.dtype.kind in "iub"}
+    real = {name: values for name, values in outputs.items() if values.dtype.kind == "f"}
+    return real or {name: values for name, values in outputs.items() if values.dtype.kind in "iub"}

@@ -2,17 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array, Generator
 from .calls import Call
+from .nested import mapped, row_count
 
 INPUT = "the input"
 """The name under which an inspector shows a model's only input."""
 PRECISIONS = ("float32", "float16", "bfloat16", "int8")
 """From the finest to the coarsest. Other integer types count as int8."""
+
+
+def coarsest(types: Collection[str]) -> str:
+    return next((precision for precision in PRECISIONS[::-1] if precision in types), "float32")
 
 
 class Grid(NamedTuple):
@@ -58,7 +64,7 @@ class Inspector(ABC):
     ) -> dict[str, Array]:
         """The `wanted` tensors, or all, in the order in which they are computed.
 
-        What follows a `forced` tensor reads the forced value, but the model's own is returned.
+        What follows a `forced` tensor reads the forced value, but the computed one is returned.
         """
 
     def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
@@ -94,23 +100,10 @@ def row_by_row(run: Any, batch: Any, forced: Mapping[str, Array], size: int) -> 
 
     A tensor of such a run belongs to that input, wherever its batch axis has gone.
     """
-
-    def filled(values: Array, row: int) -> Array:
-        return np.repeat(values[row : row + 1], size, axis=0)
-
-    inputs = batch if isinstance(batch, dict) else {None: batch}
     rows = []
-    for row in range(len(next(iter(inputs.values())))):
-        tensors = run(
-            {name: filled(own, row) for name, own in inputs.items()},
-            {name: filled(own, row) for name, own in forced.items()},
-        )
-        rows.append(
-            {
-                n: t[0] if t.shape[:1] == (size,) else t
-                for n, t in tensors.items()
-                if size == 1 or t.shape[:1] == (size,)
-            }
-        )
+    for row in range(row_count(batch)):
+        tensors = run(*mapped(itemgetter([row] * size), (batch, dict(forced))))
+        batched = {name: t[0] for name, t in tensors.items() if t.shape[:1] == (size,)}
+        rows.append(tensors | batched if size == 1 else batched)
     alike = (name for name in rows[0] if len({row[name].shape for row in rows}) == 1)
     return {name: np.stack([row[name] for row in rows]) for name in alike}

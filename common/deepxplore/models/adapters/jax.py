@@ -36,7 +36,7 @@ class JaxFunction(Function):
         return self
 
     def run(self, batch: Any) -> Pass:
-        from .engines.jax_trace import Trace
+        from .engines.jax import Trace
 
         names: list[list[str]] = []
 
@@ -46,9 +46,10 @@ class JaxFunction(Function):
             names.extend(map(list, parts))
             return [[*part.values()] for part in parts]
 
-        trace = Trace(call, batch)
+        trace = Trace()
+        tensors = trace.call(call, batch)
         outputs, activations = (
-            dict(zip(*part, strict=True)) for part in zip(names, trace.result, strict=True)
+            dict(zip(*part, strict=True)) for part in zip(names, tensors, strict=True)
         )
         result = Pass(outputs, trace.last_activation)
         return with_layers(result, activations, batch, self.loading.exclude_layers)
@@ -60,9 +61,9 @@ class JaxFunction(Function):
         with self.engine.running():
             expected = super().run(batch).outputs
             outputs = jax.jit(lambda inputs: self.run(inputs).outputs)(batch)
-        for name, own in expected.items():
-            error = _FLOAT_ERROR * np.abs(own[np.isfinite(own)]).max(initial=0)
-            if not np.allclose(np.asarray(outputs[name], np.float32), own, 0, error, True):
+        for name, values in expected.items():
+            error = _FLOAT_ERROR * np.abs(values[np.isfinite(values)]).max(initial=0)
+            if not np.allclose(np.asarray(outputs[name], np.float32), values, 0, error, True):
                 raise ValueError("it then gives other outputs")
 
     def recipe(self) -> Callable[[], Adapter]:
@@ -72,9 +73,8 @@ class JaxFunction(Function):
 def traced(plain: Function, batch: Any, device: str | Device) -> Adapter:
     """The adapter for a plain function: JAX's, if it gives JAX's arrays and can be traced."""
     outputs = named_tensors(call_with(plain.source, copy.deepcopy(batch))).values()
-    if "jax" not in sys.modules or not any(
-        isinstance(own, sys.modules["jax"].Array) for own in outputs
-    ):
+    jax = sys.modules.get("jax")
+    if jax is None or not any(isinstance(output, jax.Array) for output in outputs):
         return plain
     adapter = JaxFunction(plain.source, plain.loading)
     adapter._hash = plain.fingerprint()  # From before its first call.

@@ -15,18 +15,19 @@ def are_probabilities(scores: Array) -> Array:
 def with_labels_on_top(
     scores: Array, labels: Array, *, clear_lead: bool = False
 ) -> tuple[Array, bool]:
-    """Scores in which each row's label leads, and whether another class did. Each row is mended by
-    itself, so that it does not depend on its batch.
+    """Scores in which each row's label leads, and whether another class led before.
+
+    Each row is changed by itself, so that it does not depend on its batch.
 
     Args:
         clear_lead: Widen any slight lead, and not only a tie. A forest's answer at one half is as
             real as any other, since it does not depend on the processor.
     """
     rows, probabilities = np.arange(len(scores)), are_probabilities(scores)
-    own = scores[rows, labels]
-    against = own < scores.max(axis=1)
+    labelled = scores[rows, labels]
+    against = labelled < scores.max(axis=1)
     # Distances, and a two-class SVC's scores, run the other way.
-    scores[against & (own == scores.min(axis=1)) & ~probabilities] *= -1
+    scores[against & (labelled == scores.min(axis=1)) & ~probabilities] *= -1
     tops = scores.argmax(axis=1)
     best = scores[rows, tops]
     scores[rows, tops] = scores[rows, labels]

@@ -7,20 +7,11 @@ import numpy as np
 
 from ...core.environment import native_logs_muted
 from ...core.errors import InputError, reading
-from ...core.files import file_hash
 from .base import FileAdapter, Input, Loading, Pass
-from .saved_model_operators import refused_operators
+from .saved_model_operators import screen
 
 _GRAPH = "saved_model.pb"
 _REMEDY = "Export it again with model.export(folder)."
-
-
-def _refuse_side_effects(path: Path) -> None:
-    if refused := sorted(set(refused_operators((path / _GRAPH).read_bytes()))):
-        raise InputError(
-            f"{path} uses {', '.join(refused)}, which may run code or touch files. If you trust "
-            "it, pass --allow-code (allow_code=True in Python)."
-        )
 
 
 class SavedModel(FileAdapter):
@@ -34,7 +25,7 @@ class SavedModel(FileAdapter):
         self.engine = TensorFlow()
         with reading(folder, "a SavedModel", _REMEDY), native_logs_muted():
             if not loading.allow_code:
-                _refuse_side_effects(folder)
+                screen(folder / _GRAPH)
             self._loaded = tf.saved_model.load(str(folder))  # It owns the variables.
             signatures = self._loaded.signatures
             self._function = signatures.get("serving_default") or next(iter(signatures.values()))
@@ -60,30 +51,26 @@ class SavedModel(FileAdapter):
         return isinstance(source, Path) and (source.name == _GRAPH or (source / _GRAPH).is_file())
 
     def hashed_files(self) -> list[Path]:
-        return [*self._graph_and_variables(), *sorted(self.source.glob("assets/*"))]
-
-    def format_1_hash(self) -> str:
-        return file_hash(*self._graph_and_variables())
-
-    def _graph_and_variables(self) -> list[Path]:
-        return [self.source / _GRAPH, *sorted(self.source.glob("variables/*"))]
+        variables, assets = (sorted(self.source.glob(f"{x}/*")) for x in ("variables", "assets"))
+        return [self.source / _GRAPH, *variables, *assets]
 
     def run(self, batch: Any) -> Pass:
         from .engines.tensorflow import tf
 
         def invoke(inputs: dict[str, Any]) -> dict[str, Any]:
-            typed = {name: tf.cast(inputs[name], own.dtype) for name, own in self._specs.items()}
+            typed = {name: tf.cast(inputs[name], self._specs[name].dtype) for name in self._specs}
             outputs = self._function(**typed)
             return {name: tf.cast(outputs[name], tf.float32) for name in self._outputs}
 
         def invoke_alone(row: dict[str, Any]) -> dict[str, Any]:
             outputs = invoke({name: tf.repeat(row[name][None], rows, axis=0) for name in row})
-            return {name: own[0] for name, own in outputs.items()}
+            return {name: outputs[name][0] for name in outputs}
 
         inputs = batch if isinstance(batch, dict) else dict.fromkeys(self._specs, batch)
-        rows = max(own.shape[0] or 0 if own.shape.rank else 0 for own in self._specs.values())
-        types = dict.fromkeys(self._outputs, tf.float32)
-        found = (
-            tf.map_fn(invoke_alone, inputs, fn_output_signature=types) if rows else invoke(inputs)
-        )
+        rows = max(spec.shape[0] or 0 if spec.shape.rank else 0 for spec in self._specs.values())
+        if rows:  # It takes only this batch size.
+            types = dict.fromkeys(self._outputs, tf.float32)
+            found = tf.map_fn(invoke_alone, inputs, fn_output_signature=types)
+        else:
+            found = invoke(inputs)
         return Pass(found if len(found) > 1 else found[self._outputs[0]])

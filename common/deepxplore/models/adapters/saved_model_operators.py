@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+from .trust import untrusted
 
 _GROUPS = {
     "structure": """
@@ -100,8 +103,13 @@ _SAVING, _RESTORING = ("SaveV2", "MergeV2Checkpoints"), ("RestoreV2",)
 _CONSOLE = (b"stdout", b"stderr", b"log(info)", b"log(warning)", b"log(error)")
 
 
-def refused_operators(content: bytes) -> Iterator[str]:
-    """The operators in a saved_model.pb that are not known to be harmless."""
+def screen(path: Path) -> None:
+    """Refuse a saved_model.pb with operators that are not known to be harmless."""
+    if refused := ", ".join(sorted(set(_refused_operators(path.read_bytes())))):
+        raise untrusted(f"{path.parent} uses {refused}, which may run code or touch files")
+
+
+def _refused_operators(content: bytes) -> Iterator[str]:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     from .engines.tensorflow import tf
@@ -115,8 +123,8 @@ def refused_operators(content: bytes) -> Iterator[str]:
             stream = node.attr["output_stream"].s if "output_stream" in node.attr else b"stderr"
             if node.op not in known and not (node.op == "PrintV2" and stream in _CONSOLE):
                 yield node.op
-        run = [out.name for own in meta.signature_def.values() for out in own.outputs.values()]
-        run += [name for own in meta.collection_def.values() for name in own.node_list.value]
+        run = [out.name for sig in meta.signature_def.values() for out in sig.outputs.values()]
+        run += [name for group in meta.collection_def.values() for name in group.node_list.value]
         yield from _within_reach(meta, _SAVING, [*run, meta.saver_def.restore_op_name])
         yield from _within_reach(meta, _RESTORING, run)
 
@@ -139,5 +147,6 @@ def _within_reach(meta: Any, operators: tuple[str, ...], roots: list[str]) -> It
     callers += [meta.object_graph_def, *library.gradient, *library.registered_gradients]
     mentions = b"".join(caller.SerializeToString() for caller in callers)
     for function in library.function:
-        if used := [node.op for node in function.node_def if node.op in operators]:
-            yield from used if function.signature.name.encode() in mentions else ()
+        used = [node.op for node in function.node_def if node.op in operators]
+        if used and function.signature.name.encode() in mentions:
+            yield from used

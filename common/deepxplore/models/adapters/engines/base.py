@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ....core.arrays import Array
 from ....core.devices import Device
+from ....core.errors import InputError
 
 Body = Callable[..., Sequence[Any]]
 """Maps tensors to tensors, all with a row per input."""
@@ -25,6 +26,24 @@ class Program:
     def has_gradient(self, *arrays: Array) -> bool:
         """Whether the first result can be differentiated with respect to some argument."""
         return False
+
+
+class Trace(Protocol):
+    """Shows where the tensors of one call come from. Each framework's module has a `Trace`."""
+
+    def call(self, function: Callable[[Any], Any], batch: Any) -> Any:
+        """`function(batch)`, whose tensors the other methods then know."""
+
+    def is_tensor(self, value: Any) -> bool: ...
+
+    def is_nested(self, tensor: Any) -> bool:
+        """During the call: whether this new tensor belongs to a loop or an inner function."""
+
+    def source(self, tensor: Any) -> Any:
+        """The tensor that this one merely copies, casts or reshapes."""
+
+    def last_activation(self, output: Any) -> tuple[str | None, Any]:
+        """For `Pass.last_activation`."""
 
 
 class Engine:
@@ -76,3 +95,29 @@ class Engine:
     def padded_rows(self, count: int, values_per_input: int) -> int:
         """The batch size at which to run `count` inputs, where some sizes are faster."""
         return count
+
+
+class Framework(Engine):
+    """An engine that takes a GPU where it finds one."""
+
+    name: str
+    gpu_build = "a build with CUDA"
+
+    def __init__(self) -> None:
+        self.place("auto")
+
+    def find_gpu(self) -> Device | None:
+        raise NotImplementedError
+
+    def place(self, device: str | Device) -> None:
+        gpu = self.find_gpu() if device in ("auto", "gpu") else None
+        if device == "gpu" and gpu is None:
+            raise InputError(
+                f"{self.name} sees no GPU. Check the driver and install {self.gpu_build}, or use "
+                "--device cpu."
+            )
+        self.device = device if isinstance(device, Device) else gpu or Device()
+
+    def copy(self, tensor: Any) -> Any:
+        """Where tensors cannot change, none is needed."""
+        return tensor

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from types import SimpleNamespace
@@ -13,8 +13,8 @@ import numpy as np
 from ....core.arrays import Array, power_of_two
 from ....core.devices import Device, processor_has_bfloat16
 from ....core.environment import native_logs_muted
-from ....core.errors import InputError, brief, log
-from .base import Body, Engine, Program
+from ....core.errors import brief, log
+from .base import Body, Framework, Program
 
 with native_logs_muted():
     import tensorflow as tf
@@ -30,19 +30,28 @@ _OPAQUE_OPS = ("StopGradient", "Round", "Rint", "Floor", "Ceil", "PyFunc", "PyFu
 _NO_ACTIVATION = ("BiasAdd", "AddV2", "MatMul", "Tanh", "Relu")
 
 
-def source(tensor: Any) -> Any:
-    """The tensor that this one merely copies, casts or reshapes."""
-    while tensor.op.type in _SHAPE_OPS:
-        tensor = tensor.op.inputs[0]
-    return tensor
+class Trace:
+    """The graph itself shows where each tensor comes from."""
 
+    is_tensor = staticmethod(tf.is_symbolic_tensor)
 
-def last_activation(outputs: Any) -> tuple[str | None, Any]:
-    """For `Pass.last_activation`, as the graph shows it."""
-    last = source(outputs).op
-    if last.type in ("Softmax", "Sigmoid"):
-        return last.type.lower(), last.inputs[0]
-    return "none" if last.type in _NO_ACTIVATION else None, None
+    def call(self, function: Callable[[Any], Any], batch: Any) -> Any:
+        self._graph = tf.nest.flatten(batch)[0].graph
+        return function(batch)
+
+    def is_nested(self, tensor: Any) -> bool:
+        return tensor.graph is not self._graph
+
+    def source(self, tensor: Any) -> Any:
+        while tensor.op.type in _SHAPE_OPS:
+            tensor = tensor.op.inputs[0]
+        return tensor
+
+    def last_activation(self, output: Any) -> tuple[str | None, Any]:
+        last = self.source(output).op
+        if last.type in ("Softmax", "Sigmoid"):
+            return last.type.lower(), last.inputs[0]
+        return "none" if last.type in _NO_ACTIVATION else None, None
 
 
 @cache
@@ -101,7 +110,7 @@ class Graph(Program):
         waiting, seen = [self._graph.outputs[0]], set()
         while waiting:
             tensor = waiting.pop()
-            if any(tensor is own for own in self._graph.inputs[: len(arrays)]):
+            if any(tensor is argument for argument in self._graph.inputs[: len(arrays)]):
                 return True
             # Recurrent layers carry their values in lists, whose type is "variant".
             real = tensor.dtype.is_floating or tensor.dtype == tf.variant
@@ -111,7 +120,9 @@ class Graph(Program):
         return False
 
 
-class TensorFlow(Engine):
+class TensorFlow(Framework):
+    name = "TensorFlow"
+    gpu_build = "the 'gpu' extra (pip install '.[gpu]' in the project's folder)"
     ops = SimpleNamespace(
         **{name: getattr(tf.math, name) for name in ("log", "maximum", "sigmoid", "softmax")},
         **{name: getattr(tf, name) for name in ("reshape", "transpose", "where", "zeros_like")},
@@ -122,19 +133,8 @@ class TensorFlow(Engine):
     )
     memory_errors = (MemoryError, tf.errors.ResourceExhaustedError)
 
-    def __init__(self) -> None:
-        self.place("auto")
-
-    def place(self, device: str | Device) -> None:
-        gpus = tf.config.get_visible_devices("GPU")
-        if device == "gpu" and not gpus:
-            raise InputError(
-                "TensorFlow sees no GPU. Check the driver and install the 'gpu' extra "
-                "(pip install '.[gpu]' in the project's folder), or use --device cpu."
-            )
-        if isinstance(device, str):
-            device = accelerator("GPU:0") if gpus and device != "cpu" else Device()
-        self.device = device
+    def find_gpu(self) -> Device | None:
+        return accelerator("GPU:0") if tf.config.get_visible_devices("GPU") else None
 
     @property
     def has_bfloat16(self) -> bool:
@@ -153,9 +153,6 @@ class TensorFlow(Engine):
 
     def tensor(self, values: Array) -> Any:
         return tf.constant(values)
-
-    def copy(self, tensor: Any) -> Any:
-        return tensor
 
     def cast(self, tensor: Any, dtype: Any) -> Any:
         return tf.cast(tensor, dtype)

@@ -11,8 +11,9 @@ from torch.overrides import TorchFunctionMode
 
 from ....core.arrays import Array
 from ....core.devices import Device, processor_has_bfloat16
-from ....core.errors import InputError
-from .base import Body, Engine, Program
+from .base import Body, Framework, Program
+
+_SHAPE_OPS = ("clone", "contiguous", "flatten", "reshape", "squeeze", "to", "unsqueeze", "view")
 
 
 def to_numpy(tensor: Any) -> Array:
@@ -20,29 +21,53 @@ def to_numpy(tensor: Any) -> Array:
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-class LastActivations(TorchFunctionMode):
-    """While entered, it notes which tensors came out of a softmax, sigmoid or dense layer."""
+class Listener(TorchFunctionMode):
+    """While entered, each call goes to `listen(name, function, args, kwargs, result)`."""
 
-    def __init__(self) -> None:
+    def __init__(self, listen: Callable[[str, Any, Any, Any, Any], None]) -> None:
         super().__init__()
-        self._seen: dict[str, list[tuple[Any, Any]]] = {"softmax": [], "sigmoid": [], "linear": []}
+        self._listen = listen
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, name = func(*args, **kwargs or {}), getattr(func, "__name__", "").partition(".")[0]
-        if name in self._seen and args:
-            axis = args[1] if len(args) > 1 else (kwargs or {}).get("dim", -1)
-            if name != "softmax" or axis in (None, -1, result.ndim - 1):
-                # Only the last few can be outputs, and the others must be free to go.
-                self._seen[name] = [*self._seen[name][-3:], (result, args[0])]
+        self._listen(name, func, args, kwargs or {}, result)
         return result
 
-    def of(self, output: Any) -> tuple[str | None, Any]:
-        """For `Pass.last_activation`."""
+
+class Trace:
+    """Notes which tensors came out of a softmax, sigmoid or dense layer, or one of `shape_ops`."""
+
+    is_tensor = staticmethod(torch.is_tensor)
+
+    def __init__(self, shape_ops: Sequence[str] = _SHAPE_OPS) -> None:
+        self._shape_ops = shape_ops
+        self._seen: dict[str, list[tuple[Any, Any]]] = {"softmax": [], "sigmoid": [], "linear": []}
+        self._copies: dict[int, tuple[Any, Any]] = {}
+
+    def call(self, function: Callable[[Any], Any], batch: Any) -> Any:
+        with Listener(self._note):
+            return function(batch)
+
+    def _note(self, name: str, function: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if name in self._shape_ops and args:
+            self._copies[id(result)] = result, self.source(args[0])
+        if name in self._seen and args:
+            axis = args[1] if len(args) > 1 else kwargs.get("dim", -1)
+            if name != "softmax" or axis in (None, -1, result.ndim - 1):
+                # Only the last few can be outputs, and keeping the others would hold memory.
+                self._seen[name] = [*self._seen[name][-3:], (result, args[0])]
+
+    def is_nested(self, tensor: Any) -> bool:
+        return False
+
+    def source(self, tensor: Any) -> Any:
+        return self._copies.get(id(tensor), (None, tensor))[1]
+
+    def last_activation(self, output: Any) -> tuple[str | None, Any]:
         for name, calls in self._seen.items():
-            for logits in (source for result, source in calls if result is output):
-                return ("none", None) if name == "linear" else (name, logits)
+            for result, logits in calls:
+                if result is self.source(output):
+                    return ("none", None) if name == "linear" else (name, logits)
         return None, None
 
 
@@ -51,14 +76,14 @@ def _full_float32() -> Iterator[None]:
     """TF32's error would be as large as the gate's margin."""
     backends: Any = torch.backends
     settings = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
-    before = [own.fp32_precision for own in settings]
+    before = [setting.fp32_precision for setting in settings]
     try:
-        for own in settings:
-            own.fp32_precision = "ieee"
+        for setting in settings:
+            setting.fp32_precision = "ieee"
         yield
     finally:
-        for own, value in zip(settings, before, strict=True):
-            own.fp32_precision = value
+        for setting, value in zip(settings, before, strict=True):
+            setting.fp32_precision = value
 
 
 class _Eager(Program):
@@ -68,20 +93,20 @@ class _Eager(Program):
 
     def __call__(self, *arrays: Array) -> list[Array]:
         with torch.no_grad(), _full_float32():
-            return [to_numpy(own) for own in self.body(*map(self._engine.tensor, arrays))]
+            return [to_numpy(result) for result in self.body(*map(self._engine.tensor, arrays))]
 
     def has_gradient(self, *arrays: Array) -> bool:
         tensors = [self._engine.tensor(array).requires_grad_() for array in arrays]
         with torch.enable_grad():
-            total = self.body(*(own.clone() for own in tensors))[0].sum()
+            total = self.body(*(tensor.clone() for tensor in tensors))[0].sum()
             if not total.requires_grad:
                 return False
-            return any(
-                g is not None for g in torch.autograd.grad(total, tensors, allow_unused=True)
-            )
+            slopes = torch.autograd.grad(total, tensors, allow_unused=True)
+        return any(slope is not None for slope in slopes)
 
 
-class Torch(Engine):
+class Torch(Framework):
+    name = "PyTorch"
     ops = SimpleNamespace(
         **{name: getattr(torch, name) for name in ("log", "mean", "reshape", "sigmoid", "sum")},
         **{name: getattr(torch, name) for name in ("concatenate", "where", "zeros_like")},
@@ -95,18 +120,10 @@ class Torch(Engine):
     )
     memory_errors = (MemoryError, torch.OutOfMemoryError)
 
-    def __init__(self) -> None:
-        self.place("auto")
-
-    def place(self, device: str | Device) -> None:
-        if device == "gpu" and not torch.cuda.is_available():
-            raise InputError(
-                "PyTorch sees no GPU. Check the driver and install a build with CUDA, or use "
-                "--device cpu."
-            )
-        if isinstance(device, str) and device != "cpu" and torch.cuda.is_available():
-            device = Device.accelerator("/GPU:0", torch.cuda.get_device_properties(0).total_memory)
-        self.device = Device() if isinstance(device, str) else device
+    def find_gpu(self) -> Device | None:
+        if not torch.cuda.is_available():
+            return None
+        return Device.accelerator("/GPU:0", torch.cuda.get_device_properties(0).total_memory)
 
     @property
     def torch_device(self) -> torch.device:
@@ -136,6 +153,6 @@ class Torch(Engine):
 
     def gradient(self, function: Body, inputs: Sequence[Any]) -> Sequence[Any]:
         with torch.enable_grad():
-            total, *others = function(*(own.requires_grad_().clone() for own in inputs))
-            # Unlike backward(), this leaves the parameters' own gradients alone.
+            total, *others = function(*(tensor.requires_grad_().clone() for tensor in inputs))
+            # Unlike backward(), this leaves the parameters' gradients alone.
             return [*torch.autograd.grad(total, list(inputs), materialize_grads=True), *others]

@@ -1,6 +1,5 @@
 """Runs a Keras model in inference mode, and never changes it."""
 
-import hashlib
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,13 +15,13 @@ from ..inspection import Inspector
 
 class Keras(Adapter):
     def __init__(self, source: Any, loading: Loading) -> None:
-        from .backend import runtime
+        from .backend import engine_for
         from .files import load
         from .layers import scales_before_first_weights, walk
 
         network, self.loss = load(source, loading) if isinstance(source, Path) else (source, "")
         super().__init__(network, replace(loading, name=loading.name or network.name))
-        self.network, self.engine = network, runtime.engine(network)
+        self.network, self.engine = network, engine_for(network)
         loss = getattr(network, "loss", None)
         self.loss = self.loss or str(getattr(loss, "__name__", getattr(loss, "name", loss or "")))
         self.dtype, declared = np.float32, getattr(network, "inputs", None) or ()
@@ -30,15 +29,14 @@ class Keras(Adapter):
             self._structure = network.input
         except (AttributeError, ValueError):  # A subclassed model, or one that was never called.
             self._structure = None
-        names = self._structure if isinstance(self._structure, dict) else {}
+        named = self._structure if isinstance(self._structure, dict) else {}
         self.inputs = {
-            name: Input(tuple(own.shape[1:]), np.float32 if "float16" in own.dtype else own.dtype)
-            for name, own in (names or {own.name: own for own in declared}).items()
+            name: Input(tuple(x.shape[1:]), np.float32 if "float16" in x.dtype else x.dtype)
+            for name, x in (named or {x.name: x for x in declared}).items()
         }
         layers = list(walk(network).values())
-        self.batch_independent = not any(
-            "float16" in own.compute_dtype for own in (network, *layers)
-        )
+        types = {layer.compute_dtype for layer in (network, *layers)}
+        self.batch_independent = not types & {"float16", "bfloat16"}
         self.rescales = scales_before_first_weights(layers)
 
     @staticmethod
@@ -49,16 +47,9 @@ class Keras(Adapter):
         return "keras" in sys.modules and isinstance(source, sys.modules["keras"].layers.Layer)
 
     def fingerprint(self) -> str:
-        from .structure import structure_hash
+        from .layers import fingerprint
 
-        return f"{self.format_1_hash()}+{structure_hash(self.network)}"
-
-    def format_1_hash(self) -> str:
-        digest = hashlib.sha256()
-        for weight in self.network.weights:
-            digest.update(repr(tuple(weight.shape)).encode())
-            digest.update(np.ascontiguousarray(weight.numpy()).view(np.uint8).data)
-        return digest.hexdigest()
+        return fingerprint(self.network)
 
     def settled(self, example: Callable[[], Any]) -> Adapter:
         if not self.network.built:  # Weights made during tracing would belong to the trace.
@@ -66,11 +57,9 @@ class Keras(Adapter):
         return self
 
     def run(self, batch: Any) -> Pass:
-        from .backend import runtime
         from .taps import tapped_call
 
-        watch = runtime.Watch(self.network, self.engine)
-        return tapped_call(self.network, self._packed(batch), self.loading.exclude_layers, watch)
+        return tapped_call(self.network, self.engine, self._packed(batch), self.loading)
 
     def inspector(self) -> Inspector:
         from .inspection import KerasInspector
@@ -87,7 +76,7 @@ class Keras(Adapter):
         return values[0] if len(self.inputs) == 1 else batch
 
     def recipe(self) -> Callable[[], Adapter]:
-        from .shipping import packed
+        from .files import packed
 
         return partial(_unpack, packed(self.network), self.loading)
 

@@ -1,7 +1,4 @@
-"""Keras, imported without its back end's log noise. Importing this takes seconds.
-
-`runtime` is the back end's own module, with its `engine` and the `Watch` that `taps` describes.
-"""
+"""Keras, imported without its back end's log noise. Importing this takes seconds."""
 
 import os
 import sys
@@ -21,4 +18,11 @@ os.environ["KERAS_BACKEND"] = _name
 with native_logs_muted():
     import keras as keras
 
-runtime: Any = import_module(f".on_{_name}", __package__)
+_engines = import_module(f"..engines.{_name}", __package__)
+Trace = _engines.Trace
+
+
+def engine_for(network: Any) -> Any:
+    if _name == "jax":
+        return _engines.Jax(lambda: [variable.value for variable in network.variables])
+    return _engines.Torch() if _name == "torch" else _engines.TensorFlow()

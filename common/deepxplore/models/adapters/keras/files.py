@@ -1,9 +1,12 @@
-"""Keras models from files, for inference only. Code in a file runs only when allowed."""
+"""Keras models from files, and to bytes and back. Code in a file runs only when allowed."""
 
 import json
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Callable
+from functools import partial
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +17,10 @@ from ....core.files import must_exist
 from ....readers.files import open_archive
 from ....readers.hdf5 import open_hdf5
 from ..base import Loading
+from ..trust import untrusted
 from .backend import keras
 from .keras2 import name_module, objects, upgrade
+from .layers import walk
 from .statistics import renew_statistics
 
 _BUILD_IT = "Write a function that builds and returns the model, and give it as module:function."
@@ -38,22 +43,12 @@ _PROJECTIONS = ("_query_dense", "_key_dense", "_value_dense", "_output_dense")
 def _refuse_code(config: Any, path: Path, allow_code: bool) -> None:
     for item in () if allow_code else objects(config):
         if code := _CODE.get(str(item["class_name"])):
-            raise InputError(
-                f"{path} has {code}. If you trust the file, pass --allow-code (allow_code=True in "
-                "Python)."
-            )
+            raise untrusted(f"{path} has {code}")
 
 
 def _is_keras2(metadata: Any) -> bool:
     version = metadata.get("keras_version", "2")
     return (version.decode() if isinstance(version, bytes) else version)[:2] in ("1.", "2.", "2")
-
-
-def _weights_only(path: Path) -> InputError:
-    return InputError(
-        f"{path} holds weights but no architecture. Give both, as architecture.json+{path.name} "
-        f"or module:function+{path.name}, or save the whole model with model.save('model.keras')."
-    )
 
 
 def _explain(path: Path, error: Exception, remedy: str = _BUILD_IT) -> InputError:
@@ -67,8 +62,7 @@ def _load(path: Path, shown: Path, allow_code: bool, from_keras2: bool = False) 
     try:
         network = keras.saving.load_model(path, compile=False, safe_mode=not allow_code)
     except Exception as error:
-        remedy = _EXPORT_IT if from_keras2 else _BUILD_IT
-        raise _explain(shown, error, remedy) from error
+        raise _explain(shown, error, _EXPORT_IT if from_keras2 else _BUILD_IT) from error
     renew_statistics(network)
     return network
 
@@ -82,51 +76,60 @@ def load(path: Path, loading: Loading) -> tuple[Any, str]:
     """The model in a file, and the loss that it was trained with, if the file says."""
     if path.suffix.lower() == ".json":
         return _load_architecture(path, loading.weights, loading.allow_code), ""
-    return _load_whole(path, loading.allow_code)
+    is_archive = zipfile.is_zipfile(path) and not h5py.is_hdf5(path)
+    network, loss = (_load_archive if is_archive else _load_hdf5)(path, loading.allow_code)
+    if isinstance(loss, dict):
+        loss = loss.get("config" if loss.get("class_name") == "function" else "class_name")
+    return network, str(loss or "")
 
 
-def _load_whole(path: Path, allow_code: bool) -> tuple[Any, str]:
-    if zipfile.is_zipfile(path) and not h5py.is_hdf5(path):
-        with open_archive(path) as archive, reading(path, "a .keras model", "Save it again."):
-            config = json.loads(archive.read("config.json"))
-            from_keras2 = _is_keras2(json.loads(archive.read("metadata.json")))
-        _refuse_code(config, path, allow_code)
-        loss = (config.get("compile_config") or {}).get("loss")
+def _load_archive(path: Path, allow_code: bool) -> tuple[Any, Any]:
+    with open_archive(path) as archive, reading(path, "a .keras model", "Save it again."):
+        config = json.loads(archive.read("config.json"))
+        from_keras2 = _is_keras2(json.loads(archive.read("metadata.json")))
+    _refuse_code(config, path, allow_code)
+    loss = (config.get("compile_config") or {}).get("loss")
+    if path.suffix == ".keras" and not from_keras2:
+        return _load(path, path, allow_code), loss
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "model.keras")  # Keras goes by the suffix.
         if from_keras2:
-            return _load_keras2_archive(config, path, allow_code), _loss_name(loss)
-        if path.suffix == ".keras":
-            return _load(path, path, allow_code), _loss_name(loss)
-        with tempfile.TemporaryDirectory() as folder:
-            renamed = Path(shutil.copyfile(path, Path(folder, "model.keras")))
-            return _load(renamed, path, allow_code), _loss_name(loss)
+            _mend_archive(path, _upgraded(config, path, from_keras2), copy)
+        else:
+            shutil.copyfile(path, copy)
+        return _load(copy, path, allow_code, from_keras2), loss
+
+
+def _load_hdf5(path: Path, allow_code: bool) -> tuple[Any, Any]:
     remedy = "Give a .keras, .h5, .json, .tflite or .onnx file, or a SavedModel folder."
     with reading(path, "a model", remedy), open_hdf5(path) as file:
         if "model_config" not in file.attrs:
-            raise _weights_only(path)
+            raise InputError(
+                f"{path} holds weights but no architecture. Give both, as "
+                f"architecture.json+{path.name} or module:function+{path.name}, or save the whole "
+                "model with model.save('model.keras')."
+            )
         config = json.loads(file.attrs["model_config"])
         loss = json.loads(file.attrs.get("training_config", "{}")).get("loss")
         from_keras2 = _is_keras2(file.attrs)
-    return _load_legacy(config, path, path, allow_code, from_keras2), _loss_name(loss)
+    return _load_legacy(config, path, path, allow_code, from_keras2), loss
 
 
-def _load_keras2_archive(config: dict[str, Any], path: Path, allow_code: bool) -> Any:
-    """Hand Keras a mended copy of a .keras file."""
-    config = _upgraded(config, path, from_keras2=True)
+def _mend_archive(path: Path, config: dict[str, Any], target: Path) -> None:
+    """Copy a .keras file of Keras 2 into the form that Keras 3 reads."""
     name_module(config)
-    with tempfile.TemporaryDirectory() as folder:
-        with (
-            open_archive(path) as archive,
-            reading(path, "a .keras model", "Save it again."),
-            zipfile.ZipFile(mended := Path(folder, "model.keras"), "w") as copy,
-        ):
-            weights = Path(archive.extract(_WEIGHTS, folder))
-            open_hdf5(weights, path).close()
-            _rename_projections(weights)
-            copy.write(weights, _WEIGHTS)
-            copy.writestr("config.json", json.dumps(config))
-            for name in set(archive.namelist()) - set(copy.namelist()):
-                copy.writestr(name, archive.read(name))
-        return _load(mended, path, allow_code, from_keras2=True)
+    with (
+        open_archive(path) as archive,
+        reading(path, "a .keras model", "Save it again."),
+        zipfile.ZipFile(target, "w") as copy,
+    ):
+        weights = Path(archive.extract(_WEIGHTS, target.parent))
+        open_hdf5(weights, path).close()  # This refuses links to other files.
+        _rename_projections(weights)
+        copy.write(weights, _WEIGHTS)
+        copy.writestr("config.json", json.dumps(config))
+        for name in set(archive.namelist()) - set(copy.namelist()):
+            copy.writestr(name, archive.read(name))
 
 
 def _rename_projections(weights: Path) -> None:
@@ -137,14 +140,6 @@ def _rename_projections(weights: Path) -> None:
         for parent, _, name in (name.rpartition("/") for name in names):
             if name in _PROJECTIONS:
                 file[parent].move(name, name[1:])
-
-
-def _loss_name(loss: Any) -> str:
-    if isinstance(loss, dict):
-        return str(
-            loss.get("config") if loss.get("class_name") == "function" else loss.get("class_name")
-        )
-    return str(loss or "")
 
 
 def _load_legacy(
@@ -192,3 +187,28 @@ def with_weights(network: Any, weights: Path) -> Any:
         network.load_weights(weights)
     renew_statistics(network)
     return network
+
+
+def packed(network: Any) -> Callable[[], Any]:
+    """A function that makes the model again, with its custom objects, on any machine."""
+    with tempfile.TemporaryDirectory() as folder:
+        network.save(path := Path(folder, "model.keras"))
+        return partial(_unpacked, path.read_bytes(), _custom_objects(network))
+
+
+def _custom_objects(network: Any) -> dict[str, Any]:
+    layers = [network, *walk(network).values()]
+    parts = [*layers]
+    for layer in layers:  # Keras keeps wrappers of methods on the instance. They are no parts.
+        parts += [value for name, value in vars(layer).items() if not hasattr(type(layer), name)]
+    named: list[Any] = [part for part in parts if isfunction(part)]
+    named += [type(part) for part in parts if hasattr(type(part), "get_config")]
+    custom = [item for item in named if not str(item.__module__).startswith("keras.")]
+    return {keras.saving.get_registered_name(item): item for item in custom}
+
+
+def _unpacked(content: bytes, custom: dict[str, Any]) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "model.keras")).write_bytes(content)
+        # Code in the model is allowed: the process that sent it already runs it.
+        return keras.saving.load_model(path, custom, compile=False, safe_mode=False)

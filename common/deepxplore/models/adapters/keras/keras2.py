@@ -60,40 +60,41 @@ def objects(config: Any) -> Iterator[dict[str, Any]]:
 
 
 def upgrade(config: dict[str, Any], *, from_keras2: bool) -> dict[str, Any]:
-    """Mend a configuration in place. Those of Keras 3's own .h5 files need some of this too."""
+    """Mend a configuration in place. Those of Keras 3's .h5 files need some of this too."""
     for item in objects(config):
         kind = item["class_name"]
         if kind == "Sequential" and isinstance(item["config"], list):
             item["config"] = {"name": "sequential", "layers": item["config"]}
-        own = item.get("config")
-        if not isinstance(own, dict):
+        settings = item.get("config")
+        if not isinstance(settings, dict):
             continue
         if kind == "Sequential":
-            _declare_input(own["layers"])
+            _declare_input(settings["layers"])
         for prefix, names in _LEFTOVERS.items():
             for name in names if kind.startswith(prefix) else ():
-                own.pop(name, None)
+                settings.pop(name, None)
         for name in _ONLY_WHEN_OFF:
-            if own.get(name) is False:
-                del own[name]
+            if settings.get(name) is False:
+                del settings[name]
         if from_keras2:
-            _keep_meaning(item, own)
+            _keep_meaning(item, settings)
     for item in objects(config):
-        own = item["config"] if isinstance(item.get("config"), dict) else {}
+        settings = item["config"] if isinstance(item.get("config"), dict) else {}
         # Keras's reader of old layers drops an `axis` that lists several, takes the score mode
         # "dot" for a function, and is not used for what another layer wraps.
-        axes = own["axis"] if isinstance(own.get("axis"), list) else []
+        axes = settings["axis"] if isinstance(settings.get("axis"), list) else []
         if item["class_name"] == "Attention" or len(axes) > 1:
             name_module(item)
-        for wrapped in [*map(own.get, ("layer", "backward_layer", "cell")), *own.get("cells", ())]:
+        inner = [*map(settings.get, ("layer", "backward_layer", "cell"))]
+        for wrapped in (*inner, *settings.get("cells", ())):
             if isinstance(wrapped, dict) and "class_name" in wrapped:
                 name_module(wrapped)
     return config
 
 
 def name_module(item: dict[str, Any]) -> None:
-    """Have one of Keras's own layers or models read as if Keras 3 had written it."""
-    kind, own = item["class_name"], item["config"]
+    """Have a built-in layer or model read as if Keras 3 had written it."""
+    kind, settings = item["class_name"], item["config"]
     if "module" in item:
         return
     if kind in _MODELS:
@@ -101,9 +102,9 @@ def name_module(item: dict[str, Any]) -> None:
         item.pop("registered_name", None)
     elif hasattr(keras.layers, kind):
         item["module"] = "keras.layers"
-        own.pop("batch_input_shape", None)
-        if "axis" in own:
-            own["axis"] = _unwrapped(own["axis"])
+        settings.pop("batch_input_shape", None)
+        if "axis" in settings:
+            settings["axis"] = _unwrapped(settings["axis"])
 
 
 def _declare_input(layers: list[dict[str, Any]]) -> None:
@@ -115,25 +116,25 @@ def _declare_input(layers: list[dict[str, Any]]) -> None:
             layers.insert(0, {"class_name": "InputLayer", "config": config})
 
 
-def _keep_meaning(item: dict[str, Any], own: dict[str, Any]) -> None:
+def _keep_meaning(item: dict[str, Any], settings: dict[str, Any]) -> None:
     kind = item["class_name"]
     if str(item.get("module")).partition(".")[0] in ("keras", "tf_keras"):
         del item["module"]
         item.pop("build_config", None)
     for key in ("activation", "recurrent_activation"):
-        if own.get(key) == "hard_sigmoid":
-            own[key] = keras.saving.serialize_keras_object(keras2_hard_sigmoid)
+        if settings.get(key) == "hard_sigmoid":
+            settings[key] = keras.saving.serialize_keras_object(keras2_hard_sigmoid)
     if kind == "ThresholdedReLU":
-        item["class_name"], own["threshold"] = "ReLU", own.pop("theta")
+        item["class_name"], settings["threshold"] = "ReLU", settings.pop("theta")
     if kind == "RandomCrop":  # Outside training, Keras 2 resizes, and Keras 3 does nothing.
-        item["class_name"], own["crop_to_aspect_ratio"] = "Resizing", True
-        own.pop("seed", None)
+        item["class_name"], settings["crop_to_aspect_ratio"] = "Resizing", True
+        settings.pop("seed", None)
     if kind in ("TFOpLambda", "SlicingOpLambda"):
-        if own["function"] not in _ARITHMETIC:
-            raise ValueError(f"Keras 3 has no {kind} layer for tf.{own['function']}")
+        if settings["function"] not in _ARITHMETIC:
+            raise ValueError(f"Keras 3 has no {kind} layer for tf.{settings['function']}")
         item["class_name"] = keras.saving.get_registered_name(Arithmetic)
-    if kind in _MODELS and "output_layers" in own:
-        _rewire(own)
+    if kind in _MODELS and "output_layers" in settings:
+        _rewire(settings)
 
 
 def _is_reference(value: Any) -> bool:
@@ -168,9 +169,9 @@ def _rewire(graph: dict[str, Any]) -> None:
     for layer in (layer for layer in layers if layer["class_name"] in _MODELS):
         # Keras 2 mostly counts a nested model's calls from 1. Keras 3 counts from 0, except
         # where a functional model gives an output.
-        own = [reference for reference in references if reference[0] == layer["name"]]
-        first = min(reference[1] for reference in own)
-        for reference in own:
+        to_model = [reference for reference in references if reference[0] == layer["name"]]
+        first = min(reference[1] for reference in to_model)
+        for reference in to_model:
             is_output = any(reference is output for output in outputs)
             reference[1] += (is_output and layer["class_name"] != "Sequential") - first
     for layer in layers:

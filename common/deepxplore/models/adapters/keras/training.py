@@ -6,7 +6,7 @@ from typing import Any
 from ....core.arrays import Array
 from ....core.errors import InputError, brief
 from .backend import keras
-from .shipping import packed
+from .files import packed
 
 
 def copy_of(network: Any, example: Array, name: str, seed: int) -> Any:

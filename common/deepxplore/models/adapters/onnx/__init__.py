@@ -1,3 +1,1 @@
-"""ONNX files, in ONNX Runtime."""
-
-from .adapter import Onnx
+"""ONNX files. Importing this package imports no framework."""

@@ -1,4 +1,4 @@
-"""The adapter for ONNX files."""
+"""ONNX files, in ONNX Runtime."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,6 @@ import numpy as np
 
 from ....core.devices import Device
 from ....core.errors import InputError, needs_extra, reading
-from ....core.files import file_hash
 from ....readers.choosing import match
 from ....spaces import Space
 from ....spaces.columns import Column
@@ -16,6 +15,8 @@ from ..base import Loading, Pass, has_suffix, named_tensors
 from ..converted import Converted, Named, compared
 from ..engines.base import Engine
 from ..inspection import Inspector
+
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 class Onnx(Converted):
@@ -25,24 +26,20 @@ class Onnx(Converted):
 
             from .classifier import find_classifier
             from .graph import Graph
-            from .session import open_session
         with reading(source, "an ONNX model", "Export it again."):
             graph = Graph(source.resolve())
             self._weight_files = graph.weight_files()
             super().__init__(source, loading)
-            self.session = open_session(self.source)
+            self.session = _open_session(self.source)
             shapes, types = graph.input_shapes_and_types()
             # A column of text travels as its categories' numbers.
-            self._texts = {
-                n: Column()
-                for n in types
-                if types[n].kind == "O" and (shapes[n] or ())[1:] in ((), (1,)) and len(types) > 1
-            }
+            single = [name for name in shapes if (shapes[name] or ())[1:] in ((), (1,))]
+            self._texts = {n: Column() for n in single if types[n].kind == "O" and len(types) > 1}
             self.declare(shapes, types | dict.fromkeys(self._texts, np.float64))
             self.categories = {name: graph.categories(name) for name in self._texts}
             self.takes_missing = graph.is_classical
             self.takes_tables = graph.is_classical and len(types) > 1
-            self.most_rows = 2**14 * graph.is_classical
+            self.most_rows = 2**14 if graph.is_classical else 0
             self._classifier = find_classifier(graph)
             self._zipped = graph.zipped_classes()
         self.engine = Engine()
@@ -69,29 +66,29 @@ class Onnx(Converted):
     def shipped_files(self) -> list[Path]:
         return self.hashed_files()
 
-    def format_1_hash(self) -> str:
-        return file_hash(self.source) if self._weight_files else self.fingerprint()
-
     def set_space(self, space: Space) -> None:
-        for name, own in zip(self._texts, match([*self._texts], space.names), strict=True):
-            if own is None or space.column_types[space.columns[own]].kind != "category":
+        texts = {}
+        for name, found in zip(self._texts, match([*self._texts], space.names), strict=True):
+            if found is None or space.column_types[space.columns[found]].kind != "category":
                 raise InputError(
                     f"Input {name!r} of {self.source} takes text. Give a table with such a column."
                 )
-            self._texts[name] = space.types[space.columns[own]]
+            texts[name] = space.types[space.columns[found]]
+        self._texts = texts
 
     def place(self, device: str | Device) -> None:
-        from .session import CUDA, open_session, providers
+        from onnxruntime import get_available_providers
 
-        wanted = providers(device)
-        if (CUDA in wanted) != (CUDA in self.session.get_providers()):
+        allowed = (device.kind if isinstance(device, Device) else device) != "cpu"
+        cuda = allowed and _CUDA in get_available_providers()
+        if cuda != (_CUDA in self.session.get_providers()):
             with reading(self.source, "an ONNX model", "Try --device cpu."):
-                self.session = open_session(self.source, device)
+                self.session = _open_session(self.source, cuda=cuda)
         # A build with CUDA falls back to the CPU where it finds no GPU.
-        self.engine.device = Device("/GPU:0") if CUDA in self.session.get_providers() else Device()
+        self.engine.device = Device("/GPU:0") if _CUDA in self.session.get_providers() else Device()
 
     def run(self, batch: Any) -> Pass:
-        outputs = self.in_own_batches(self._invoke, self.feed(batch))
+        outputs = self.in_fixed_batches(self._invoke, self._feed(batch))
         if not (classifier := self._classifier):
             return Pass(compared(outputs))
         scores, overruled = classifier.scores(outputs)
@@ -100,7 +97,7 @@ class Onnx(Converted):
                 f"The label that model {self.name} gives is not always its class with the highest "
                 "score. The label counts as its answer."
             )
-        others = {n: own for n, own in outputs.items() if n not in classifier.score_outputs}
+        others = {name: outputs[name] for name in outputs if name not in classifier.score_outputs}
         return Pass(
             compared(others | {classifier.name: scores}),
             lambda output: (classifier.activation(scores) if output is scores else None, None),
@@ -110,15 +107,11 @@ class Onnx(Converted):
         import onnx
 
         from .inspection import OnnxInspector
-        from .session import open_session
 
-        def feed(named: Any) -> Named:
-            return self.feed(named.get(None, named))
+        start = partial(_open_session, as_written=True)
+        return OnnxInspector(onnx.load(self.source, "protobuf"), start, self._feed, self.rows or 1)
 
-        start = partial(open_session, as_written=True)
-        return OnnxInspector(onnx.load(self.source, "protobuf"), start, feed, self.rows or 1)
-
-    def feed(self, batch: Any) -> Named:
+    def _feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""
         named = self.named(batch)
         fed = {name: np.ascontiguousarray(named[name], self.inputs[name].dtype) for name in named}
@@ -131,5 +124,26 @@ class Onnx(Converted):
         names = [output.name for output in self.session.get_outputs()]
         outputs = dict(zip(names, self.session.run(names, inputs), strict=True))
         for name, classes in self._zipped.items():
-            outputs[name] = np.array([[row[own] for own in classes] for row in outputs[name]])
+            outputs[name] = np.array([[row[key] for key in classes] for row in outputs[name]])
         return named_tensors(outputs)
+
+
+def _open_session(model: Path | bytes, *, cuda: bool = False, as_written: bool = False) -> Any:
+    """`as_written` switches off the runtime's shortcuts on integers, which add errors."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 4
+    # Idle threads of one session would spin on the cores that the next model needs.
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if as_written:
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        settings.add_session_config_entry("session.disable_quant_qdq", "1")
+        # Without VNNI, sums of 8-bit products saturate.
+        settings.add_session_config_entry("session.x64quantprecision", "1")
+    # TF32's error would be as large as the gate's margin.
+    providers = [(_CUDA, {"use_tf32": "0"}), (_CPU, {})] if cuda else [(_CPU, {})]
+    session = onnxruntime.InferenceSession(model, settings, providers)
+    session.disable_fallback()  # One bad input must not move it to the CPU for good.
+    return session

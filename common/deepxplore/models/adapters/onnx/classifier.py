@@ -19,7 +19,7 @@ class Classifier:
     classes: Empty if the file does not list them; then a label above 0 is the second of two.
     score_outputs: None, one, or one for each class.
     pairwise: Whether there is a score for each pair of classes.
-    by_votes: Whether it is an SVC, whose label can leave its scores on inputs not yet seen.
+    by_votes: Whether it is an SVC, whose label may contradict its scores on some inputs.
     sigmoid: Whether a single score is a probability, and not a signed distance.
     classical: Whether it was converted from an estimator, and so gets the same clear lead.
     """
@@ -68,12 +68,12 @@ class Classifier:
 def find_classifier(graph: Graph) -> Classifier | None:
     """The file's label output with its classes and scores, if it has just one."""
     zipped = graph.zipped_classes()
-    scores = [n for n, own in graph.outputs.items() if n in zipped or type_of(own).kind == "f"]
+    scores = [n for n in graph.outputs if n in zipped or type_of(graph.outputs[n]).kind == "f"]
     labels = {
         name: classes
-        for name, own in graph.outputs.items()
-        if name not in scores and own.type.HasField("tensor_type")
-        if (shape_of(own) or ())[1:] in ((), (1,))
+        for name, output in graph.outputs.items()
+        if name not in scores and output.type.HasField("tensor_type")
+        if (shape_of(output) or ())[1:] in ((), (1,))
         if (classes := _classes(graph, name)) or name.endswith("label")
     }
     if len(labels) != 1:
@@ -86,7 +86,7 @@ def find_classifier(graph: Graph) -> Classifier | None:
                 f"{graph.path} gives only a label, and does not list its classes. Export it with "
                 "its scores too."
             )
-        one_each = len(scores) in (0, len(classes)) and all(len(own) == 1 for own in shapes)
+        one_each = len(scores) in (0, len(classes)) and all(len(shape) == 1 for shape in shapes)
         return Classifier(label, classes, scores) if classes and one_each else None
     classes = zipped.get(scores[0], classes)
     origin = graph.origin(scores[0], "ZipMap")

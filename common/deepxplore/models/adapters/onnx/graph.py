@@ -48,8 +48,8 @@ class Graph:
 
     def input_shapes_and_types(self) -> tuple[dict[str, Shape | None], dict[str, Any]]:
         # Old exporters list the weights among the inputs.
-        inputs = [own for own in self.model.graph.input if own.name not in self._constants]
-        return {own.name: shape_of(own) for own in inputs}, {i.name: type_of(i) for i in inputs}
+        inputs = [value for value in self.model.graph.input if value.name not in self._constants]
+        return {x.name: shape_of(x) for x in inputs}, {x.name: type_of(x) for x in inputs}
 
     def origin(self, name: str, *also_through: str) -> Any:
         """The node that computes a tensor's values, or an empty node."""
@@ -68,12 +68,12 @@ class Graph:
     def inferred_shape(self, name: str) -> Shape | None:
         graph = onnx.shape_inference.infer_shapes(self.model).graph
         values = (*graph.input, *graph.output, *graph.value_info)
-        return next((shape_of(own) for own in values if own.name == name), None)
+        return next((shape_of(value) for value in values if value.name == name), None)
 
     def zipped_classes(self) -> dict[str, list[Any]]:
         """For each output that gives a dict per row, its keys in the order of their columns."""
         origins = {name: self.origin(name) for name in self.outputs}
-        return {name: classes_of(own) for name, own in origins.items() if own.op_type == "ZipMap"}
+        return {n: classes_of(node) for n, node in origins.items() if node.op_type == "ZipMap"}
 
     @property
     def is_classical(self) -> bool:
@@ -97,12 +97,12 @@ class Graph:
 
 
 def attributes(node: Any) -> dict[str, Any]:
-    return {own.name: helper.get_attribute_value(own) for own in node.attribute}
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def classes_of(node: Any) -> list[Any]:
-    lists = (own for own in node.attribute if own.name.startswith("classlabels_"))
-    return [label for own in lists for label in (*own.ints, *map(bytes.decode, own.strings))]
+    lists = (a for a in node.attribute if a.name.startswith("classlabels_"))
+    return [label for a in lists for label in (*a.ints, *map(bytes.decode, a.strings))]
 
 
 def shape_of(value: Any) -> Shape | None:

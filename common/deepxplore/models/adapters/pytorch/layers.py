@@ -1,14 +1,27 @@
-"""Decides which modules' outputs are measured, and puts their channels last."""
+"""Collects the outputs of the innermost modules, with their channels last."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
+from torch import nn
 
-from ..base import Pass, unused
+from ..activations import reason_to_skip
+from ..base import Pass, named_tensors, unused
 
 _FIRST = ("Conv", "BatchNorm", "InstanceNorm", "GroupNorm", "Pool", "2d")
 _LAST = ("Linear", "LayerNorm", "Embedding", "MultiheadAttention", "RNN", "LSTM", "GRU")
+
+
+class Tap(NamedTuple):
+    """One call of a module. `kind` holds the name of its class, and perhaps those of its bases."""
+
+    path: str
+    kind: str
+    passes_on: bool
+    convolves: bool
 
 
 class Layers:
@@ -20,34 +33,56 @@ class Layers:
         self._convolutions: list[str] = []
         into.convolutions = self._convolutions
 
-    def add(self, path: str, kind: str, output: Any, *, passes_on: bool, convolves: bool) -> None:
-        """`kind` holds the name of the module's class, and perhaps those of its bases."""
-        if reason := self._reason_to_skip(path, output, passes_on):
-            self._into.skipped[path] = reason
+    def add(self, tap: Tap, output: Any) -> None:
+        reason = reason_to_skip(output, self._rows)
+        if not reason and tap.passes_on:
+            reason = "it only passes on or reshapes values"
+        if reason or tap.path in self._exclude:
+            self._into.skipped[tap.path] = reason or "it was excluded"
             return
-        if output.ndim > 2 and self._channels_first(kind, output):
+        if output.ndim > 2 and self._channels_first(tap.kind, output):
             output = output.movedim(1, -1)
         # A copy, since the next step may work in place.
-        self._into.layers[name := unused(path, self._into.layers)] = output.clone()
-        if convolves:
+        self._into.layers[name := unused(tap.path, self._into.layers)] = output.clone()
+        if tap.convolves:
             self._convolutions.append(name)
-
-    def _reason_to_skip(self, path: str, output: Any, passes_on: bool) -> str | None:
-        if not torch.is_tensor(output):
-            return "its output is not a tensor"
-        if not output.is_floating_point():
-            return f"its output is {str(output.dtype).removeprefix('torch.')}, not a real number"
-        if output.shape[:1] != (self._rows,):
-            return "its output has no fixed shape per input"
-        if passes_on:
-            return "it only passes on or reshapes values"
-        return "it was excluded" if path in self._exclude else None
 
     def _channels_first(self, kind: str, output: Any) -> bool:
         """PyTorch does not say, so activations follow the last layer that gave their shape."""
         first = any(word in kind for word in _FIRST)
-        if "LayerNorm" in kind and "2d" not in kind:  # ConvNeXt's own serves both layouts.
+        if "LayerNorm" in kind and "2d" not in kind:  # ConvNeXt uses one class for both layouts.
             self._layouts.setdefault(output.shape, False)
         elif first or any(word in kind for word in _LAST):
             self._layouts[output.shape] = first
         return self._layouts.get(output.shape, output.ndim > 3)
+
+
+def _passes_on(module: nn.Module, arguments: Any, output: Any) -> bool:
+    shares = torch.is_tensor(output) and any(
+        torch.is_tensor(given) and given.data_ptr() == output.data_ptr() for given in arguments
+    )
+    changes = getattr(module, "inplace", False) and "Dropout" not in type(module).__name__
+    return (shares and not changes) or isinstance(module, nn.Flatten | nn.Unflatten)
+
+
+@contextmanager
+def hooked(root: nn.Module, layers: Layers) -> Iterator[None]:
+    """Add each called module to `layers`, unless one inside it was called."""
+    called: list[str] = []
+
+    def record(path: str, module: nn.Module, arguments: Any, result: Any) -> None:
+        inner = bool(called) and (not path or called[-1].startswith(f"{path}."))
+        called.append(path)
+        if inner:
+            return
+        output = next(iter(named_tensors(result).values()), None)
+        kind = " ".join(base.__name__ for base in type(module).__mro__)
+        passes_on = _passes_on(module, arguments, output)
+        convolves = hasattr(module, "out_channels") and hasattr(module, "kernel_size")
+        layers.add(Tap(path or type(module).__name__, kind, passes_on, convolves), output)
+
+    with ExitStack() as stack:
+        for path, module in root.named_modules():
+            if not isinstance(module, torch.jit.ScriptModule):  # Those take no hooks.
+                stack.enter_context(module.register_forward_hook(partial(record, path)))
+        yield

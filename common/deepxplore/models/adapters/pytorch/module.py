@@ -15,6 +15,7 @@ from ....core.devices import Device
 from ....core.errors import InputError
 from ..base import Adapter, Loading, Pass, call_with
 from ..inspection import Inspector
+from ..nested import mapped, row_count
 
 
 class PyTorch(Adapter):
@@ -24,14 +25,14 @@ class PyTorch(Adapter):
         from ..engines.torch import Torch
 
         super().__init__(source, loading)
-        if any(getattr(own, "training", False) for own in source.modules()):
+        if any(getattr(module, "training", False) for module in source.modules()):
             raise InputError(f"Model {self.name} is in training mode. Call its eval() first.")
         self.engine: Torch = Torch()
         tensors = [*chain(source.parameters(), source.buffers())]
-        self._type = next((own.dtype for own in tensors if own.is_floating_point()), None)
+        self._type = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), None)
         self._home = tensors[0].device if tensors else None
         self.dtype = np.float64 if str(self._type) == "torch.float64" else np.float32
-        quantised = any("quantiz" in type(own).__module__ for own in source.modules())
+        quantised = any("quantiz" in type(module).__module__ for module in source.modules())
         self.batch_independent = "16" not in str(self._type) and not quantised
         self._needs_contiguous = False
         self.place("cpu" if quantised else "auto")
@@ -43,9 +44,8 @@ class PyTorch(Adapter):
     def place(self, device: str | Device) -> None:
         super().place(device)
         there = self.engine.torch_device
-        self.module = (
-            self.source if self._home in (None, there) else copy.deepcopy(self.source).to(there)
-        )
+        at_home = self._home in (None, there)
+        self.module = self.source if at_home else copy.deepcopy(self.source).to(there)
 
     def fingerprint(self) -> str:
         """Of the weights, and of the layers as they describe themselves."""
@@ -55,13 +55,10 @@ class PyTorch(Adapter):
 
         digest = hashlib.sha256(str(self.source).partition(" at 0x")[0].encode())
         for name, value in self.source.state_dict().items():
-            for own in filter(torch.is_tensor, value if isinstance(value, tuple) else [value]):
-                array = to_numpy(own.dequantize() if own.is_quantized else own)
+            for tensor in filter(torch.is_tensor, value if isinstance(value, tuple) else [value]):
+                array = to_numpy(tensor.dequantize() if tensor.is_quantized else tensor)
                 digest.update(f"{name}{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
-
-    def format_1_hash(self) -> str | None:
-        return None
 
     def recipe(self) -> Callable[[], Adapter]:
         return partial(type(self), self.source, self.loading)
@@ -84,45 +81,39 @@ class PyTorch(Adapter):
             return result
 
     def _pass(self, batch: Any, with_layers: bool, *, contiguous: bool) -> Pass:
-        from ..engines.torch import LastActivations
-        from .hooks import hooked
+        from ..engines.torch import Trace
+        from .layers import Layers, hooked
 
-        def own(tensor: Any) -> Any:
+        def prepared(tensor: Any) -> Any:
             tensor = tensor.to(self._type) if self._type and tensor.is_floating_point() else tensor
             return tensor.contiguous() if contiguous else tensor
 
-        batches = (
-            {name: own(batch[name]) for name in batch} if isinstance(batch, dict) else own(batch)
-        )
-        rows = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
-        result = Pass(None)
-        hooks = hooked(self.module, rows, self.loading.exclude_layers, result)
-        with hooks if with_layers else nullcontext(), LastActivations() as activations:
-            result.outputs, result.last_activation = self.call(batches), activations.of
+        trace = Trace(shape_ops=())
+        result = Pass(None, trace.last_activation)
+        layers = Layers(row_count(batch), self.loading.exclude_layers, result)
+        with hooked(self.module, layers) if with_layers else nullcontext():
+            result.outputs = trace.call(self.call, mapped(prepared, batch))
         return result
 
     def inspector(self) -> Inspector | None:
-        from .inspection import Enter, TorchInspector
+        from .inspection import TorchInspector
 
-        def call(batch: Any, enter: Enter) -> Any:
+        def call(batch: Any, enter: Callable[[str], None]) -> Any:
             with ExitStack() as hooks:
-                for path, own in self.module.named_modules():
-                    name = path or type(own).__name__
-                    hooks.enter_context(own.register_forward_pre_hook(lambda *_, n=name: enter(n)))
+                for path, part in self.module.named_modules():
+                    name = path or type(part).__name__
+                    hooks.enter_context(part.register_forward_pre_hook(lambda *_, n=name: enter(n)))
                 return self._pass(batch, False, contiguous=True).outputs
 
         hidden = ("quantiz", "torch.jit")
-        if any(word in type(own).__module__ for own in self.module.modules() for word in hidden):
+        if any(word in type(part).__module__ for part in self.module.modules() for word in hidden):
             return None
         return TorchInspector(call, self.engine, [self._type])
 
     def call(self, batch: Any) -> Any:
-        return _without_extras(call_with(self.module, batch, self.module.forward))
-
-
-def _without_extras(outputs: Any) -> Any:
-    """Transformers' output objects may hold hidden states and attentions beside their logits."""
-    is_object = isinstance(outputs, Mapping) and hasattr(outputs, "to_tuple")
-    return (
-        {"logits": outputs["logits"]} if is_object and list(outputs)[:1] == ["logits"] else outputs
-    )
+        outputs = call_with(self.module, batch, self.module.forward)
+        # Transformers' output objects may hold hidden states and attentions beside their logits.
+        is_object = isinstance(outputs, Mapping) and hasattr(outputs, "to_tuple")
+        if is_object and list(outputs)[:1] == ["logits"]:
+            return {"logits": outputs["logits"]}
+        return outputs

@@ -1,9 +1,10 @@
-"""Keeps other libraries' logs and warnings out of the way while a model loads."""
+"""Keeps other libraries' logs, warnings and progress bars out of the way while a model loads."""
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 @contextmanager
@@ -15,3 +16,13 @@ def quietly() -> Iterator[None]:
             yield
     finally:
         logging.disable(before)
+
+
+@contextmanager
+def switched_off(was_on: bool, off: Callable[[], Any], on: Callable[[], Any]) -> Iterator[None]:
+    off()
+    try:
+        yield
+    finally:
+        if was_on:
+            on()

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class Tabular(Adapter):
                 f"Model {self.name} takes the columns {some_of(self.columns, 12)}, but the seeds "
                 f"have {some_of(space.names, 12) or f'the shape {space.shape}'}. Name them alike."
             )
-        self._positions = [space.columns[own] for own in found if own] if space.names else None
+        self._positions = [space.columns[name] for name in found if name] if space.names else None
 
     def needs_text(self, numbers: Array) -> bool:
         return bool(self.categories) or self.input_shape not in (None, numbers.shape[1:])
@@ -53,20 +54,17 @@ class Tabular(Adapter):
         if space and space.names and (self.columns or space.has_text):
             frame = space.frame(rows, self._positions if self.columns else None)
             if self._as_categories:
-                frame = frame.astype(
-                    {n: "category" for n, own in frame.items() if own.dtype == object}
-                )
+                texts = [name for name, column in frame.items() if column.dtype == object]
+                frame = frame.astype(dict.fromkeys(texts, "category"))
             return frame.set_axis(self.columns or range(frame.shape[1]), axis=1)
         return pandas.DataFrame(rows.copy(), columns=self.columns) if self.columns else rows.copy()
 
     def settled(self, example: Callable[[], Any]) -> Adapter:
         """Boosted trees want their text as pandas' categories, even inside a pipeline."""
         for self._as_categories in (False, True):
-            try:
+            with suppress(Exception):
                 self.predict(self.table(example()))
                 return self
-            except Exception:
-                continue
         self._as_categories = False
         return self
 
@@ -80,16 +78,13 @@ class Tabular(Adapter):
         return self._by_missing_columns(batch, complete)
 
     def _by_missing_columns(self, batch: Array, complete: Array) -> Pass:
-        """A model may refuse gaps in some columns. Halving would try each such row alone."""
+        """A model may refuse gaps in only some columns, so rows with the same gaps run together."""
         first = self.predict(self.table(batch[complete]))
         outputs = np.full((len(batch), *first.outputs.shape[1:]), np.nan)
         outputs[complete] = first.outputs
         patterns = np.unique(np.isnan(batch), axis=0, return_inverse=True)[1].ravel()
         for pattern in np.unique(patterns[~complete]):
-            try:
-                outputs[patterns == pattern] = self.predict(
-                    self.table(batch[patterns == pattern])
-                ).outputs
-            except ValueError:
-                continue
+            rows = patterns == pattern
+            with suppress(ValueError):
+                outputs[rows] = self.predict(self.table(batch[rows])).outputs
         return Pass(outputs, first.last_activation)

@@ -14,9 +14,10 @@ from ....core.text import some_of
 from ....readers.choosing import match
 from ..base import Loading, Pass, has_suffix
 from ..labelled import with_labels_on_top
+from ..trust import untrusted
 from .base import Tabular
 
-PICKLES = (".joblib", ".pkl", ".pickle")
+_PICKLES = (".joblib", ".pkl", ".pickle")
 # Their label is always their likeliest class, which saves asking them twice.
 _LIKELIEST = (
     "ForestClassifier",
@@ -46,20 +47,17 @@ _TRUSTED = {
 
 
 def _load(path: Path, allow_code: bool) -> Any:
-    if path.suffix.lower() in PICKLES:
+    if path.suffix.lower() in _PICKLES:
         if not allow_code:
-            raise InputError(
-                f"{path} is a pickle, which can run code. If you trust it, pass --allow-code. "
-                "Otherwise save the model with skops."
-            )
+            raise untrusted(f"{path} is a pickle, which can run code. Better save it with skops")
         import joblib
 
         return joblib.load(path)
     with needs_extra("tables"):
         import skops.io
     unknown = skops.io.get_untrusted_types(file=path)
-    if (risky := [own for own in unknown if own not in _TRUSTED]) and not allow_code:
-        raise InputError(f"{path} runs {some_of(risky, 4)}. If you trust it, pass --allow-code.")
+    if (risky := [name for name in unknown if name not in _TRUSTED]) and not allow_code:
+        raise untrusted(f"{path} runs {some_of(risky, 4)}")
     return skops.io.load(path, trusted=unknown)
 
 
@@ -74,21 +72,18 @@ def _fitted_categories(step: Any, columns: Sequence[Any]) -> Iterator[tuple[str,
     """What the encoders inside it know, as far as they can be traced to these columns."""
     columns = getattr(step, "feature_names_in_", columns)
     if hasattr(step, "categories_") and len(step.categories_) == len(columns):
-        yield from (
-            (str(n), own.tolist()) for n, own in zip(columns, step.categories_, strict=True)
-        )
+        for name, categories in zip(columns, step.categories_, strict=True):
+            yield str(name), categories.tolist()
     for _, inner, chosen in getattr(step, "transformers_", ()):
         if not isinstance(chosen, str | slice | int):
             positions = len(columns) and np.asarray(chosen).dtype.kind in "iub"
-            yield from _fitted_categories(
-                inner, np.asarray(columns)[chosen] if positions else chosen
-            )
-    inner = [own for _, own in getattr(step, "steps", ())]
-    inner += [
-        getattr(step, name) for name in ("best_estimator_", "estimator_") if hasattr(step, name)
-    ]
-    for own in inner:
-        yield from _fitted_categories(own, columns)
+            names = np.asarray(columns)[chosen] if positions else chosen
+            yield from _fitted_categories(inner, names)
+    for _, inner in getattr(step, "steps", ()):
+        yield from _fitted_categories(inner, columns)
+    for name in ("best_estimator_", "estimator_"):
+        if hasattr(step, name):
+            yield from _fitted_categories(getattr(step, name), columns)
 
 
 def refitted(estimator: Any, inputs: Any, labels: Array) -> Any:
@@ -118,22 +113,23 @@ class Estimator(Tabular):
                 self._hash, self.estimator = file_hash(source), _load(source, loading.allow_code)
         else:
             self._hash, self.estimator = stable_hash(source), getattr(source, "__self__", source)
-        own = self.estimator
-        self.name = loading.name or (self.name if callable(source) else type(_final(own)).__name__)
-        self._refuse_unfitted()
-        names = getattr(own, "feature_names_in_", None)
-        invented = names is not None and str(names[0]) == "Column_0"  # As LightGBM does.
-        self.declare(None if invented else names, getattr(own, "n_features_in_", None))
-        self.categories = dict(
-            _fitted_categories(own, self.columns or range(getattr(own, "n_features_in_", 0)))
+        model = self.estimator
+        self.name = loading.name or (
+            self.name if callable(source) else type(_final(model)).__name__
         )
-        self._classes = getattr(own, "classes_", None)
-        self._multilabel = isinstance(self._classes, list) or getattr(own, "multilabel_", False)
+        self._refuse_unfitted()
+        names = getattr(model, "feature_names_in_", None)
+        invented = names is not None and str(names[0]) == "Column_0"  # As LightGBM does.
+        width = getattr(model, "n_features_in_", 0)
+        self.declare(None if invented else names, width)
+        self.categories = dict(_fitted_categories(model, self.columns or range(width)))
+        self._classes = getattr(model, "classes_", None)
+        self._multilabel = isinstance(self._classes, list) or getattr(model, "multilabel_", False)
         if self._classes is None or self._multilabel:
             self.output = "multilabel" if self._multilabel else "regression"
         else:
             self.class_names = [str(label) for label in self._classes.tolist()]
-            scored = hasattr(own, "decision_function") and not hasattr(own, "predict_proba")
+            scored = hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
             self.output = "logits" if scored else "softmax"
 
     def _refuse_unfitted(self) -> None:
@@ -146,37 +142,32 @@ class Estimator(Tabular):
             if hasattr(self.estimator, "__sklearn_tags__"):
                 check_is_fitted(self.estimator)
         except NotFittedError:
-            raise InputError(
-                f"Model {self.name} is no fitted estimator. Call its fit first."
-            ) from None
+            message = f"Model {self.name} is no fitted estimator. Call its fit first."
+            raise InputError(message) from None
 
     @staticmethod
     def recognises(source: Any) -> bool:
         if getattr(source, "__name__", "") in ("predict", "predict_proba"):
             source = getattr(source, "__self__", None)
         is_estimator = hasattr(source, "get_params") and hasattr(source, "fit")
-        return has_suffix(source, ".skops", *PICKLES) or (
-            is_estimator and not isinstance(source, type)
-        )
+        is_file = has_suffix(source, ".skops", *_PICKLES)
+        return is_file or (is_estimator and not isinstance(source, type))
 
     def fingerprint(self) -> str:
         return self._hash
 
-    def format_1_hash(self) -> None:
-        return None
-
     def predict(self, table: Any) -> Pass:
-        own = self.estimator
+        model = self.estimator
         if self._classes is None or self._multilabel:
-            return Pass(np.asarray(own.predict(table), np.float64))
-        if hasattr(own, "steps") and len(own.steps) > 1 and not self._is_likeliest:
-            own, table = own[-1], own[:-1].transform(table)
-        scores = self._scores(own, table)
+            return Pass(np.asarray(model.predict(table), np.float64))
+        if hasattr(model, "steps") and len(model.steps) > 1 and not self._is_likeliest:
+            model, table = model[-1], model[:-1].transform(table)
+        scores = self._scores(model, table)
         if scores is not None and self._is_likeliest:
             labels = scores.argmax(axis=1)
         else:
             columns = {label: at for at, label in enumerate(self._classes.tolist())}
-            labels = np.array([columns[label] for label in np.ravel(own.predict(table)).tolist()])
+            labels = np.array([columns[label] for label in np.ravel(model.predict(table)).tolist()])
         if scores is None:
             return Pass(np.eye(len(self._classes))[labels])
         return Pass(with_labels_on_top(scores, labels, clear_lead=True)[0])

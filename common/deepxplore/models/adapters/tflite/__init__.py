@@ -1,3 +1,1 @@
-"""TFLite files, in LiteRT."""
-
-from .adapter import TFLite
+"""TFLite files. Importing this package imports no framework."""

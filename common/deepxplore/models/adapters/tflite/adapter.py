@@ -1,4 +1,4 @@
-"""The adapter for TFLite files. Integer inputs and outputs are scaled as the file says."""
+"""TFLite files, in LiteRT. Integer inputs and outputs are scaled as the file says."""
 
 from pathlib import Path
 from typing import Any
@@ -16,43 +16,36 @@ class TFLite(Converted):
     def __init__(self, source: Path, loading: Loading) -> None:
         super().__init__(source, loading)
         with needs_extra("tflite"):
-            import ai_edge_litert.interpreter  # noqa: F401
-
             from .session import Session
         with reading(source, "a TFLite model", "Convert it again."):
-            self.session = Session(self.source)
+            self.session = Session(self.source, self.source.read_bytes())
         inputs = self.session.inputs
-        self.declare(
-            {name: _shape(own) for name, own in inputs.items()},
-            {n: np.float32 if is_quantised(own) else own["dtype"] for n, own in inputs.items()},
-        )
-        self._unchecked = [name for name, own in inputs.items() if is_quantised(own)]
+        self._unchecked = [name for name in inputs if is_quantised(inputs[name])]
+        types = {n: np.float32 if n in self._unchecked else inputs[n]["dtype"] for n in inputs}
+        self.declare({name: _shape(inputs[name]) for name in inputs}, types)
 
     @staticmethod
     def recognises(source: Any) -> bool:
         return has_suffix(source, ".tflite")
 
     def run(self, batch: Any) -> Pass:
-        self._check_ranges(self.named(batch))
-        outputs = self.in_own_batches(self.session.invoke, self.feed(batch))
-        details = self.session.outputs
-        return Pass(compared({n: dequantised(own, details[n]) for n, own in outputs.items()}))
+        named, session = self.named(batch), self.session
+        self._check_ranges(named)
+        inputs = {name: quantised(named[name], session.inputs[name]) for name in named}
+        outputs = self.in_fixed_batches(session.invoke, inputs)
+        return Pass(compared({n: dequantised(outputs[n], session.outputs[n]) for n in outputs}))
 
     def inspector(self) -> Inspector:
-        from .inspection import TFLiteInspector
+        from .inspection import TFLiteInspector, schema
 
-        inputs = {name: own["index"] for name, own in self.session.inputs.items()}
-        return TFLiteInspector.of(self.source.read_bytes(), inputs)
-
-    def feed(self, batch: Any) -> Named:
-        """A preprocessed batch as the session takes it."""
-        details = self.session.inputs
-        return {name: quantised(own, details[name]) for name, own in self.named(batch).items()}
+        inputs = {name: details["index"] for name, details in self.session.inputs.items()}
+        model = schema.ModelT.InitFromPackedBuf(self.source.read_bytes())
+        return TFLiteInspector(self.source, model, inputs)
 
     def _check_ranges(self, inputs: Named) -> None:
         """On the first batch that is not blank, which is a sample of the seeds."""
         for name in [name for name in self._unchecked if inputs[name].any()]:
-            self._unchecked.remove(name)
+            self._unchecked = [other for other in self._unchecked if other != name]
             if cause := misfit(inputs[name], self.session.inputs[name]):
                 self.note(
                     f"Input {name!r} of model {self.name} is quantised {cause}. Check "
@@ -61,6 +54,6 @@ class TFLite(Converted):
 
 
 def _shape(details: Any) -> tuple[int | None, ...]:
-    """An open batch axis stays as it was saved, since many files cannot resize it."""
+    """A batch axis of any length keeps its saved length, since many files cannot resize it."""
     sides = (*details["shape"][:1], *details["shape_signature"][1:])
     return tuple(int(side) if side > 0 else None for side in sides)

@@ -1,19 +1,21 @@
-"""Looks inside a TFLite file, with LiteRT's own kernels and every tensor kept."""
+"""Looks inside a TFLite file, with LiteRT's built-in kernels and every tensor kept."""
 
 import copy
 import warnings
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import OpResolverType
 
 from ....core.arrays import Array, Generator
-from ....core.environment import native_logs_muted
-from ..inspection import INPUT, Grid, Inspector, jitter, row_by_row
+from ..converted import ConvertedInspector, Invoke, Named
+from ..inspection import INPUT, Grid, Inspector, jitter
 from .quantisation import quantised
+from .session import Session
 
 _TYPES = schema.TensorType
 _NUMPY_TYPES = {
@@ -25,43 +27,50 @@ _NUMPY_TYPES = {
 }
 _OPERATORS = schema.BuiltinOperator
 _MOVES = (_OPERATORS.RESHAPE, _OPERATORS.TRANSPOSE, _OPERATORS.PAD, _OPERATORS.SHAPE)
+_KEEP_TENSORS = {
+    "experimental_preserve_all_tensors": True,
+    "experimental_op_resolver_type": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+}
+
+
+def _fitted(values: Array, details: Any) -> Array:
+    """In a tensor's type, and in its shape unless their number differs."""
+    fits = values.size == np.prod(details["shape"])
+    return quantised(values.reshape(details["shape"]) if fits else values, details)
 
 
 def _scale(tensor: Any) -> tuple[float, int] | None:
-    own = tensor.quantization
-    if own is None or own.scale is None or not len(own.scale) or tensor.type == _TYPES.FLOAT32:
+    grid = tensor.quantization
+    if grid is None or grid.scale is None or not len(grid.scale) or tensor.type == _TYPES.FLOAT32:
         return None
-    return float(own.scale[0]), int(own.zeroPoint[0])
+    return float(grid.scale[0]), int(grid.zeroPoint[0])
 
 
-class TFLiteInspector(Inspector):
+class TFLiteInspector(ConvertedInspector):
     """`inputs` gives the index of each input tensor, by the name under which it is fed."""
 
-    can_jitter = True
-
-    def __init__(self, model: Any, inputs: Mapping[str, int]) -> None:
-        super().__init__()
-        self._model, self._inputs, self._graph = model, inputs, model.subgraphs[0]
-        self._interpreters: dict[tuple[str, ...], Any] = {}
-        types = {own.type for own in self._graph.tensors}
-        if any(_scale(own) for own in self._graph.tensors):
+    def __init__(self, path: Path, model: Any, inputs: Mapping[str, int]) -> None:
+        self._path, self._model, self._inputs, self._graph = path, model, inputs, model.subgraphs[0]
+        tensors = self._graph.tensors
+        super().__init__(int(tensors[self._graph.inputs[0]].shape[0]))
+        if any(map(_scale, tensors)):
             self.precision = "int8"
-        elif _TYPES.FLOAT16 in types:
+        elif any(tensor.type == _TYPES.FLOAT16 for tensor in tensors):
             self.precision = "float16"
-        self._tensors = {str(index): index for index in self._inner_tensors()}
-        for name, index in self._tensors.items():
-            if scale := _scale(tensor := self._graph.tensors[index]):
+        for index in self._inner_tensors():
+            name, tensor = str(index), tensors[index]
+            # A fused tensor lists all that went into it, and the first name is the last step's.
+            layer = (tensor.name or b"").decode().partition(";")[0]
+            self.layers[name] = INPUT if index in self._graph.inputs else layer
+            if scale := _scale(tensor):
+                self.scales[name] = scale
                 self.grids[name] = Grid.of(*scale, _NUMPY_TYPES[tensor.type])
         self.outputs = [str(index) for index in self._graph.outputs]
-
-    @classmethod
-    def of(cls, content: bytes, inputs: Mapping[str, int]) -> "TFLiteInspector":
-        return cls(schema.ModelT.InitFromPackedBuf(content), inputs)
 
     def _inner_tensors(self) -> list[int]:
         """Those that depend on an input, and are not rounded at once."""
         graph = self._graph
-        varying, shown = set(graph.inputs), [*graph.inputs][:1] * (len(graph.inputs) == 1)
+        varying, shown = set(graph.inputs), [*graph.inputs] if len(graph.inputs) == 1 else []
         for operator in graph.operators:
             codes = self._model.operatorCodes[operator.opcodeIndex]
             code = max(codes.builtinCode, codes.deprecatedBuiltinCode)
@@ -69,84 +78,48 @@ class TFLiteInspector(Inspector):
                 varying.update(operator.outputs)
                 if code == _OPERATORS.QUANTIZE and not _scale(graph.tensors[operator.inputs[0]]):
                     shown = [index for index in shown if index != operator.inputs[0]]
-                shown += [
-                    own for own in operator.outputs if code not in _MOVES or own in graph.outputs
-                ]
+                shown += [i for i in operator.outputs if code not in _MOVES or i in graph.outputs]
         return [int(index) for index in shown if graph.tensors[index].type in _NUMPY_TYPES]
 
-    def layer_of(self, tensor: str) -> str:
-        """A fused tensor lists all that went into it, and the first name is the last step's."""
-        if int(tensor) in self._graph.inputs:
-            return INPUT
-        return str(self._graph.tensors[int(tensor)].name.decode().partition(";")[0])
-
-    def run(
-        self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
-    ) -> dict[str, Array]:
-        if (key := tuple(forced)) not in self._interpreters:
-            self._interpreters = {key: self._open(key)}
-        interpreter, count = self._interpreters[key], len(self._graph.tensors)
-        names = [name for name in self._tensors if wanted is None or name in wanted]
-
-        def run(inputs: Mapping[Any, Array], values: Mapping[str, Array]) -> dict[str, Array]:
-            given = {self._inputs.get(name, self._graph.inputs[0]): inputs[name] for name in inputs}
-            given |= {count + at: own for at, own in enumerate(values.values())}
-            self._invoke(interpreter, given)
-            tensors = {}
-            for name in names:
-                scale, zero = _scale(self._graph.tensors[int(name)]) or (1.0, 0)
-                tensors[name] = (
-                    interpreter.get_tensor(int(name)).astype(np.float32) - zero
-                ) * scale
-            return tensors
-
-        return row_by_row(
-            run, batch, forced, int(self._graph.tensors[self._graph.inputs[0]].shape[0])
-        )
-
-    def _invoke(self, interpreter: Any, given: Mapping[int, Array]) -> None:
-        details = {own["index"]: own for own in interpreter.get_input_details()}
-        if resized := [i for i in given if given[i].size != np.prod(details[i]["shape"])]:
-            for index in resized:
-                interpreter.resize_tensor_input(index, given[index].shape)
-            interpreter.allocate_tensors()
-        interpreter.reset_all_variables()
-        for index, values in given.items():
-            own = values if index in resized else values.reshape(details[index]["shape"])
-            interpreter.set_tensor(index, quantised(own, details[index]))
-        interpreter.invoke()
-
-    def _open(self, forced: Collection[str]) -> Any:
+    def open(self, forced: Collection[str]) -> Invoke:
         """Each forced tensor gets a twin among the inputs, which its readers take instead."""
         model, graph = copy.copy(self._model), copy.copy(self._graph)
         twins = {int(name): len(graph.tensors) + at for at, name in enumerate(forced)}
         graph.tensors = [*graph.tensors, *(graph.tensors[index] for index in twins)]
         graph.inputs = [*graph.inputs, *twins.values()]
+        for index in graph.inputs:  # A session goes by names, which may be missing or repeated.
+            graph.tensors[index] = copy.copy(graph.tensors[index])
+            graph.tensors[index].name = str(index)
         graph.operators = [copy.copy(operator) for operator in graph.operators]
         for operator in graph.operators:
             operator.inputs = [twins.get(index, index) for index in operator.inputs]
         model.subgraphs, model.signatureDefs = [graph, *model.subgraphs[1:]], None
         builder = flatbuffers.Builder(2**20)
         builder.Finish(model.Pack(builder), b"TFL3")
-        with native_logs_muted(), warnings.catch_warnings(action="ignore"):
-            interpreter = Interpreter(
-                model_content=bytes(builder.Output()),
-                experimental_preserve_all_tensors=True,
-                experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-            )
-            interpreter.allocate_tensors()
-        return interpreter
+        with warnings.catch_warnings(action="ignore"):
+            session = Session(self._path, bytes(builder.Output()), **_KEEP_TENSORS)
+
+        def invoke(batch: Any, values: Named, names: list[str]) -> Named:
+            given = {twins[int(name)]: values[name] for name in values}
+            if isinstance(batch, dict):
+                given |= {self._inputs[name]: batch[name] for name in batch}
+            else:
+                given[graph.inputs[0]] = batch
+            fed = {str(i): _fitted(given[i], session.inputs[str(i)]) for i in given}
+            with warnings.catch_warnings(action="ignore"):
+                session.invoke(fed)
+            return {name: session.interpreter.get_tensor(int(name)) for name in names}
+
+        return invoke
 
     def jittered(self, rng: Generator) -> Inspector:
         model = copy.copy(self._model)
         model.buffers = [copy.copy(buffer) for buffer in model.buffers]
-        for index, kind in {own.buffer: own.type for own in self._graph.tensors}.items():
+        for index, kind in {tensor.buffer: tensor.type for tensor in self._graph.tensors}.items():
             data = model.buffers[index].data
             if kind in _NUMPY_TYPES and data is not None and len(data) > 8:
-                weights = np.frombuffer(bytes(data), _NUMPY_TYPES[kind])
-                moved = jitter(weights, rng)
-                # The kernels rely on weights staying within ±127.
-                model.buffers[index].data = (
-                    np.maximum(moved, -127) if kind == _TYPES.INT8 else moved
-                ).view(np.uint8)
-        return TFLiteInspector(model, self._inputs)
+                moved = jitter(np.frombuffer(bytes(data), _NUMPY_TYPES[kind]), rng)
+                if kind == _TYPES.INT8:  # The kernels rely on weights staying within ±127.
+                    moved = np.maximum(moved, -127)
+                model.buffers[index].data = moved.view(np.uint8)
+        return TFLiteInspector(self._path, model, self._inputs)

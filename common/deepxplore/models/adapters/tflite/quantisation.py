@@ -1,4 +1,4 @@
-"""Between real values and a tensor's own type. `details` are LiteRT's, of that tensor."""
+"""Between real values and a tensor's stored type. `details` are LiteRT's, of that tensor."""
 
 from typing import Any
 

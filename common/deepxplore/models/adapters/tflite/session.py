@@ -17,8 +17,8 @@ class Session:
     interpreter: The one that ran last. `options` are for its constructor.
     """
 
-    def __init__(self, path: Path, **options: Any) -> None:
-        self._path, self._content, self._options = path, path.read_bytes(), options
+    def __init__(self, path: Path, content: bytes, **options: Any) -> None:
+        self._path, self._content, self._options = path, content, options
         with native_logs_muted():
             self.interpreter = self._open()  # It verifies the file, so it comes first.
         model = schema.Model.GetRootAs(self._content)
@@ -33,11 +33,11 @@ class Session:
             runner = self.interpreter.get_signature_runner(self._signature)
             self.inputs, self.outputs = runner.get_input_details(), runner.get_output_details()
         else:
-            self.inputs = {own["name"]: own for own in self.interpreter.get_input_details()}
-            self.outputs = {own["name"]: own for own in self.interpreter.get_output_details()}
+            self.inputs = {x["name"]: x for x in self.interpreter.get_input_details()}
+            self.outputs = {x["name"]: x for x in self.interpreter.get_output_details()}
 
     def invoke(self, inputs: Named) -> Named:
-        shapes = [own.shape for own in inputs.values()]
+        shapes = [values.shape for values in inputs.values()]
         if shapes == self._shapes and not self._outlives_reset:
             self.interpreter.reset_all_variables()
             return self._call(inputs)
@@ -60,13 +60,13 @@ class Session:
         if self._signature:
             return interpreter.get_signature_runner(self._signature)(**inputs)
         if self._shapes is None:
-            for name, own in inputs.items():
-                interpreter.resize_tensor_input(self.inputs[name]["index"], own.shape)
+            for name, values in inputs.items():
+                interpreter.resize_tensor_input(self.inputs[name]["index"], values.shape)
             interpreter.allocate_tensors()
-        for name, own in inputs.items():
-            interpreter.set_tensor(self.inputs[name]["index"], own)
+        for name, values in inputs.items():
+            interpreter.set_tensor(self.inputs[name]["index"], values)
         interpreter.invoke()
-        return {name: interpreter.get_tensor(own["index"]) for name, own in self.outputs.items()}
+        return {name: interpreter.get_tensor(x["index"]) for name, x in self.outputs.items()}
 
     def _refuse_missing_operators(self, error: RuntimeError) -> None:
         """LiteRT has some custom operators, so only its failure tells that one is missing."""
@@ -86,7 +86,7 @@ class Session:
 def _signature(model: Any) -> str | None:
     """The default one, or else that of the main graph."""
     signatures = (model.SignatureDefs(at) for at in range(model.SignatureDefsLength()))
-    graphs = {(own.SignatureKey() or b"").decode(): own.SubgraphIndex() for own in signatures}
+    graphs = {(s.SignatureKey() or b"").decode(): s.SubgraphIndex() for s in signatures}
     if "serving_default" in graphs:
         return "serving_default"
     return next((key for key, graph in graphs.items() if graph == 0), None)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,15 @@ from .....core.devices import Device
 from .....core.errors import InputError, needs_extra, reading
 from ...base import Adapter, Input, Loading, Pass, has_suffix
 from ...inspection import Inspector
+from ...nested import mapped, row_count
 from ..quiet import quietly
 from . import signature
+
+
+def _declared(sides: list[signature.Side], dtype: Any) -> Input:
+    shape = tuple(side.least if side.least == side.most else None for side in sides[1:])
+    name = str(dtype).removeprefix("torch.").replace("bfloat16", "float32")
+    return Input(shape, np.dtype(name).type)
 
 
 class Exported(Adapter):
@@ -33,7 +41,7 @@ class Exported(Adapter):
         with reading(shown, "a torch.export file", "Save it with torch.export.save."), quietly():
             if isinstance(source, Path | bytes):
                 self._content = source.read_bytes() if isinstance(source, Path) else source
-            else:  # It is the caller's own object already.
+            else:  # The caller already holds it in memory, so it is trusted.
                 sys.modules["torch"].export.save(source, buffer := io.BytesIO())
                 self._content, self.loading = buffer.getvalue(), replace(loading, allow_code=True)
             self._program, saved = archive.load(self._content, shown, self.loading.allow_code)
@@ -66,41 +74,30 @@ class Exported(Adapter):
                 self._fed[at] = (name, example.dtype)
                 self._sides[name] = signature.sides(saved, spec.arg.name)
         first = [sides[:1] for sides in self._sides.values()]
-        if not first or not all(own and own[0][:2] == first[0][0][:2] for own in first):
+        if not first or not all(side and side[0][:2] == first[0][0][:2] for side in first):
             raise InputError(
                 f"The inputs of model {self.name} do not all start with one batch axis. Export "
                 "it with a batch of each."
             )
         self._rows = first[0][0]
-        self.inputs = {
-            name: Input(
-                tuple(
-                    own.least if own.least == own.most else None for own in self._sides[name][1:]
-                ),
-                np.dtype(str(dtype).removeprefix("torch.").replace("bfloat16", "float32")).type,
-            )
-            for name, dtype in self._fed.values()
-        }
+        types = dict(self._fed.values())
+        self.inputs = {name: _declared(self._sides[name], types[name]) for name in types}
 
     @staticmethod
     def recognises(source: Any) -> bool:
         export = sys.modules.get("torch.export")
-        return has_suffix(source, ".pt2") or bool(
-            export and isinstance(source, export.ExportedProgram)
-        )
+        in_memory = export is not None and isinstance(source, export.ExportedProgram)
+        return in_memory or has_suffix(source, ".pt2")
 
     def place(self, device: str | Device) -> None:
         super().place(device)
         self._fixed = {
-            at: own.detach().to(self.engine.torch_device) if hasattr(own, "detach") else own
-            for at, own in self._fixed.items()
+            at: value.detach().to(self.engine.torch_device) if hasattr(value, "detach") else value
+            for at, value in self._fixed.items()
         }
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self._content).hexdigest()
-
-    def format_1_hash(self) -> str | None:
-        return None
 
     def recipe(self) -> Callable[[], Adapter]:
         return partial(Exported, self._content, replace(self.loading, name=self.name))
@@ -115,19 +112,18 @@ class Exported(Adapter):
         """In batches that the program takes, the last filled with copies of the last input."""
         import torch
 
-        batch = batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
-        self._check_sides(batch)
-        count = len(next(iter(batch.values())))
+        self._check_sides(self._named(batch))
+        count = row_count(batch)
         rows = int(min(max(count, self._rows.least), self._rows.most))
         chunks = torch.arange(-(-count // rows) * rows).clamp(max=count - 1).split(rows)
-        passes = [self._pass({k: own[at] for k, own in batch.items()}, rows, taps) for at in chunks]
+        passes = [self._pass(mapped(itemgetter(at), batch), rows, taps) for at in chunks]
 
         def joined(tensors: list[Any]) -> Any:
             return (torch.cat(tensors) if len(tensors) > 1 else tensors[0])[:count]
 
         outputs, activations = {}, {}
         for name in passes[0].outputs:
-            outputs[name] = joined([own.outputs[name] for own in passes])
+            outputs[name] = joined([p.outputs[name] for p in passes])
             kinds, logits = zip(*(p.last_activation(p.outputs[name]) for p in passes), strict=True)
             before = None if logits[0] is None else joined([*logits])
             activations[id(outputs[name])] = (kinds[0], before)
@@ -139,15 +135,17 @@ class Exported(Adapter):
         )
 
     def inspector(self) -> Inspector:
-        from ..inspection import Enter, TorchInspector
+        from ..inspection import TorchInspector
 
-        def call(batch: Any, enter: Enter) -> Any:
-            batch = batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
+        def call(batch: Any, enter: Callable[[str], None]) -> Any:
             return self._pass(batch, rows, {}, enter).outputs
 
         rows = max(int(self._rows.least), 1)
-        types = (getattr(own, "dtype", None) for own in self._fixed.values())
+        types = (getattr(value, "dtype", None) for value in self._fixed.values())
         return TorchInspector(call, self.engine, types, rows)
+
+    def _named(self, batch: Any) -> dict[str, Any]:
+        return batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
 
     def _check_sides(self, batch: dict[str, Any]) -> None:
         lengths: dict[str, int] = {}
@@ -157,25 +155,22 @@ class Exported(Adapter):
                 if unequal or not side.least <= length <= side.most:
                     raise ValueError(f"it was not exported for {tuple(batch[name].shape[1:])}")
 
-    def _pass(
-        self, batch: dict[str, Any], rows: int, taps: dict[Any, Any], enter: Any = None
-    ) -> Pass:
-        from ...engines.torch import LastActivations
+    def _pass(self, batch: Any, rows: int, taps: dict[Any, Any], enter: Any = None) -> Pass:
+        from ...engines.torch import Trace
         from ..layers import Layers
         from .graph import Run
 
+        batch, trace = self._named(batch), Trace(shape_ops=())
         fed = {at: batch[name].to(dtype).contiguous() for at, (name, dtype) in self._fed.items()}
-        arguments, result = self._fixed | fed, Pass(None)
+        arguments, result = self._fixed | fed, Pass(None, trace.last_activation)
         layers = Layers(rows, self.loading.exclude_layers, result)
         run = Run(self._program.graph_module, self.engine.torch_device, taps, layers, enter)
-        with LastActivations() as activations:
-            values = run.run(*(arguments[at] for at in sorted(arguments)))
+        values = trace.call(lambda given: run.run(*(given[at] for at in sorted(given))), arguments)
         specs = zip(self._program.graph_signature.output_specs, values, strict=True)
-        values = [own for spec, own in specs if spec.kind.name == "USER_OUTPUT"]
-        result.last_activation = activations.of
+        values = [value for spec, value in specs if spec.kind.name == "USER_OUTPUT"]
         result.outputs = {
-            name: own
-            for name, own in zip(self._output_names, values, strict=True)
-            if getattr(own, "shape", ())[:1] == (rows,)
+            name: value
+            for name, value in zip(self._output_names, values, strict=True)
+            if getattr(value, "shape", ())[:1] == (rows,)
         }
         return result

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from .....core.errors import InputError
+from ...trust import untrusted
 from .screening import doubts
 
 _MODEL = "models/model.json"
@@ -52,10 +53,7 @@ def load(content: bytes, shown: str, allow_code: bool) -> tuple[Any, dict[str, A
             found += _pickles(payloads, part)
             copied += {f"data/{part}/{payload['path_name']}" for payload in payloads}
         if found and not allow_code:
-            raise InputError(
-                f"{shown} holds {found[0]}, which could run code. If you trust it, pass "
-                "--allow-code (allow_code=True in Python)."
-            )
+            raise untrusted(f"{shown} holds {found[0]}, which could run code")
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
             new.writestr("model/data/sample_inputs/model.pt", b"")
             for name, value in written.items():
@@ -84,7 +82,7 @@ def _pickles(payloads: Any, part: str) -> Iterator[str]:
 def _portable(value: Any) -> Any:
     """On the CPU, and with no other metadata than the modules' paths."""
     if isinstance(value, list):
-        return [_portable(own) for own in value]
+        return [_portable(item) for item in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {"type", "index"} and isinstance(value["type"], str):
@@ -92,4 +90,4 @@ def _portable(value: Any) -> Any:
     if isinstance(value.get("target"), str):
         stack = value.get("metadata", {}).get("nn_module_stack", "")
         value = {**value, "metadata": {"nn_module_stack": stack}}
-    return {key: _portable(own) for key, own in value.items()}
+    return {key: _portable(item) for key, item in value.items()}

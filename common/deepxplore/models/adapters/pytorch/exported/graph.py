@@ -3,24 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import fx
 
-from ..layers import Layers
+from ..layers import Layers, Tap
 
 _PASSING_ON = re.compile(
     r"aten\.(\w*dropout_?|view|_unsafe_view|reshape|(un)?flatten|(un)?squeeze|permute|transpose"
     r"|contiguous|clone|alias|detach)\."
 )
-
-
-class Tap(NamedTuple):
-    path: str
-    kind: str
-    passes_on: bool
-    convolves: bool
 
 
 def find_taps(graph: fx.Graph) -> dict[fx.Node, Tap]:
@@ -38,12 +31,9 @@ def find_taps(graph: fx.Graph) -> dict[fx.Node, Tap]:
         path, kind = stack[-1][1][0], stack[-1][1][1].rpartition(".")[2]
         inside, operators = set(nodes), [str(node.target) for node in tensors]
         output = next((node for node in tensors if node.users.keys() - inside), tensors[-1])
-        taps[output] = Tap(
-            path or kind,
-            kind,
-            all(map(_PASSING_ON.match, operators)),
-            any(own.startswith("aten.conv") for own in operators),
-        )
+        passes_on = all(map(_PASSING_ON.match, operators))
+        convolves = any(operator.startswith("aten.conv") for operator in operators)
+        taps[output] = Tap(path or kind, kind, passes_on, convolves)
     return taps
 
 
@@ -67,14 +57,12 @@ class Run(fx.Interpreter):
         def placed(value: Any) -> Any:
             return self._device if isinstance(value, torch.device) else value
 
-        return target(*map(placed, args), **{key: placed(own) for key, own in kwargs.items()})
+        return target(*map(placed, args), **{key: placed(item) for key, item in kwargs.items()})
 
     def run_node(self, n: fx.Node) -> Any:
         if self._enter and (stack := n.meta.get("nn_module_stack")):
             self._enter(list(stack.values())[-1][0])
         result = super().run_node(n)
         if tap := self._taps.get(n):
-            self._layers.add(
-                tap.path, tap.kind, result, passes_on=tap.passes_on, convolves=tap.convolves
-            )
+            self._layers.add(tap, result)
         return result

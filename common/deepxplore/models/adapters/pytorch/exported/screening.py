@@ -33,12 +33,12 @@ _SHAPE_SYNTAX = (ast.Expression, ast.Call, ast.keyword, ast.Load, ast.UnaryOp, a
 def doubts(value: Any, key: str = "") -> Iterator[str]:
     """Describes each text in this part of a model.json that is not plainly harmless."""
     if isinstance(value, dict):
-        for name, own in value.items():
+        for name, item in value.items():
             yield from doubts(name)
-            yield from doubts(own, name)
+            yield from doubts(item, name)
     elif isinstance(value, list):
-        for own in value:
-            yield from doubts(own, key)
+        for item in value:
+            yield from doubts(item, key)
     elif not isinstance(value, str) or _FREE_TEXT.fullmatch(key):
         return
     elif key in ("target", "as_operator"):
@@ -58,7 +58,7 @@ def _kernels() -> set[str]:
     text = declarations.read_text(encoding="utf-8")
     # The operators that PyTorch derives from the declared ones are named after "autogen".
     lists = re.findall(r"^(?:- func|  autogen): ([\w., ]+)", text, re.MULTILINE)
-    return {name.strip().partition(".")[0] for own in lists for name in own.split(",")}
+    return {name.strip().partition(".")[0] for line in lists for name in line.split(",")}
 
 
 def _only_computes(target: str) -> bool:

@@ -37,9 +37,8 @@ def names(saved: dict[str, Any]) -> tuple[list[str], list[str]]:
     """Of the flattened inputs and outputs, as the module itself would have them."""
     module = saved["graph_module"]
     call, tuples = module["module_call_graph"][0]["signature"], module["treespec_namedtuple_fields"]
-    inputs, outputs = (
-        [*_paths(json.loads(call[key])[1], tuples)] for key in ("in_spec", "out_spec")
-    )
+    inputs = [*_paths(json.loads(call["in_spec"])[1], tuples)]
+    outputs = _paths(json.loads(call["out_spec"])[1], tuples)
     positional = dict(enumerate(call.get("forward_arg_names") or ()))
     inputs = [
         (key if keyword else positional.get(key, key), *rest) for keyword, key, *rest in inputs
@@ -50,7 +49,7 @@ def names(saved: dict[str, Any]) -> tuple[list[str], list[str]]:
 
 
 def sides(saved: dict[str, Any], placeholder: str) -> list[Side]:
-    """Guards are code and are never run, so an axis under one keeps its example's length."""
+    """An axis that a guard restricts keeps its example's length, since we never run guards."""
     guards, result = " ".join(saved.get("guards_code", ())), []
     sizes = saved["graph_module"]["graph"]["tensor_values"][placeholder]["sizes"]
     for axis, size in enumerate(sizes):

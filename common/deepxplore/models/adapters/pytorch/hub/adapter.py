@@ -1,8 +1,7 @@
 """`timm:NAME` and `hf:NAME`, where NAME is on the model hub or is a folder."""
 
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,16 +11,15 @@ from .....core.errors import InputError, needs_extra, reading
 from .....core.files import file_hash
 from ...base import Adapter, Input, Loading
 from ..module import PyTorch
-from ..quiet import quietly
-from .files import CONFIG, Files
-from .published import Published
+from ..quiet import quietly, switched_off
+from .files import CONFIG, Files, Published
 
 _PREFIXES = ("timm:", "hf:")
 
 
 class Hub(PyTorch):
     def __init__(self, source: str | Path, loading: Loading, copy: Path | None = None) -> None:
-        """`copy` is a folder that stands in for the source's own files."""
+        """`copy` is a folder that stands in for the source's files."""
         self._text = str(source) if isinstance(source, str) else f"hf:{source.resolve()}"
         prefix, _, name = self._text.partition(":")
         # `full_name` has made the paths of folders absolute.
@@ -33,9 +31,8 @@ class Hub(PyTorch):
         super().__init__(module, replace(loading, name=loading.name or Path(name).name))
         self._call, self.preprocessing = published.call, published.preprocessing
         self.output, self.class_names = published.output, published.class_names
-        self.inputs = {
-            "pixel_values": Input((published.channels, *(self.preprocessing.size or ())))
-        }
+        shape = (published.channels, *(self.preprocessing.size or ()))
+        self.inputs = {"pixel_values": Input(shape)}
         self._files = [path for _, path in sorted(files.used.items())]
         self._hash = file_hash(*self._files)
 
@@ -67,13 +64,16 @@ class Hub(PyTorch):
 
 
 def _load(files: Files, timm_name: str | None) -> Published:
+    from huggingface_hub import utils
+
     if isinstance(files.place, Path) and not files.place.is_dir():
         raise InputError(f"{files.place} is not a folder. Check the path.")
+    bars = not utils.are_progress_bars_disabled()
     with (
         reading(files.shown, "a model of timm or Transformers", "Check its files."),
         needs_extra("hub"),
         quietly(),
-        _without_progress_bars(),
+        switched_off(bars, utils.disable_progress_bars, utils.enable_progress_bars),
     ):
         if timm_name is None and "architecture" not in (config := files.config()):
             import torchvision  # noqa: F401  Transformers would miss it only later.
@@ -86,19 +86,6 @@ def _load(files: Files, timm_name: str | None) -> Published:
         if timm_name is not None and isinstance(files.place, str):
             files.place = from_timm.repository(timm_name)
         return from_timm.load(files, timm_name)
-
-
-@contextmanager
-def _without_progress_bars() -> Iterator[None]:
-    from huggingface_hub import utils
-
-    shown = not utils.are_progress_bars_disabled()
-    utils.disable_progress_bars()
-    try:
-        yield
-    finally:
-        if shown:
-            utils.enable_progress_bars()
 
 
 def _from_contents(text: str, loading: Loading, contents: dict[str, bytes]) -> Adapter:

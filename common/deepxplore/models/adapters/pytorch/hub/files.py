@@ -1,11 +1,14 @@
 """The files of a published model, in a local folder or in the model hub's cache."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .....core.environment import offline
 from .....core.errors import InputError, brief, reading
+from ....preprocessing import Preprocessing
+from ...trust import untrusted
 
 CONFIG = "config.json"
 _SAFETENSORS = ("model*.safetensors", "model.safetensors.index.json")
@@ -88,7 +91,15 @@ class Files:
     def refuse(self, cause: str) -> None:
         """Unless code is allowed."""
         if not self.allow_code:
-            raise InputError(
-                f"{self.shown} {cause}. If you trust it, pass --allow-code (allow_code=True in "
-                "Python)."
-            )
+            raise untrusted(f"{self.shown} {cause}")
+
+
+class Published(NamedTuple):
+    """What a library makes of the files. `call(module, batch)` gives a tensor of kind `output`."""
+
+    module: Any
+    call: Callable[[Any, Any], Any]
+    channels: int
+    preprocessing: Preprocessing
+    output: str
+    class_names: Sequence[str]

@@ -15,14 +15,13 @@ from timm.data import (  # type: ignore[attr-defined, unused-ignore]
 
 from .....core.errors import InputError
 from ....preprocessing import Preprocessing
-from .files import Files
-from .published import Published
+from .files import Files, Published
 
 
 def repository(name: str) -> str:
-    """Where the weights of one of timm's own names are."""
+    """Where the weights of one of timm's names are."""
     known = timm.list_pretrained()
-    if not any(name in (own, own.partition(".")[0]) for own in known):
+    if not any(name in (full, full.partition(".")[0]) for full in known):
         close = difflib.get_close_matches(name, known)
         remedy = f"Did you mean {' or '.join(close)}?" if close else "See timm.list_pretrained()."
         raise InputError(
@@ -38,7 +37,7 @@ def repository(name: str) -> str:
 
 
 def load(files: Files, name: str | None) -> Published:
-    """Without one of timm's own names, config.json describes the model."""
+    """Without one of timm's names, config.json describes the model."""
     weights = files.weights()[0]
     if weights.name != "model.safetensors":  # timm would look for a pickle next.
         files.refuse("has no model.safetensors, and other weights are pickles that can run code")

@@ -1,7 +1,6 @@
 """Builds a model with Transformers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from transformers.utils import logging
 
 from .....core.errors import InputError
 from ....preprocessing import Preprocessing
-from .files import Files
-from .published import Published
+from ..quiet import switched_off
+from .files import Files, Published
 
 # By the end of an architecture's name: its loader, and its kind of output.
 _TASKS = {
@@ -34,15 +33,13 @@ def load(files: Files, config: dict[str, Any]) -> Published:
         files.refuse("has an adapter_config.json, which loads further files")
     if files.allow_code:
         files.get("*.py")
-    safe = any(path.suffix == ".safetensors" for path in files.weights())
+    safe = any(path.suffix == ".safetensors" for path in files.weights()) or not files.allow_code
     options: dict[str, Any] = {"trust_remote_code": files.allow_code, "local_files_only": True}
     processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
-    with _without_progress_bars():
+    bars = logging.is_progress_bar_enabled()
+    with switched_off(bars, logging.disable_progress_bar, logging.enable_progress_bar):
         module, report = loader.from_pretrained(
-            folder,
-            use_safetensors=safe or not files.allow_code,
-            output_loading_info=True,
-            **options,
+            folder, use_safetensors=safe, output_loading_info=True, **options
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(
@@ -95,17 +92,6 @@ def _redirections(config: dict[str, Any]) -> Iterator[str]:
             yield key
         elif isinstance(value, dict) and key not in ("id2label", "label2id"):
             yield from _redirections(value)
-
-
-@contextmanager
-def _without_progress_bars() -> Iterator[None]:
-    shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if shown:
-            logging.enable_progress_bar()
 
 
 def _preprocessing(processor: Any, mode: str) -> Preprocessing:
