@@ -1,4 +1,4 @@
-"""Whatever the bytes, our own readers give a right result or one clear error."""
+"""Whatever the bytes, our readers give a right result or one clear error."""
 
 import gzip
 import json
@@ -118,10 +118,12 @@ def features_file(rules, form):
     if form == "json":
         return json.dumps(rules)
     if form == "toml":
-        tables = {n: [f"{k} = {json.dumps(v)}" for k, v in own.items()] for n, own in rules.items()}
-        return "\n".join(line for n, own in tables.items() for line in (f'["{n}"]', *own))
+        tables = {
+            n: [f"{k} = {json.dumps(v)}" for k, v in rule.items()] for n, rule in rules.items()
+        }
+        return "\n".join(line for n, lines in tables.items() for line in (f'["{n}"]', *lines))
     keys = ["frozen", "min", "max", "integer", "direction"]
-    rows = [[name, *(str(own.get(key, "")) for key in keys)] for name, own in rules.items()]
+    rows = [[name, *(str(rule.get(key, "")) for key in keys)] for name, rule in rules.items()]
     return "\n".join(",".join(row) for row in (["name", *keys], *rows))
 
 
@@ -129,7 +131,7 @@ def features_file(rules, form):
 @given(st.data(), RULES, st.sampled_from(["csv", "json", "toml"]), st.sampled_from(ODD_VALUES))
 def test_features_file(data, rules, form, odd):
     name, whole = f"rules.{form}", features_file(rules, form).encode()
-    expected = {column: dx.Rule(**own) for column, own in rules.items()}
+    expected = {column: dx.Rule(**rule) for column, rule in rules.items()}
     assert dx.Features(saved(name, whole).path).rules == expected
 
     key = data.draw(st.sampled_from(["min", "max", "range", "frozen", "direction", "group"]))

@@ -159,12 +159,14 @@ def test_resize_methods_equal_the_loaders_of_keras_and_torchvision(size):
 
 @pytest.mark.parametrize("resize", [19, 20, (19, 24)])
 def test_a_model_gets_what_its_own_transform_makes_of_the_photograph(resize):
-    own = Preprocessing(size=(16, 16), resize=resize, interpolation="bicubic", channels_first=True)
-    model = dx.load_model(torch.nn.Flatten().eval(), preprocess=own)
+    steps = Preprocessing(
+        size=(16, 16), resize=resize, interpolation="bicubic", channels_first=True
+    )
+    model = dx.load_model(torch.nn.Flatten().eval(), preprocess=steps)
     theirs = transforms.Compose(
         [transforms.Resize(resize, Image.BICUBIC), transforms.CenterCrop(16)]
     )
-    for pixels in (own for w in range(45, 56) for own in (NOISE[:, :w], NOISE[: w - 12, :45])):
+    for pixels in (cut for w in range(45, 56) for cut in (NOISE[:, :w], NOISE[: w - 12, :45])):
         save("a.png", pixels=pixels)
         seeds = dx.load_seeds("a.png", models=[model])
         ours = transforms.CenterCrop(16)(Image.fromarray(seeds.read(0)))

@@ -209,7 +209,7 @@ def test_a_row_that_may_be_names_is_a_question(top):
     assert len(everything(source, header_rows=0, ignore_columns=["0"])) == 6
 
 
-@pytest.mark.parametrize("units", ["kg,m,s", "-,-,[s]", ",cm,"])
+@pytest.mark.parametrize("units", ["kg,m,s", "-,-,[s]", ",cm,", ",-,-"])
 def test_a_row_of_units_is_no_seed(units):
     source = csv(f"a,b,c\n{units}\n{MEASURED}")
     with pytest.raises(dx.InputError, match=r"row 2 .*--header-rows 2"):

@@ -37,7 +37,9 @@ class Top:
 
     @property
     def is_units(self) -> bool:
-        return bool(self.words) and not self.values
+        # A dash stands for "no unit" as often as for a missing value.
+        only_dashes = "-" in self._row and not self.recurring
+        return not self.values and (bool(self.words) or only_dashes)
 
     @property
     def is_data(self) -> bool:

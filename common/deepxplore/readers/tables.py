@@ -210,8 +210,8 @@ class Table:
             raise UnclearHeaderError(self.source, line, row)
         if is_header and len(body) > 1 and Top(body[0], body[1:]).is_units:
             raise InputError(
-                f"{self.source}: row {below[0][0]} ({some_of(body[0], 4)}) has words where numbers "
-                "belong. Give --header-rows 2 if it is a row of units, and --header-rows 1 if not."
+                f"{self.source}: row {below[0][0]} ({some_of(body[0], 4)}) has no numbers, unlike "
+                "the others. Give --header-rows 2 if it holds units, and --header-rows 1 if not."
             )
         return int(is_header)
 
