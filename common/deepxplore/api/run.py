@@ -6,14 +6,26 @@ from pathlib import Path
 
 from ..questions import Question, question_of
 from ..questions.check.record import CheckRecord, read_check
+from ..questions.differ.census import RealRows
+from ..questions.differ.segments import Segment
 from ..questions.robustness.evidence import Robustness, no_regression, read_robustness
 from ..report import write_report
 from ..report.answer import Answer
 from ..runs import run
+from ..runs.records import RunRecord
+
+
+class Record(RunRecord, frozen=True, kw_only=True):
+    """run.json, with what the real rows of a table showed."""
+
+    real_rows: RealRows | None = None
+    segments: tuple[Segment, ...] = ()
 
 
 class Run(run.Run):
     """The result of a search. It reads from its folder, which may be incomplete."""
+
+    _record_type = Record
 
     @cached_property
     def question(self) -> Question:

@@ -77,11 +77,6 @@ class Constraint(ABC):
         Range, grid and `epsilon` are applied for you.
         """
 
-    @property
-    def protects(self) -> bool:
-        """Whether a finding must show unequal treatment."""
-        return False
-
     def learn(self, seeds: Seeds) -> Self:
         """A bound copy that knows what it needs of the seeds."""
         return self

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from ..core.arrays import Array, largest, linked
+from ..core.tolerances import FLOAT_ERROR, close
 from .directions import Directions, up_the_margin
 
 # Float32 sums differ by about this share between batch sizes and processors.
@@ -78,7 +79,7 @@ class Oracle(ABC):
     @property
     def safety(self) -> float:
         """The least margin of a finding, so that it holds on another batch size or processor."""
-        return 1e-4
+        return FLOAT_ERROR
 
     def for_outputs(self, heads: Sequence[Head]) -> "Oracle":
         """This oracle, for scores that are these outputs side by side."""
@@ -105,8 +106,7 @@ class Oracle(ABC):
             return bool(answers.tolist() == listed)
         if numbers.shape != answers.shape or answers.dtype.kind != "f":
             return np.array_equal(answers, numbers)
-        slack = 1e-3 * np.abs(numbers[np.isfinite(numbers)]).max(initial=1e-3)
-        return np.allclose(answers, numbers, rtol=0, atol=slack, equal_nan=True)
+        return close(answers, numbers)
 
     def facts(self, scores: Array) -> dict[str, Array]:
         """Extra fields to record with a disagreement, each with a row per input."""

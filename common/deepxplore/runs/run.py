@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import msgspec
 import numpy as np
@@ -105,6 +105,8 @@ _FIELDS = {item.name for item in fields(Finding)} - {"extra"}
 class Run:
     """`info` is run.json, in today's format, and `record` its typed form."""
 
+    _record_type: ClassVar[type[RunRecord]] = RunRecord
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         path = self.folder / layout.INFO
@@ -116,7 +118,7 @@ class Run:
         self.info: dict[str, Any] = layout.read_json(path)
         with reading(path, "a run's description", layout.DAMAGED):
             self.info = migrate_info(self.info, path)
-            self.record = msgspec.convert(self.info, RunRecord)
+            self.record = msgspec.convert(self.info, self._record_type)
         self.complete: bool = self.record.complete
         self.model_names: list[str] = [str(model.name) for model in self.record.models]
 

@@ -101,9 +101,8 @@ class Records(Features):
     def remarks(self) -> list[str]:
         names = self.space.feature_names
         ties = [" and ".join(names[at] for at in tied[:4]) for tied, _ in self.relations.ties]
-        return [f"Columns that determine each other change together: {some_of(ties, 4)}."] * bool(
-            ties
-        )
+        text = f"Columns that determine each other change together: {some_of(ties, 4)}."
+        return [text] if ties else []
 
     def _units_of(self, columns: Array) -> Array:
         """From a mask over columns to one over the units that change as one."""

@@ -8,10 +8,10 @@ import numpy as np
 from ...core import reasons
 from ...core.arrays import Array
 from ...core.text import plural
+from ...core.tolerances import CLEAR_DIFFERENCE
 from ..batch import Batch, Rows
 from .disagreement import Disagreement
 
-FLOAT_ERROR = 1e-3
 # Float32 keeps too little of a probability that is nearer than e⁻⁷ to 0 or 1.
 _DEEPEST_LOGIT = 7
 
@@ -44,7 +44,7 @@ class Difference(Disagreement):
 
     def holds(self, batch: Batch[Any], inputs: Array, scores: Array, *, safely: bool) -> Array:
         with np.errstate(all="ignore"):
-            differs = difference(scores, self.oracle.link) > FLOAT_ERROR * (1 + safely)
+            differs = difference(scores, self.oracle.link) > CLEAR_DIFFERENCE * (1 + safely)
         return differs | self.failed_alone(scores)
 
     def shown_by_seeds(self, batch: Batch[Any]) -> Array:

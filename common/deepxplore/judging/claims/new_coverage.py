@@ -9,12 +9,11 @@ import numpy as np
 from ...core import reasons
 from ...core.arrays import Array
 from ...core.text import plural
+from ...core.tolerances import FLOAT_ERROR
 from ...models.piecewise import PREACTIVATION
 from ..batch import Batch, Rows
 from .base import Claim
 from .change import Change
-
-SAFETY = 1e-4
 
 
 @dataclass
@@ -53,7 +52,7 @@ class NewCoverage(Claim):
         if batch.goal is None or not len(batch):
             return np.zeros(len(batch), bool)
         values = self.models[0].neurons.measure(inputs, PREACTIVATION)[1]
-        return batch.goal.reached(values, safely * SAFETY).diagonal().copy()
+        return batch.goal.reached(values, safely * FLOAT_ERROR).diagonal().copy()
 
     def fields(self, batch: Batch[Any], scores: Array) -> dict[str, Array]:
         margin = Change(self.models, self.oracle).margin(scores, batch.seed_scores)

@@ -8,10 +8,9 @@ import numpy as np
 
 from ...core.arrays import Array, any_in_row
 from ...core.text import plural
+from ...core.tolerances import FLOAT_ERROR
 from ..batch import Batch, Rows
 from .base import Claim
-
-_SAFETY = 1e-4
 
 
 @dataclass
@@ -35,7 +34,7 @@ class NewRange(Claim):
         if goal is None or not len(batch):
             return np.zeros(len(batch), bool)  # A seed's own values are part of its bounds.
         values = self.models[0].neurons.measure(inputs, "position")[1]
-        bounds = goal.bounds + safely * _SAFETY * (1 + np.abs(goal.bounds))
+        bounds = goal.bounds + safely * FLOAT_ERROR * (1 + np.abs(goal.bounds))
         return any_in_row(np.take_along_axis(values, goal.neurons, axis=1) > bounds)
 
     def fields(self, batch: Batch[Any], scores: Array) -> dict[str, Array]:

@@ -11,8 +11,9 @@ import numpy as np
 from ...constraints import L0, Chain, Linf
 from ...core import reasons
 from ...core.arrays import Array, Generator, any_in_row, flat
+from ...core.tolerances import FLOAT_ERROR
 from ...judging.batch import Batch, Outcome, Rows, join
-from ...judging.claims.new_coverage import SAFETY, Sides
+from ...judging.claims.new_coverage import Sides
 from ...judging.gate import Gate
 from ...judging.tracker import Tracker
 from ...models.piecewise.bounds import bounds_over_boxes
@@ -161,7 +162,7 @@ class Attempts(Stepper[Tried]):
             cone,
             results,
             sides.sign,
-            sides.sign * sides.bound + 2 * SAFETY * (1 + np.abs(sides.bound)),
+            sides.sign * sides.bound + 2 * FLOAT_ERROR * (1 + np.abs(sides.bound)),
             flat(starts)[:, cone.field].T,
             low,
             high,
@@ -204,7 +205,7 @@ class Attempts(Stepper[Tried]):
             verdicts[row] = PROPOSE
             if len(waiting) and not self._targets.flips:
                 values = self._view.values(batch.inputs[row, None])
-                [covered] = batch.goal[waiting].reached(values, SAFETY)
+                [covered] = batch.goal[waiting].reached(values, FLOAT_ERROR)
                 verdicts[waiting[covered]], waiting = reasons.COVERED_MEANWHILE, waiting[~covered]
         return verdicts
 

@@ -10,12 +10,10 @@ import numpy as np
 
 from ...core.devices import Device
 from ...core.errors import brief, log
+from ...core.tolerances import FLOAT_ERROR, close
 from .activations import split, with_layers
 from .base import Adapter, Loading, Pass, call_with, named_tensors
 from .function import Function
-
-# As a share of the largest output. Compiling reorders sums, which changes them by less.
-_FLOAT_ERROR = 1e-4
 
 
 class JaxFunction(Function):
@@ -62,8 +60,7 @@ class JaxFunction(Function):
             expected = super().run(batch).outputs
             outputs = jax.jit(lambda inputs: self.run(inputs).outputs)(batch)
         for name, values in expected.items():
-            error = _FLOAT_ERROR * np.abs(values[np.isfinite(values)]).max(initial=0)
-            if not np.allclose(np.asarray(outputs[name], np.float32), values, 0, error, True):
+            if not close(np.asarray(outputs[name], np.float32), values, FLOAT_ERROR):
                 raise ValueError("it then gives other outputs")
 
     def recipe(self) -> Callable[[], Adapter]:

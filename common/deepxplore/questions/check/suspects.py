@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.arrays import Array, sigmoid, softmax
 from ...core.errors import InputError
+from ...core.tolerances import FLOAT_ERROR, close
 from ...models.base import Model
 from ...models.built import BuiltModel
 from ...models.preprocessing import PREPROCESSING, Preprocessing
@@ -94,7 +95,7 @@ def _at_the_output(
 
 def _near(ours: Array, theirs: Array) -> bool:
     """Whether each row holds the same values, to float error, in whatever order."""
-    return bool(np.allclose(np.sort(ours), np.sort(theirs), rtol=0, atol=1e-4 * np.abs(ours).max()))
+    return bool(close(np.sort(theirs), np.sort(ours), FLOAT_ERROR))
 
 
 def _at_the_input(copy: Model, space: Space, seeds: Array) -> Iterator[Suspect]:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...core.text import plural
-from ...judging.claims.difference import FLOAT_ERROR
+from ...core.tolerances import CLEAR_DIFFERENCE
 from ...judging.truth import interval
 from .layers import Fault
 from .outputs import Compared
@@ -72,9 +72,10 @@ def _what_is_broken(evidence: Evidence) -> str | None:
     if evidence.gives_another_kind:
         return "One of the two gives logits, and the other probabilities."
     source, copy = evidence.batch_dependence
-    if copy > max(FLOAT_ERROR, 10 * source, 10 * reduced * np.median(seeds.difference), reduced):
+    rounding = max(1, 10 * np.median(seeds.difference)) if reduced else 0
+    if copy > max(CLEAR_DIFFERENCE, 10 * source, rounding):
         return "The copy's answer for an input depends on the other inputs in its batch."
-    if not reduced and largest > FLOAT_ERROR:
+    if not reduced and largest > CLEAR_DIFFERENCE:
         inside = ", though no layer stands out when they run one by one" * evidence.dissected
         gap = max(seeds.gap.max(), evidence.probes.gap.max(initial=0))
         return f"Its outputs differ by up to {gap:.3g}, which float32 does not explain{inside}."
@@ -83,7 +84,7 @@ def _what_is_broken(evidence: Evidence) -> str | None:
     usable = int((~seeds.failed[:, 0]).sum())
     mostly_other = usable and interval(int(seeds.equal.sum()), usable)[1] < 0.5
     ruined = seeds.relative_error > _RUINOUS_ERROR and not evidence.dissected
-    if largest > FLOAT_ERROR and (ruined or mostly_other):
+    if largest > CLEAR_DIFFERENCE and (ruined or mostly_other):
         return f"{error}, and {usable - int(seeds.equal.sum()):,} of {usable:,} answers change."
     return None
 
@@ -97,9 +98,9 @@ def weigh(evidence: Evidence) -> Verdict:
     if evidence.unfinished:
         return Verdict(UNPROVEN, evidence.unfinished)
     largest = evidence.largest_difference
-    if (evidence.precision in (None, "float32") and largest <= FLOAT_ERROR) or not largest:
+    if (evidence.precision in (None, "float32") and largest <= CLEAR_DIFFERENCE) or not largest:
         return Verdict(SAME)
-    if evidence.dissected or evidence.output_excess is not None or largest <= FLOAT_ERROR:
+    if evidence.dissected or evidence.output_excess is not None or largest <= CLEAR_DIFFERENCE:
         return Verdict(ROUNDING)
     return Verdict(
         UNPROVEN,

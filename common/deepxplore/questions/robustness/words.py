@@ -80,7 +80,7 @@ def facts(run: Run, answer: Robustness) -> list[str]:
         f"{hit.changed:.0%} under {hit.condition}, {hit.seeds:,} seeds)"
         for hit in answer.classes[:_LISTED]
     ]
-    return lines + [f"Classes that are hurt most: {'; '.join(hurt)}."] * bool(hurt)
+    return [*lines, f"Classes that are hurt most: {'; '.join(hurt)}."] if hurt else lines
 
 
 def worst_first(answer: Robustness) -> list[Curve]:
