@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +25,6 @@ def _is_booster(source: Any, library: str, suffixes: Sequence[str], start: bytes
     return type(source).__module__.startswith(library) and type(source).__name__ == "Booster"
 
 
-def _booster(source: Any, library: str) -> Any:
-    with needs_extra("boosting"):
-        booster = import_module(library).Booster
-    return booster(model_file=source) if isinstance(source, Path) else source
-
-
 def _classified(probabilities: Array) -> Pass:
     scores = np.array(probabilities, np.float64)
     scores = np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
@@ -41,9 +34,12 @@ def _classified(probabilities: Array) -> Pass:
 class XGBoost(Tabular):
     def __init__(self, source: Any, loading: Loading) -> None:
         super().__init__(source, loading)
+        with needs_extra("boosting"):
+            from xgboost import Booster
         with reading(source, "an XGBoost model", "Write it again with save_model."):
-            booster = self._booster = _booster(source, "xgboost")
+            booster = Booster(model_file=source) if isinstance(source, Path) else source
             objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+        self._booster = booster
         self.declare(booster.feature_names, booster.num_features())
         self.output = "softmax" if objective.startswith(("binary:", "multi:")) else "regression"
         # XGBClassifier stops at its best iteration, and a plain booster does not.
@@ -71,10 +67,12 @@ class XGBoost(Tabular):
 class LightGBM(Tabular):
     def __init__(self, source: Any, loading: Loading) -> None:
         super().__init__(source, loading)
+        with needs_extra("boosting"):
+            from lightgbm import Booster
         with reading(source, "a LightGBM model", "Write it again with save_model."):
-            booster = self._booster = _booster(source, "lightgbm")
+            booster = Booster(model_file=source) if isinstance(source, Path) else source
             objective = booster.dump_model(num_iteration=1).get("objective", "")
-        names = booster.feature_name()
+        self._booster, names = booster, booster.feature_name()
         self.declare(None if names[0] == "Column_0" else names, booster.num_feature())
         self.output = "softmax" if objective.startswith(("binary", "multiclass")) else "regression"
 
