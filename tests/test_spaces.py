@@ -32,7 +32,6 @@ def above(pitch):
     return lambda notes: np.stack([pitch - notes[:, 2], notes[:, 2] - pitch], axis=1)
 
 
-@pytest.mark.xfail(raises=dx.InputError, strict=True, reason="runs.records still lists the kinds")
 def test_a_new_space_is_searched_reported_and_replayed(monkeypatch):
     monkeypatch.setitem(SPACES, "melody", Melody)
     notes = np.array([[60, 62, 64], [55, 59, 63], [57, 60, 62]], "float32")
