@@ -61,8 +61,8 @@ def read_rows(path: Path, wanted: Sequence[str], names: Sequence[str]) -> Rows:
     for table in tables:
         # File names repeat, so the table and the row are part of a seed's name.
         stem = Path(table.source).name.partition(".")[0]
-        names = table.texts("filename") if "filename" in table else [""] * len(table.lines)
-        for line, name in zip(table.lines, names, strict=True):
+        paths = table.texts("filename") if "filename" in table else [""] * len(table.lines)
+        for line, name in zip(table.lines, paths, strict=True):
             files.append(f"{stem}:{line} {name.rpartition('/')[2]}".strip())
     labels = None
     if all("class" in table for table in tables):

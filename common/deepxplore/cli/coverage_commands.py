@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.parts import setting_names
 from ..core.text import printable
 from ..criteria import CRITERIA, Coverage
-from ..models.loading import Loaded, load_models
+from ..models.loading import Loaded, load_models, one_each
 from ..readers.seeds import Seeds
 from ..resolve.criteria import named_criteria
 from ..resolve.measure import coverage, profile
 from ..resolve.parts import offered
-from ..resolve.seeds import check_source, load_seeds
+from ..resolve.reading import Reading
+from ..resolve.seeds import check_source, resolve_seeds
 from . import options, parsing
 from .output import give
 from .search import given
@@ -44,7 +46,8 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
     parser = commands.add_parser(name, help=text, description=text)
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     options.add_model_options(parser)
-    options.add_ignore_columns(parser)
+    options.add_reading_options(parser)
+    options.add_header_options(parser)
     parser.set_defaults(handler=handler)
     return parser.add_argument
 
@@ -52,10 +55,11 @@ def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
 def _open(arguments: Namespace, paths: list[str]) -> tuple[Loaded, list[Seeds]]:
     for path in paths:
         check_source(path)
-    models = load_models([arguments.model], arguments.preprocess, allow_code=arguments.allow_code)
-    return models[0], [
-        load_seeds(p, models=models, ignore_columns=arguments.ignore_columns or ()) for p in paths
-    ]
+    layout = one_each("layout", arguments.layout, 1)[0]
+    loading = {"allow_code": arguments.allow_code, "layout": layout}
+    [model] = load_models([arguments.model], arguments.preprocess, **loading)
+    reading = Reading(**given(arguments, setting_names(Reading)) | {"layout": layout})
+    return model, [resolve_seeds(path, [model], reading)[0] for path in paths]
 
 
 def _profile(arguments: Namespace) -> int:

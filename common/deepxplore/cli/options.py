@@ -8,6 +8,7 @@ from ..constraints import CONSTRAINTS
 from ..core.devices import DEVICES
 from ..core.parts import has_defaults
 from ..core.resizing import RESIZE_METHODS
+from ..core.text import names_in
 from ..criteria import CRITERIA, GRANULARITIES
 from ..methods import METHODS
 from ..methods.concolic import NORMS, USING
@@ -32,13 +33,17 @@ _GATES = {
 }
 
 
-def add_ignore_columns(group: Any) -> None:
-    group.add_argument(
-        "--ignore-columns",
-        type=lambda text: text.split(","),
-        metavar="NAME,...",
-        help="table columns that are not inputs, beside the usual label and id columns",
-    )
+def add_header_options(group: Any) -> None:
+    text = "table columns that are not inputs, beside the usual label and id columns"
+    group.add_argument("--ignore-columns", type=names_in, metavar="NAME,...", help=text)
+    text = "table columns that are inputs, although they are named like a label or an id"
+    group.add_argument("--keep-columns", type=names_in, metavar="NAME,...", help=text)
+    text = "the names of the columns of a table that has no header"
+    group.add_argument("--columns", type=names_in, metavar="NAME,...", help=text)
+    text = "how many rows are the table's header: 0, 1, or 2 with a row of units"
+    group.add_argument("--header-rows", type=parsing.index, metavar="N", help=text)
+    text = "how the table writes a date such as 01/02/03; with text, such cells are categories"
+    group.add_argument("--dates", choices=get_args(DateOrder), help=text)
 
 
 def add_model_options(group: Any) -> None:
@@ -75,8 +80,7 @@ def add_output_kind(group: Any) -> None:
     )
 
 
-def add_output_option(group: Any) -> None:
-    add_output_kind(group)
+def add_reading_options(group: Any) -> None:
     text = "the size at which to read images, and to run models that declare none"
     group.add_argument("--input-size", type=parsing.pair, metavar="H,W", help=text)
     group.add_argument(
@@ -92,6 +96,11 @@ def add_output_option(group: Any) -> None:
     )
     text = "whether an array of seeds holds pictures, if its values leave that open"
     group.add_argument("--pictures", action=argparse.BooleanOptionalAction, help=text)
+
+
+def add_output_option(group: Any) -> None:
+    add_output_kind(group)
+    add_reading_options(group)
     text = "a file with one class name per line, or a JSON list or object"
     group.add_argument("--class-names", metavar="FILE", help=text)
 
@@ -258,15 +267,7 @@ def add_user_model_options(group: Any) -> None:
 def add_table_options(group: Any) -> None:
     text = "what may happen to each column of a table"
     group.add_argument("--features", dest="rules", metavar="FILE", help=text)
-    add_ignore_columns(group)
-    text = "table columns that are inputs, although they are named like a label or an id"
-    group.add_argument("--keep-columns", metavar="NAME,...", help=text)
-    text = "the names of the columns of a table that has no header"
-    group.add_argument("--columns", metavar="NAME,...", help=text)
-    text = "how many rows are the table's header: 0, 1, or 2 with a row of units"
-    group.add_argument("--header-rows", type=parsing.index, metavar="N", help=text)
-    text = "how the table writes a date such as 01/02/03; with text, such cells are categories"
-    group.add_argument("--dates", choices=get_args(DateOrder), help=text)
+    add_header_options(group)
     text = 'what every changed row must satisfy, such as "age >= years_employed + 16"'
     group.add_argument("--require", action="append", metavar="RULE", help=text)
     text = "the most columns that a finding may change (default: a quarter, and at least 3)"

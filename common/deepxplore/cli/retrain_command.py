@@ -42,7 +42,9 @@ def _retrain(arguments: Namespace) -> int:
     if not isinstance(run.oracle, Labels) or not run.findings:
         raise InputError(f"{run.folder} has no disagreements on labels. Give a run that has some.")
     loaded = load_recorded(run, allow_code=arguments.allow_code)
-    models = build_for(run, loaded, run.seeds(run.findings[:8]), recorded=True)
+    models = build_for(
+        run, loaded, run.space.from_given(run.seeds(run.findings[:8])), recorded=True
+    )
     settings = given(arguments, ("epochs", "learning_rate", "seed"))
     if not any(model.training for model in models):
         raise InputError(f"{run.folder} has no Keras or scikit-learn classifier to train.")

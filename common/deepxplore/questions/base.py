@@ -96,7 +96,9 @@ class Question:
 
     def examples(self, run: Run, models: Sequence[Model]) -> tuple[Array, Array]:
         """The findings with a class each, to train on."""
-        return run.inputs(), np.array([_best_label(finding) for finding in run])
+        return run.space.from_given(run.inputs()), np.array(
+            [_best_label(finding) for finding in run]
+        )
 
 
 def _best_label(finding: Finding) -> Any:

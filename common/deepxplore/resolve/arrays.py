@@ -91,7 +91,8 @@ def _content(
         )
     if reading.pictures is not None:
         return "picture" if reading.pictures else "numbers", "given"
-    if values.shape[2:] in ((1,), (3,)) and any(map(_preprocesses_pictures, models)):
+    expected = reading.expects_pictures or any(map(_preprocesses_pictures, models))
+    if values.shape[2:] in ((1,), (3,)) and expected:
         return "picture", "declared"
     return values.content(), "tested"
 

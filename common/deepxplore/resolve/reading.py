@@ -25,6 +25,8 @@ class Reading:
     pictures: bool | None = None
     header_rows: int | None = None
     dates: DateOrder | None = None
+    expects_pictures: bool = False
+    """Whether the constraint that the user named is one for pictures."""
 
     def __post_init__(self) -> None:
         check_number("header_rows", self.header_rows or 0)

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from ..constraints import CONSTRAINTS, Constraint
+from ..constraints import CONDITIONS, CONSTRAINTS, Constraint
 from ..core.errors import InputError, log, reading
 from ..core.parts import describe, setting_names
 from ..criteria import CRITERIA
@@ -46,6 +46,7 @@ from .running import Running
 from .seeds import check_source, resolve_seeds
 from .tables import in_declared_order
 
+_FOR_PICTURES = ("lighting", "occlusion", "blackout", *CONDITIONS)
 _MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
 
 
@@ -198,20 +199,20 @@ def _open_seeds(
     }
     options["label_column"] = request.labels if isinstance(request.labels, str) else None
     options["layout"] = models[0].layout
-    seeds, spec = resolve_seeds(
-        source, models, Reading(**options), earlier.record.reading if earlier else None
-    )
+    options["expects_pictures"] = bool(constraint and constraint.name in _FOR_PICTURES)
+    stored = earlier.record.reading if earlier else None
+    # An older run stored no reading, but its space has the size and the ranges that were guessed.
+    old = earlier.space if earlier and not stored and layout.has_begun(earlier.folder) else None
+    if old and old.kind == "image" and not any(model.seed_shape for model in models):
+        options["input_size"] = old.shape[:2]
+    seeds, spec = resolve_seeds(source, models, Reading(**options), stored)
+    if old and (old.kind, old.shape) == ("array", seeds.space.shape):
+        seeds = replace(seeds, space=old)
     if seeds.stand_in:
         log.warning(seeds.stand_in)
-    if request.layout and not any(
-        len(part.shape) == 3 for part in seeds.space.parts.values() or [seeds.space]
-    ):
+    spaces = seeds.space.parts.values() or [seeds.space]
+    if request.layout and not any(len(space.shape) == 3 for space in spaces):
         raise InputError(f"--layout is for images, not {seeds.source}. Leave it out.")
-    # An older run stored no reading, but its space has the ranges that were guessed.
-    unread = earlier and not earlier.record.reading and layout.has_begun(earlier.folder)
-    space = earlier.space if earlier and unread else None
-    if space and (space.kind, space.shape) == ("array", seeds.space.shape):
-        seeds = replace(seeds, space=space)
     return seeds if request.dataset else in_declared_order(seeds, constraint, models), spec
 
 

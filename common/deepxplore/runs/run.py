@@ -241,7 +241,7 @@ class Run:
         batch = np.empty((len(files), *self.space.shape), self.space.dtype)
         for row, file in enumerate(files):
             batch[row] = self.load(file)
-        return batch
+        return self.space.as_given(batch)
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row per finding, with a column `output:<name>` for each model."""
