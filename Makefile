@@ -3,7 +3,6 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 FLOORS ?= .venv-floors
 FLOOR_TESTS ?= tests/test_model_files.py tests/test_keras_files.py tests/test_converted.py
-FAST_TESTS ?= tests/test_search.py tests/test_guided.py tests/test_criteria.py tests/test_released_formats.py
 
 .PHONY: demo test test-fast test-floors lint install
 
@@ -15,7 +14,7 @@ test: lint
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile
 
 test-fast: $(VENV)/.dev
-	"$(BIN)/python" -m pytest $(FAST_TESTS)
+	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 # Model files, with the oldest libraries that pyproject.toml allows, in an environment of their own.
 test-floors:

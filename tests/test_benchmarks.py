@@ -5,7 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = [sys.executable, ROOT / "scripts/benchmark.py"]
 

@@ -58,6 +58,7 @@ def explore(address, models=None, seeds=None, **options):
     return dx.explore(models, seeds, ray_address=address, report=False, **options)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_costs_nothing(two_nodes, lenets, monkeypatch, caplog):
     seeds = dx.load_dataset("mnist").embedded_seeds(None).select(range(0, 5000, 10))
     deal, killed, nodes = ShardedSearch._deal, [], set()
@@ -94,6 +95,7 @@ def test_a_worker_killed_midway_costs_nothing(two_nodes, lenets, monkeypatch, ca
             assert merged[key]["layers"] == own.layers
 
 
+@pytest.mark.slow
 def test_a_time_limit_and_resume_on_a_cluster(two_nodes):
     def read(position):
         return seeds[position] if position != 7 else dx.load_seeds("pictures").read(1)
@@ -109,6 +111,7 @@ def test_a_time_limit_and_resume_on_a_cluster(two_nodes):
     assert listed_seeds(run) == list(range(300)) and run.counts["found"] == 299
 
 
+@pytest.mark.slow
 def test_seeds_that_kill_every_worker_end_the_run_resumably(two_nodes):
     driver = os.getpid()
 
@@ -125,6 +128,7 @@ def test_seeds_that_kill_every_worker_end_the_run_resumably(two_nodes):
     assert listed_seeds(run) == list(range(12))
 
 
+@pytest.mark.slow
 def test_a_model_that_changes_on_the_way_is_refused(two_nodes):
     driver = os.getpid()
 
@@ -136,6 +140,7 @@ def test_a_model_that_changes_on_the_way_is_refused(two_nodes):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_losing_a_whole_node(cluster, two_nodes, monkeypatch):
     """The last test on the cluster, since the node stays lost."""
     deal, lost = ShardedSearch._deal, []
@@ -151,6 +156,7 @@ def test_losing_a_whole_node(cluster, two_nodes, monkeypatch):
     assert lost and run.counts["found"] == 100 and listed_seeds(run) == list(range(100))
 
 
+@pytest.mark.slow
 def test_local_workers_stay_on_this_machine(monkeypatch):
     brightness_judge(125.5).save("a.keras")
     brightness_judge(175).save("b.keras")
@@ -214,14 +220,15 @@ def test_each_worker_needs_its_gpu():
 def test_workers_stop_aiming_at_what_others_covered(lenets, digits):
     lenets[0].scores(digits.sample())
     first, second = (Tracker(lenets[:1], [dx.NeuronCoverage(0.5)]) for _ in range(2))
-    first.add_findings(first.neurons.measure(lenets[:1], digits.load([0]))[1])
-    second.add_findings(second.neurons.measure(lenets[:1], digits.load([90]))[1])
+    first.add_findings(first.measure(lenets[:1], digits.load([0]))[1])
+    second.add_findings(second.measure(lenets[:1], digits.load([90]))[1])
     own, other = (tracker.findings[0].covered.copy() for tracker in (second, first))
     second.follow(first.guidance())
     assert (other & ~own).any() and (second.findings[0].covered == own | other).all()
 
 
 @pytest.mark.parametrize("kind", ["custom layers", "saved model", "tflite"])
+@pytest.mark.slow
 def test_a_model_travels_without_its_files(kind):
     from samples.convert import to_tflite
 

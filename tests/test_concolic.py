@@ -15,6 +15,8 @@ import deepxplore as dx
 from deepxplore.models.piecewise.bounds import neuron_bounds
 from helpers import assert_refused, keras
 
+pytestmark = pytest.mark.slow
+
 FIRING = dx.NeuronCoverage(granularity="preactivation")
 RNG = np.random.default_rng(0)
 IMAGES = RNG.integers(256, size=(6, 9, 9, 3)).astype(np.uint8)

@@ -179,7 +179,7 @@ def test_a_stored_run_replays_under_the_rule_that_it_was_made_with(monkeypatch):
         patch.setattr(dx.Space, "washed_out", lambda self, a, b, rule: first_rule(self, a, b, 1))
         run = dx.explore([model], seeds, out="old")
     assert "washed out" in dx.replay(run, [model]).problems[0]
-    del run.domain["washing_rule"]
+    run.domain["washing_rule"] = 1
     Path("old/domain.json").write_text(json.dumps(run.domain))
     assert dx.replay("old", [model]).confirmed == [0, 1, 2, 3]
 
@@ -187,7 +187,11 @@ def test_a_stored_run_replays_under_the_rule_that_it_was_made_with(monkeypatch):
 @pytest.mark.parametrize("shows_layers", [True, False])
 def test_blanks_and_noise_lie_outside_the_data_and_real_digits_do_not(lenets, shows_layers):
     digits, rng = dx.load_dataset("mnist").embedded_seeds(None), np.random.default_rng(0)
-    model = lenets[0] if shows_layers else dx.load_model(lenets[0].scores, output="logits")
+    model = (
+        lenets[0]
+        if shows_layers
+        else dx.load_model(lenets[0].scores, output="logits", seeds=digits)
+    )
     outliers = Outliers.calibrated([model], digits.select(range(0, 5000, 25)), 200)
     assert outliers.outside(digits.load(range(7, 5000, 10))).mean() < 0.1
     blanks = np.ones((52, 28, 28, 1), "float32") * np.arange(0, 256, 5)[:, None, None, None]

@@ -165,6 +165,7 @@ def test_criteria_guide_the_search_and_dead_targets_are_dropped():
     # a first model that ignores the input, nothing but the criterion leads there.
     first, second = linear([[0, 0]], [1, 0]), linear([[0, 1]], [6.5, 0])
     options = {"constraint": dx.Features({"0": {"range": [0, 20]}}), "criterion": NearSeven()}
+    options["output"] = "logits"
     seeds = np.linspace(0, 1, 40)[:, None]
     idle, guided = (
         dx.explore([first, second], seeds, method=dx.DeepXplore(0, w, 1, target=1), **options)

@@ -10,6 +10,8 @@ import deepxplore as dx
 from deepxplore.toolkit import publishers
 from helpers import ROOT, assert_refused
 
+pytestmark = pytest.mark.slow
+
 COMMAND = ["lighting", 1, 0.1, 10, 20, 50, 0, "--out", "run"]
 
 

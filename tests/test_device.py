@@ -16,6 +16,8 @@ from deepxplore.models.adapters.engines.tensorflow import Graph, accelerator, tf
 from deepxplore.search.problem import choose_batch_size
 from helpers import ROOT, assert_refused, brightness_judge, keras, ramps
 
+pytestmark = pytest.mark.slow
+
 COMPILING = Device(compiles=True)
 no_gpu = pytest.mark.skipif(
     bool(tf.config.list_physical_devices("GPU")), reason="this machine has a GPU"
@@ -69,8 +71,8 @@ def test_batches_follow_the_devices_memory():
     assert device.compiles and device.activation_bytes == 2**28 / 5  # TensorFlow's figure for it.
     for memory in (2**26, 2**30):
         model.loaded.adapter.place(replace(device, activation_bytes=memory))
-        model.scores(np.zeros((2, 64, 64, 1)))
-        sizes.append((model.batching.size, choose_batch_size([model], space)))
+        built = dx.load_model(model, seeds=np.zeros((2, 64, 64, 1)))
+        sizes.append((built.batching.size, choose_batch_size([built], space)))
     assert sizes == [(64, 128), (1024, 2048)]  # An input takes just over 12 × 2¹⁶ bytes.
 
 

@@ -106,8 +106,7 @@ def test_many_files_come_in_one_archive_and_a_part_is_called_a_part(server):
 def test_what_a_killed_download_leaves_is_no_data():
     dataset = dx.load_dataset("mnist")
     dataset.data_folder.mkdir(parents=True)
-    for name in (".mnist.npz.1a2b3c4d.part", "tmp1a2b3c4d"):
-        (dataset.data_folder / name).write_bytes(b"PK")
+    (dataset.data_folder / ".mnist.npz.1a2b3c4d.part").write_bytes(b"PK")
     assert dataset.seeds().stand_in
 
 

@@ -11,6 +11,8 @@ from PIL import Image
 import deepxplore as dx
 from helpers import assert_refused
 
+pytestmark = pytest.mark.slow
+
 DRIVING = dx.load_dataset("driving")
 
 

@@ -21,6 +21,8 @@ from deepxplore.readers.idx import read_idx
 from helpers import assert_refused, ramps, write_judges
 from samples.oversized import oversized_files
 
+pytestmark = pytest.mark.slow
+
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 ODD_VALUES = [None, True, -1, 0, 7, 1e99, 10**12, math.nan, "", "x", "../x", [], [[]], [1, "a"], {}]
 many = settings(max_examples=300)

@@ -14,6 +14,8 @@ import deepxplore as dx
 from deepxplore.cli.parsing import pair
 from helpers import ROOT, assert_refused, idx_bytes
 
+pytestmark = pytest.mark.slow
+
 GOOD = ["lighting", "1", "0.1", "10", "20", "50", "0"]
 
 
@@ -26,7 +28,7 @@ def test_the_main_job_in_a_new_process_with_no_data():
     )
     [folder] = Path("generated_inputs").iterdir()
     info = json.loads((folder / "run.json").read_text())
-    assert info["format"] == 2 and info["data"]["embedded"] and info["counts"]["seeds"] == 20
+    assert info["format"] == 3 and info["data"]["embedded"] and info["counts"]["seeds"] == 20
     assert f"{info['counts']['found']} findings" in done.stdout and info["counts"]["found"] > 0
     assert (folder / "contact_sheet.png").is_file()
     replayed = subprocess.run(

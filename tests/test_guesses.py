@@ -97,6 +97,6 @@ def test_image_outputs_in_two_layouts():
 
 def test_guesses_are_shown_from_python_too(caplog):
     with caplog.at_level(logging.WARNING):  # What Python prints with no logging set up.
-        run = dx.explore([linear([[1]], [0], name="a"), linear([[2]], [0])], ROWS[:, :1])
+        run = dx.explore([linear([[1]], [0], name="a"), linear([[2]], [0])], abs(ROWS[:, :1]))
     for text in (caplog.text, (run.folder / "report.html").read_text()):
         assert "a gives values (inferred" in text and "apart count as a disagreement" in text

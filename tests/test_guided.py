@@ -7,6 +7,8 @@ import pytest
 import deepxplore as dx
 from helpers import brightness_judge, keras, linear, ramps
 
+pytestmark = pytest.mark.slow
+
 
 def judges(*levels):
     return [dx.load_model(brightness_judge(level), preprocess="none") for level in levels]

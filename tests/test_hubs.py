@@ -19,6 +19,8 @@ import deepxplore as dx
 from deepxplore.models.loading import names_code
 from helpers import shipped
 
+pytestmark = pytest.mark.slow
+
 RESNET, VIT = "resnet18.a1_in1k", "google/vit-base-patch16-224"
 PHOTO = data.chelsea()[40:240:4, 90:370:4].astype(np.float32)[None]
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 8}

@@ -22,6 +22,8 @@ from deepxplore.resolve import models as resolving
 from deepxplore.runs import answers
 from helpers import assert_refused, linear, listed_seeds, ramps, write_judges
 
+pytestmark = pytest.mark.slow
+
 METERS = """
 import ctypes, os, time
 from pathlib import Path

@@ -183,12 +183,14 @@ def test_the_method_is_recorded_and_binds_resume_and_retrain(cli):
         model.save(f"{number}.keras")
     words = ("run", "0.keras", "1.keras", "--preprocess", "none", "--resize", "nearest", "--seeds")
     shown = " ".join(cli(*words, "set", "--out", "run").out.split())
-    assert "8x8 pixels with the nearest method" in shown and "0 is '10'" in shown
+    assert "8x8 pixels with the nearest method" in shown and "0 is '10'" not in shown
     run = dx.Run("run")
     assert run.info["settings"]["resize"] == "nearest"
 
     loaded = [dx.load_model(model) for model in models]
-    inputs, labels = training_set(run, loaded, "set", None)
+    with pytest.raises(dx.InputError, match="--class-names"):
+        training_set(run, loaded, "set", None)
+    inputs, labels = training_set(run, loaded, "set", None, ["10", "9"])
     theirs = keras.utils.load_img("set/9/a.png", "grayscale", (8, 8))
     assert (inputs[1, ..., 0] == np.asarray(theirs)).all() and labels[:2].tolist() == [0, 1]
 
@@ -198,7 +200,7 @@ def test_the_method_is_recorded_and_binds_resume_and_retrain(cli):
         dx.explore(models, "set", resume=True, **options)
 
     Path("set/8").mkdir()
-    with pytest.raises(dx.InputError, match=r"3 class folders.*2 classes"):
+    with pytest.raises(dx.InputError, match="fit none of the 2 classes"):
         training_set(run, loaded, "set", None)
     np.save("x.npy", ramps())
     assert_refused(cli(*words, "x.npy"), "--resize", "x.npy")

@@ -8,6 +8,8 @@ import pytest
 import deepxplore as dx
 from helpers import assert_refused, keras
 
+pytestmark = pytest.mark.slow
+
 IMAGENET = dx.load_dataset("imagenet")
 
 

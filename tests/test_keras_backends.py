@@ -15,6 +15,8 @@ import keras_backend_child
 from deepxplore.core.environment import keras_backends
 from helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 HIDE = """
 import sys
 from importlib.machinery import PathFinder

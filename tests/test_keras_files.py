@@ -17,6 +17,8 @@ from deepxplore.models.adapters.saved_model_operators import ALLOWED
 from deepxplore.toolkit.weights import load_networks, save_network
 from helpers import keras, linear
 
+pytestmark = pytest.mark.slow
+
 L = keras.layers
 OLD = Path(__file__).parent / "keras2"
 RECORD = json.loads((OLD / "outputs.json").read_text())
@@ -256,8 +258,10 @@ def test_a_saved_model_with_several_inputs_and_outputs(rows):
     model = dx.load_model("saved", output="regression")
     sizes = {name: own[0].size for name, own in seeds.items()}
     parts = {name: dx.Space("array", (n,), 0, 2e9, scale=np.ones(n)) for name, n in sizes.items()}
-    model.fit_to(dx.Space("array", (4,), 0, 2e9, scale=np.ones(4), parts=parts))
-    scores = model.scores(np.column_stack([*seeds.values()]))
+    rows = np.column_stack([*seeds.values()])
+    whole = dx.Seeds(dx.Space.of_parts(parts), range(len(rows)), rows.__getitem__)
+    model = dx.load_model(model, seeds=whole)
+    scores = model.scores(rows)
     assert [head.name for head in model.spec.heads] == ["area", "late"]
     np.testing.assert_array_equal(scores[:2], np.hstack([native["area"], native["late"]]))
     assert scores[2:].tolist() == [[50, 72, 4], [98, 128, 4]]

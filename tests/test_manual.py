@@ -16,6 +16,8 @@ from deepxplore.models.adapters import ADAPTERS
 from deepxplore.questions import QUESTIONS
 from helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",

@@ -146,10 +146,10 @@ def photos():
     return "photos"
 
 
-def test_a_module_runs_at_the_given_size_or_the_run_says_which_it_took(photos):
+def test_a_module_runs_at_the_given_size_or_at_that_of_the_files(photos):
     models = [torch_judge(125.5), torch_judge(175)]
     run = dx.explore(models, photos, preprocess="none")
-    assert "30x40 pixels there. Set the right one with --input-size" in " ".join(run.info["notes"])
+    assert run.space.shape == (30, 40, 3) and "30x40 pixels" in " ".join(run.info["notes"])
     run = dx.explore(models, photos, preprocess="none", input_size=(12, 16))
     assert run.inputs().shape == (4, 12, 16, 3) and "--input-size" not in str(run.info["notes"])
 

@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import deepxplore as dx
 from helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_built_wheel_runs_outside_the_checkout():

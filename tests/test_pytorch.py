@@ -27,11 +27,14 @@ def test_a_convolution_gets_its_channels_first():
 
 
 @pytest.mark.parametrize(("channels", "ambiguous"), [(1, False), (3, True)])
-def test_a_module_that_takes_any_layout(channels, ambiguous, caplog):
+def test_a_module_that_takes_any_layout(channels, ambiguous):
     images = np.random.default_rng(0).random((2, 8, 8, channels), np.float32)
     model = dx.load_model(torch.nn.Flatten().eval(), output="regression")
+    if ambiguous:
+        with pytest.raises(dx.InputError, match="channels first or last"):
+            model.scores(images)
+        model = dx.load_model(model, layout="last")
     np.testing.assert_array_equal(model.scores(images), images.reshape(2, -1))
-    assert ("channels first or last" in caplog.text) == ambiguous
 
 
 def test_training_mode_and_unfitting_images_are_refused():

@@ -7,6 +7,8 @@ import pytest
 
 import deepxplore as dx
 
+pytestmark = pytest.mark.slow
+
 NAMES = ("lenet1", "lenet4", "lenet5")
 
 

@@ -8,6 +8,8 @@ import pytest
 import deepxplore as dx
 from helpers import assert_refused, brightness_judge, keras, ramps
 
+pytestmark = pytest.mark.slow
+
 
 def iterations(run):
     """By seed: the iteration at which the authors' rule claims it, or None."""

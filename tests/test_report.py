@@ -16,6 +16,8 @@ from deepxplore.report.contact_sheet import _fit, _font
 from deepxplore.report.page import render
 from helpers import assert_refused, brightness_judge, linear, ramps, write_judges
 
+pytestmark = pytest.mark.slow
+
 ALL_LOADED = "[...document.images].every((image) => image.complete && image.naturalWidth > 0)"
 
 

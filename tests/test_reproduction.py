@@ -11,6 +11,8 @@ from experiments import EXPERIMENTS, page, pollution, section, table12
 from experiments.lab import Lab
 from helpers import ROOT, assert_refused, brightness_judge, ramps
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):

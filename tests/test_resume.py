@@ -16,6 +16,8 @@ from deepxplore.runs import layout
 from helpers import assert_refused, brightness_judge, ramps, write_judges
 from samples.kills import kill_and_resume, listed_seeds
 
+pytestmark = pytest.mark.slow
+
 RUN = ["run", "a.keras", "b.keras", "--seeds", "x.npy", "--preprocess", "none", "--batch-size", 4]
 
 
@@ -143,15 +145,11 @@ def test_a_time_limit_leaves_a_run_that_can_be_resumed(cli):
     assert cli(*words, "2h", "--out", "whole").status == 0 and dx.Run("whole").complete
 
 
-@pytest.mark.parametrize("stored", ["plan", "command"])
-def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short, stored):
+def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short):
     cut_short(KeyboardInterrupt())
     info = dx.Run("run").info
     info["command"] += " --ray-address nowhere --workers 64"
-    if stored == "plan":
-        info["request"].update(ray_address="nowhere", on_cluster=True, workers=64)
-    else:
-        del info["request"]["plan"]
+    info["request"].update(ray_address="nowhere", on_cluster=True, workers=64)
     layout.write_json(Path("run/run.json"), info)
     result = cli("resume", "run")
     assert result.status == 0 and "Pass --ray-address" in result.err

@@ -81,6 +81,7 @@ def test_the_coverage_term_raises_an_uncovered_neuron():
 
 
 @pytest.mark.parametrize("constraint", ["lighting", "occlusion", "blackout"])
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_findings_and_they_replay(lenets, digits, constraint):
     images = digits.load(range(100)).astype("uint8")
     original = images.copy()
@@ -99,6 +100,7 @@ def test_the_same_seed_gives_the_same_findings_and_they_replay(lenets, digits, c
     assert dx.replay(first, lenets).ok
 
 
+@pytest.mark.slow
 def test_nothing_is_traced_again_for_new_seeds_or_batch_sizes(digits, monkeypatch):
     models = dx.load_dataset("mnist").models()
     dx.explore(models, digits, max_seeds=3, method="deepxplore", report=False)

@@ -134,7 +134,7 @@ def test_pytorch_by_keyword(seeds, method, constraint):
         return net(**tensors | {"image": tensors["image"].permute(0, 3, 1, 2)}).detach()
 
     assert_native(run, seeds, [lambda b, net=net: call(net, b) for net in nets])
-    assert_gradient(models[0], seeds)
+    assert_gradient(dx.load_model(models[0], seeds=seeds), seeds)
     assert dx.replay(run, models).ok
 
 
@@ -149,7 +149,7 @@ def test_keras_dict_against_list_with_other_names(seeds):
     assert_native(run, seeds, calls, fixed=("age", "user_id"))
     assert any("pixels" in note and "gets image" in note for note in run.record.notes)
     assert "Entries that are not inputs: label." in run.record.notes
-    assert_gradient(models[1], seeds)
+    assert_gradient(dx.load_model(models[1], seeds=seeds), seeds)
 
 
 def test_names_that_shapes_do_not_settle_are_refused(seeds):

@@ -17,6 +17,8 @@ from deepxplore.toolkit import keras
 from helpers import assert_refused
 from test_report import browser, show  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 SEEDS = np.random.default_rng(0).integers(60, 190, (6, 8, 6, 3), np.uint8)
 KINDS = {"label": "logits", "mask": "segmentation", "box": "regression", "code": "embedding"}
 NAMES = ["road", "car", "<sky>", "tree"]
@@ -209,6 +211,7 @@ def assert_real(run, models, names, least=3):
 def explore(models, names, **options):
     options = {
         "constraint": dx.Linf(epsilon=40),
+        "layout": "last",
         "output": {name: KINDS[name] for name in names},
         "tolerance": {name: TOLERANCES[name] for name in names if name in TOLERANCES},
         **options,
@@ -290,7 +293,7 @@ def test_an_oracle_of_ones_own_for_one_output():
 def test_a_plan_keeps_its_oracles():
     plan = Request(["a"], "b", oracle={"name": dx.Cosine(0.2), "mask": dx.Segmentation(0.1)})
     again = Request(**json.loads(json.dumps(plan.to_json())))
-    assert dx.api.parts.named_oracle(again, None) == plan.oracle
+    assert dx.resolve.parts.named_oracle(again, None) == plan.oracle
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """A request is resolved once: nothing is guessed silently, and nothing is guessed again."""
 
 import json
-import signal
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas
@@ -222,7 +222,7 @@ def test_an_interrupted_check_resumes(cli, monkeypatch, moment):
     words = ["check", *write_judges(), "--seeds", "x.npy", "--json"]
     whole = json.loads(cli(*words, "--out", "whole").out)
     with monkeypatch.context() as patch:
-        patch.setattr(writer.Writer, moment, lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(writer.Writer, moment, Mock(side_effect=KeyboardInterrupt))
         result = cli(*words, "--out", "run")
     assert result.status == 130 and "deepxplore resume run" in result.err
     result = cli("resume", "run", "--json")

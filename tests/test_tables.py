@@ -22,6 +22,8 @@ import deepxplore as dx
 from deepxplore.toolkit import public_tables
 from helpers import ROOT, assert_refused, linear
 
+pytestmark = pytest.mark.slow
+
 LOANS = runpy.run_path(str(ROOT / "examples/loans.py"))
 TABLE = LOANS["loans"]()
 ROWS = TABLE.drop(columns="decision")

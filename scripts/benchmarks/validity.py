@@ -11,7 +11,9 @@ from .common import Row, Setup, scratch_run
 def _marks(setup: Setup, model: dx.Model, name: str) -> Row:
     seeds, rng = setup.photographs(model, 200), np.random.default_rng(0)
     order, shape = rng.permutation(len(seeds)), (50, *seeds.space.shape)
-    outliers = Outliers.calibrated([model], seeds.select(order[:50]), 50)
+    outliers = Outliers.calibrated(
+        [dx.load_model(model, seeds=seeds)], seeds.select(order[:50]), 50
+    )
     assert outliers
     inputs = {
         "held out": seeds.load(order[50:]),

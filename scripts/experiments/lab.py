@@ -89,11 +89,11 @@ class Lab:
             print(f"{name} on {dataset} ...", flush=True)
             began, numbers = (
                 time.perf_counter(),
-                {"numbers": experiment.neurons.measure(self, dataset)},
+                {"numbers": experiment.measure(self, dataset)},
             )
             if getattr(experiment, "BOTH_PROTOCOLS", False):
                 (theirs := copy.copy(self)).released = True
-                numbers["released"] = experiment.neurons.measure(theirs, dataset)
+                numbers["released"] = experiment.measure(theirs, dataset)
             backend = keras_backends()[0]
             parts = json.loads(path.read_text()) if path.exists() else {}  # Others may run too.
             parts[dataset] = {

@@ -70,7 +70,11 @@ def retrain(
 
 
 def training_set(
-    run: Run, models: Sequence[Model], train: str | None, labels: str | None
+    run: Run,
+    models: Sequence[Model],
+    train: str | None,
+    labels: str | None,
+    class_names: Any = None,
 ) -> tuple[Any, Array]:
     """The old training inputs and the run's findings, each with its class."""
     seeds = _old_inputs(run, models, train, labels)
@@ -92,6 +96,7 @@ def training_set(
     names = next((m.class_names for m in models if m.class_names), ())
     if run.record.sources.get("class_names") == "given":
         names = run.domain["class_names"]
+    names = class_names or names
     known = resolve_labels(
         written, seeds, readers, run.oracle, names, run.record.label_classes, notes
     )[0]

@@ -94,9 +94,10 @@ def _search(
             again = range(len(schedule)) if question.needs_outcomes else damaged_visits(earlier)
             done = writer.reopen(again)
             restore_coverage(earlier, problem, schedule, done, tracker)
-        writer.describe(info, domain)
+        if running.resume:
+            writer.upgrade(info, domain)
         if not earlier:
-            writer.begin(hashes, scores)
+            writer.begin(domain, hashes, scores)
         outcomes: list[Outcome] = []
         writer.annotators = (
             [*annotators, outcomes.extend] if question.needs_outcomes else annotators

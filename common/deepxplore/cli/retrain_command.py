@@ -28,6 +28,7 @@ def add_to(commands: Any) -> None:
         metavar="FILE|COLUMN",
         help="a table's column, or a file of labels, unless folders give them",
     )
+    add("--class-names", metavar="FILE", help="the classes in order, if the run does not know it")
     add("--out", required=True, metavar="DIR", help="a new folder for the .keras or .skops files")
     add("--epochs", type=parsing.count, metavar="N", help="default: 5")
     add("--learning-rate", type=parsing.positive, metavar="R", help="default: 0.0001")
@@ -50,7 +51,9 @@ def _retrain(arguments: Namespace) -> int:
         raise InputError(f"{run.folder} has no Keras or scikit-learn classifier to train.")
     if settings and not any(model.network for model in models):
         raise InputError(f"An estimator is fitted afresh. Leave out {flag(next(iter(settings)))}.")
-    inputs, labels = training_set(run, models, arguments.train, arguments.labels)
+    inputs, labels = training_set(
+        run, models, arguments.train, arguments.labels, arguments.class_names
+    )
     retrained = []
     for number, model in enumerate(models, 1):
         if model.training:

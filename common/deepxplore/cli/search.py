@@ -10,6 +10,7 @@ from ..api.run import Run
 from ..api.session import carry_out
 from ..constraints import CONSTRAINTS
 from ..core.devices import hide_gpus
+from ..core.parts import setting_names
 from ..criteria import CRITERIA
 from ..methods import METHODS
 from ..questions import Question
@@ -25,13 +26,15 @@ def given(options: Namespace, names: Collection[str]) -> dict[str, Any]:
     return {name: value for name, value in flags if name in names and value not in (None, [])}
 
 
-def request_of(options: Namespace) -> Request:
+def request_of(options: Namespace, question: Question | None = None) -> Request:
     flags = given(options, vars(options))
     if flags.get("oracle") == "disagreement":
         del flags["oracle"]
     if "rules" in flags:
         flags.setdefault("constraint", "features")
     settings = given(options, offered(METHODS) | offered(CONSTRAINTS) | offered(CRITERIA))
+    for name in setting_names(question) if question else ():
+        settings.pop(name, None)
     return running.request_of(flags, settings=settings)
 
 
@@ -50,7 +53,7 @@ def chatter_aside(options: Namespace) -> AbstractContextManager[Any]:
 def search(
     options: Namespace, question: Question | None = None, remark: Callable[[Run], str] | None = None
 ) -> int:
-    request = request_of(options)
+    request = request_of(options, question)
     if getattr(options, "fail_on_regression", False):
         request.check_comparable()
     with chatter_aside(options):

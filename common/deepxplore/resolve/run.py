@@ -129,9 +129,13 @@ def resolve(
         labels, classes, sources["labels"] = resolve_labels(
             written, seeds, models, oracle, known, before, notes
         )
+    folders = seeds.class_names
+    # Whether 10 comes before 2 differs between tools, so such folders name no class by themselves.
+    unordered = all(map(str.isdecimal, folders)) and sorted(folders, key=int) != [*folders]
+    if written or unordered:
         seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
-    if not names and len(seeds.class_names) in _class_counts(models[0]):
-        names = sorted(seeds.class_names, key=lambda name: classes.get(name, 0))
+    if not names and len(folders) in _class_counts(models[0]) and (classes or not unordered):
+        names = sorted(folders, key=lambda name: classes.get(name, 0))
     schedule = _schedule(request, problem, seeds, notes)
     hardware, plan = running.hardware, asked.to_json()
     where = str(hardware.device), hardware.workers, bool(hardware.ray_address)

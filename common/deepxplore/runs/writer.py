@@ -79,12 +79,13 @@ class Writer:
         self._made: set[str] = set()
         self._disk = Disk()
 
-    def describe(self, info: dict[str, Any], domain: dict[str, Any]) -> None:
-        """run.json comes last, since its format says how domain.json is read."""
+    def upgrade(self, info: dict[str, Any], domain: dict[str, Any]) -> None:
+        """For a resumed run. run.json comes last, since its format says how domain.json is read."""
         layout.write_json(self.folder / layout.DOMAIN, domain)
         layout.write_json(self.folder / layout.INFO, info, indent=2)
 
-    def begin(self, hashes: dict[str, str], probe: Array) -> None:
+    def begin(self, domain: dict[str, Any], hashes: dict[str, str], probe: Array) -> None:
+        layout.write_json(self.folder / layout.DOMAIN, domain)
         layout.write_json(self.folder / layout.SEED_HASHES, hashes)
         np.save(buffer := io.BytesIO(), probe)
         write_atomically(self.folder / layout.PROBE, buffer.getvalue())
