@@ -149,7 +149,7 @@ def test_keras_dict_against_list_with_other_names(seeds):
     assert_native(run, seeds, calls, fixed=("age", "user_id"))
     assert any("pixels" in note and "gets image" in note for note in run.record.notes)
     assert "Entries that are not inputs: label." in run.record.notes
-    assert_gradient(dx.load_model(models[1], seeds=seeds), seeds)
+    assert_gradient(dx.load_model(models[1], seeds=dx.load_seeds(seeds)), seeds)
 
 
 def test_names_that_shapes_do_not_settle_are_refused(seeds):

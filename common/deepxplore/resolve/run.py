@@ -57,6 +57,8 @@ def resolve(
     began, notes, stored = time.perf_counter(), list[str](), earlier and earlier.record
     is_open, question = question is None, question or QUESTIONS["differ"]()
     request = question.with_defaults(asked)
+    if earlier:
+        _refuse_other_overrides(earlier, asked.overrides)
     dataset = load_dataset(request.dataset) if request.dataset else None
     data = _data_folder(request, dataset, earlier) if dataset else None
     method, constraint, oracle = _named_parts(request, dataset, running)
@@ -144,6 +146,7 @@ def resolve(
         request=StoredRequest(str(Path.cwd()), plan, *where) if plan else UNSET,
         dataset=_dataset_spec(request, data) if dataset else UNSET,
         models=[model.spec for model in models],
+        overrides=asked.overrides,
         reading=seeds_spec,
         label_classes=classes,
         settings=_settings(request, problem, schedule, labels),
@@ -151,6 +154,16 @@ def resolve(
         sources=sources,
     )
     return Setup(spec, problem, schedule, labels, names, notes, loading_seconds)
+
+
+def _refuse_other_overrides(earlier: Run, now: dict[str, Any]) -> None:
+    """The stored spec would silently win over them."""
+    then = now if earlier.record.overrides is None else earlier.record.overrides
+    if changed := sorted(name for name in {*then, *now} if then.get(name) != now.get(name)):
+        raise InputError(
+            f"{earlier.folder} cannot be resumed, since the setting {', '.join(changed)} changed. "
+            "Restore what it started with, or start a new run."
+        )
 
 
 def _data_folder(request: Request, dataset: Dataset, earlier: Run | None) -> Path | None:

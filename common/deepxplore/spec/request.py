@@ -94,6 +94,13 @@ class Request:
             if getattr(self, name):
                 raise InputError(f"{flag(name)} goes with --dataset. Leave it out.")
 
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """What it says that would otherwise be guessed about the models and the seeds."""
+        names = ("output", "layout", "input_size", "resize", *_ON_FILES, *_ON_COLUMNS)
+        said = {name: getattr(self, name) for name in names}
+        return plain_data({name: value for name, value in said.items() if value not in (None, [])})
+
     def check_comparable(self) -> None:
         if self.labels is None or (not self.dataset and len(self.models) < 2):
             raise InputError(

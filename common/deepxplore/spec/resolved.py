@@ -56,6 +56,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     request: StoredRequest | UnsetType = UNSET
     dataset: DatasetSpec | UnsetType = UNSET
     models: Annotated[list[ModelSpec], Meta(min_length=1)]
+    overrides: dict[str, Any] | None = None
     reading: SeedsSpec | None = None
     label_classes: dict[str, int] = {}
     settings: Settings
