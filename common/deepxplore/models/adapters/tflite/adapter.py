@@ -16,6 +16,8 @@ class TFLite(Converted):
     def __init__(self, source: Path, loading: Loading) -> None:
         super().__init__(source, loading)
         with needs_extra("tflite"):
+            import ai_edge_litert.interpreter  # noqa: F401
+
             from .session import Session
         with reading(source, "a TFLite model", "Convert it again."):
             self.session = Session(self.source, self.source.read_bytes())
