@@ -53,6 +53,7 @@ class Pass:
         layers: Each measured layer's output by path, channels last.
         convolutions: The paths of those layers that are convolutions.
         skipped: The reason for each layer that is not measured.
+        returned: All that the model itself returned, of any type, if that is not just `outputs`.
     """
 
     outputs: Any
@@ -60,6 +61,7 @@ class Pass:
     layers: dict[str, Any] = field(default_factory=dict)
     convolutions: Collection[str] = ()
     skipped: dict[str, str] = field(default_factory=dict)
+    returned: dict[str, Array] = field(default_factory=dict)
 
 
 class Adapter(ABC):
@@ -133,6 +135,11 @@ class Adapter(ABC):
     def run_with_layers(self, batch: Any) -> Pass:
         """Override this if showing the layers costs something, so that `run` can leave them out."""
         return self.run(batch)
+
+    def returned(self, batch: Any) -> dict[str, Array]:
+        """For an adapter that computes in NumPy: the model's results as they are, by name."""
+        result = self.run(batch)
+        return result.returned or named_tensors(result.outputs)
 
     @abstractmethod
     def fingerprint(self) -> str:
