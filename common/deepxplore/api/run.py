@@ -48,7 +48,7 @@ class Run(run.Run):
     @property
     def no_regression(self) -> bool:
         """Whether the run ended, on enough labelled seeds, with no model worse than the first."""
-        return no_regression(self)
+        return no_regression(self) and not self.info.get("unseen")
 
     @cached_property
     def check(self) -> CheckRecord | None:

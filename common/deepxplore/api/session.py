@@ -112,7 +112,7 @@ def _search(
             info["seconds"][name] = round(info["seconds"][name] + spent, 3)
         complete = stopped not in (reasons.INTERRUPTED, reasons.TIME_LIMIT)
         if stopped != reasons.INTERRUPTED:
-            question.conclude(setup, folder, outcomes, None if complete else stopped)
+            info |= question.conclude(setup, folder, outcomes, None if complete else stopped)
         coverage, uncovered = tracker.report(problem.models)
         counts = (
             Run(folder).counts if problem.method.counts_claims else public_counts(writer.counts)

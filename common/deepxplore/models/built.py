@@ -28,7 +28,8 @@ class BuiltModel(Model):
     def __init__(self, loaded: Loaded, spec: ModelSpec, space: Space, sample: Array) -> None:
         super().__init__(loaded.name)
         runner = self._runner = connect(loaded, spec.feeds, space, sample)
-        self.loaded, self.spec, self.class_names = loaded, spec, loaded.class_names
+        self.loaded, self.spec = loaded, spec
+        self.class_names = spec.heads[0].classes or loaded.class_names
         self.width = sum(head.width for head in spec.heads)
         self.network, self.estimator = loaded.adapter.network, loaded.adapter.estimator
         self.batching = Batching(self.name, runner, spec.batch_independent)
@@ -41,7 +42,10 @@ class BuiltModel(Model):
         return self._run(inputs, self.spec.heads, alone)
 
     def values(self, inputs: Array) -> Array:
-        heads = [replace(head, kind="regression", probabilities=False) for head in self.spec.heads]
+        heads = [
+            replace(head, kind="regression", probabilities=False, columns=())
+            for head in self.spec.heads
+        ]
         return self._run(inputs, tuple(heads), alone=True)
 
     def _run(self, inputs: Array, heads: tuple[Head, ...], alone: bool) -> Array:

@@ -18,6 +18,10 @@ class Inspection:
     def open(self) -> Inspector | None:
         return self._runner.adapter.inspector()
 
+    def returned(self, inputs: Array) -> dict[str, Array]:
+        """All that the model returns, of any type, by name. Every model can give this."""
+        return self._runner.returned(inputs)
+
     def arrange(self, inputs: Array) -> Any:
         """Raw inputs as the framework's model, and so its inspector, takes them."""
         return self._runner.arranged(inputs)

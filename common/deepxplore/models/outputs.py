@@ -14,9 +14,12 @@ OUTPUTS = {
     "multilabel": "a probability per label",
     "multilabel-logits": "a logit per label",
     "regression": "values",
+    "exact": "labels, indices or counts, which must be equal",
     "embedding": "an embedding",
     "segmentation": "class scores for each pixel",
 }
+_TASKS = dict.fromkeys(("softmax", "logits", "sigmoid"), "classes")
+_TASKS |= {"multilabel-logits": "multilabel", "exact": "regression"}
 _SMALLEST = 1e-30
 
 
@@ -41,6 +44,8 @@ class Head:
         probabilities: Whether it holds probabilities, whose logarithms are its scores.
         channels_first: Whether it is an image whose channels are moved last in the scores.
         doubt: Why a guessed `kind` is not to be relied on, if it is not.
+        classes, columns: Where the models' classes differ: all of them, and the place of each among
+            this model's scores, or -1.
     """
 
     name: str
@@ -49,6 +54,8 @@ class Head:
     probabilities: bool = False
     channels_first: bool = False
     doubt: str = ""
+    classes: tuple[str, ...] = ()
+    columns: tuple[int, ...] = ()
 
     @property
     def task(self) -> str:
@@ -71,6 +78,8 @@ class Head:
     @property
     def score_shape(self) -> tuple[int, ...]:
         """The shape that its scores have before they are flattened, channels last."""
+        if self.columns:
+            return (len(self.columns),)
         return (*self._arranged_shape[:-1], 2) if self._is_binary else self._arranged_shape
 
     @property
@@ -91,11 +100,16 @@ class Head:
         if self._is_binary:
             scores = ops.reshape(scores, (-1, 1))
             scores = ops.concatenate([ops.zeros_like(scores), scores], axis=1)
+        if self.columns:
+            scores = ops.reshape(scores, (-1, max(self.columns) + 1))
+            never = ops.min(scores, axis=1, keepdims=True) - 30
+            picked = [never if at < 0 else scores[:, at : at + 1] for at in self.columns]
+            scores = ops.concatenate(picked, axis=1)
         return ops.reshape(scores, (-1, self.width))
 
 
 def task_of(kind: str) -> str:
-    return "classes" if kind in ("softmax", "logits", "sigmoid") else kind.removesuffix("-logits")
+    return _TASKS.get(kind, kind)
 
 
 def joined_scores(ops: Any, heads: Sequence[Head], outputs: Mapping[str, Output]) -> Any:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ class Runner:
     Attributes:
         layers: The output shape of each measured layer. This, `convolutions`, `skipped` and the
             last `activations` are what the first pass showed.
+        discrete: The outputs that are whole numbers.
         values: How many activations an input causes, the input itself included.
     """
 
@@ -33,6 +35,7 @@ class Runner:
         self.convolutions: Sequence[str] = ()
         self.skipped: dict[str, str] = {}
         self.activations: dict[str, str | None] = {}
+        self.discrete: set[str] = set()
         self.values = 0
         self._with_logits: list[str] = []
         self._programs: dict[Hashable, Program] = {}
@@ -62,7 +65,7 @@ class Runner:
             gave = f"an output of shape {shapes}" if shapes else "no numbers"
             raise InputError(
                 f"Model {self.name} gave {gave} for {len(rows)} inputs. It must take a batch, and "
-                "return a row per input."
+                "return a row of numbers per input."
             )
         raise InputError(
             f"Model {self.name} fails on seeds of shape {sample.shape[1:]} ({brief(failure)}). "
@@ -105,6 +108,8 @@ class Runner:
         )
         outputs, activations = {}, {}
         for name, tensor in named_tensors(result.outputs).items():
+            if first and re.search("int|bool", str(tensor.dtype)):
+                self.discrete.add(name)
             activations[name], logits = result.last_activation(tensor)
             logits = None if logits is None else engine.cast(logits, np.float32)
             outputs[name] = Output(engine.cast(tensor, np.float32), logits)
@@ -132,6 +137,17 @@ class Runner:
         logits = dict(zip(self._with_logits, results[len(self.activations) :], strict=True))
         pairs = zip(self.activations, results, strict=False)
         return {name: Output(values, logits.get(name)) for name, values in pairs}
+
+    def returned(self, inputs: Array) -> dict[str, Array]:
+        """All that the model returns with a row per input, in its own types."""
+        if type(self.engine) is Engine:
+            results = self.adapter.returned(self.arranged(inputs))
+        else:
+            results = {
+                name: output.values.astype(np.int64) if name in self.discrete else output.values
+                for name, output in self.outputs(inputs).items()
+            }
+        return {name: rows for name, rows in results.items() if rows.shape[:1] == (len(inputs),)}
 
     def _program(
         self, key: Hashable, body: Body, arrays: Sequence[Array], gradient: bool

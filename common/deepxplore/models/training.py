@@ -20,7 +20,9 @@ class Training:
 
     def __bool__(self) -> bool:
         trainable = self._adapter.network is not None or self._adapter.estimator is not None
-        return trainable and [head.task for head in self._heads] == ["classes"]
+        return trainable and [(head.task, head.columns) for head in self._heads] == [
+            ("classes", ())
+        ]
 
     def copy(
         self,

@@ -64,8 +64,9 @@ class Question:
 
     def conclude(
         self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> None:
-        """Write the evidence that comes after the search. `stopped` says why that was cut short."""
+    ) -> dict[str, Any]:
+        """The same, for after the search. `stopped` says why that was cut short."""
+        return {}
 
     def claim_of(self, run: Run) -> type[Claim]:
         method = METHODS.get(run.record.settings.method["name"], Method)

@@ -5,6 +5,7 @@ import re
 from ..core.text import printable
 from ..runs.run import Run
 from .answer import Answer
+from .paths import without_paths
 from .summary import origin
 
 
@@ -17,19 +18,23 @@ def escaped(text: str) -> str:
 def as_printed(title: str, text: str) -> str:
     """What a command printed, as a block of code."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    title, text = map(without_paths(None), (title, text))
     return f"### {escaped(title)}\n\n{fence}text\n{text.strip()}\n{fence}\n"
 
 
 def markdown(run: Run, answer: Answer) -> str:
-    table = [f"| {escaped(answer.caption)} | |", "| --- | ---: |"]
-    table += [f"| {escaped(bar.label)} | {bar.text} |" for bar in answer.bars]
+    private = without_paths(run)
+
+    def shown(text: str) -> str:
+        return escaped(private(text))
+
+    table = [f"| {shown(answer.caption)} | |", "| --- | ---: |"]
+    table += [f"| {shown(bar.label)} | {bar.text} |" for bar in answer.bars]
     blocks = [
-        f"### {escaped(answer.title)}",
-        *(f"**Warning:** {escaped(warning)}" for warning in answer.summary.warnings),
-        "\n".join(f"- {escaped(fact)}" for fact in answer.all_facts),
+        f"### {shown(answer.title)}",
+        *(f"**Warning:** {shown(warning)}" for warning in answer.summary.warnings),
+        "\n".join(f"- {shown(fact)}" for fact in answer.all_facts),
         "\n".join(table) * bool(answer.bars),
-        " · ".join(
-            f"{label}: {escaped(text)}" for label, text in origin(run, answer.roles).items()
-        ),
+        " · ".join(f"{label}: {shown(text)}" for label, text in origin(run, answer.roles).items()),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -18,6 +18,7 @@ from ..runs.run import Run
 from .answer import Answer, Section
 from .gallery import gallery
 from .glossary import terms_in
+from .paths import without_paths
 from .pictures import MODEL_COLOURS
 from .summary import answer_text, origin, percent
 
@@ -28,17 +29,24 @@ PICTURE_BYTES = 12 * 2**20
 def render(
     run: Run, answer: Answer, picture_bytes: int = PICTURE_BYTES, most_rows: int = 50_000
 ) -> str:
-    here = Path(__file__).parent
+    here, private = Path(__file__).parent, without_paths(run)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([here, here.parent / "questions"]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        finalize=lambda value: private(value) if type(value) is str else value,
     )
     environment.filters.update(
-        percent=percent, ranges=_ranges, part_text=_part_text, code=_code, count="{:,}".format
+        percent=percent,
+        ranges=_ranges,
+        part_text=_part_text,
+        code=lambda text: _code(private(text)),
+        count="{:,}".format,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     uncovered, data = run.folder / layout.UNCOVERED, gallery(run, picture_bytes, most_rows)
+
+    data["rows"] = [[private(x) if isinstance(x, str) else x for x in row] for row in data["rows"]]
 
     def drawn(section: Section) -> Markup:
         template, context = section

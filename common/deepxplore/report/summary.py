@@ -153,11 +153,8 @@ def _advice(run: Run, reason: str) -> str:
 
 
 def _command(run: Run) -> str:
-    """What repeats the whole run, from any folder. A time limit would cut it short."""
-    words = shlex.split(run.record.command or "")
-    command = shlex.join(without_option(words, "--time-limit"))
-    request = run.record.request
-    return f"cd {shlex.quote(request.folder)} && {command}" if words and request else command
+    """What repeats the whole run. A time limit would cut it short."""
+    return shlex.join(without_option(shlex.split(run.record.command or ""), "--time-limit"))
 
 
 def origin(run: Run, roles: Sequence[str]) -> dict[str, str]:

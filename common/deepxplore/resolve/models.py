@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, flat
 from ..core.errors import InputError
 from ..models.base import Model
 from ..models.built import BuiltModel
@@ -14,6 +15,7 @@ from ..models.outputs import OUTPUTS, Head, named_kinds, output_text
 from ..models.runner import Runner
 from ..models.spec import ModelSpec, Source
 from ..spaces import Space
+from .classes import align_classes
 from .examination import is_batch_independent
 from .feeds import Size, check_units, feed_notes, resolve_feeds
 from .outputs import Meaning, OutputSample, check_given, infer
@@ -30,6 +32,7 @@ def resolve_models(
     known: str | None = None,
     task: Callable[[OutputSample], str | None] = lambda output: None,
     copies: bool = False,
+    by_place: bool = False,
     strict: bool = True,
 ) -> list[Model]:
     """Examine each model on the sample, and all against each other.
@@ -40,6 +43,7 @@ def resolve_models(
         known: What such models are known to give, as `--output` says it.
         task: What the request implies of the task, for outputs that are in doubt.
         copies: Whether the later models are copies of the first, which then decides.
+        by_place: Whether classes correspond by their places, whatever the models call them.
         strict: Whether to refuse what the user said if the seeds or outputs contradict it.
     """
     for model in models if strict else ():
@@ -47,16 +51,23 @@ def resolve_models(
     runners = [resolve_feeds(model, space, sample, size) for model in models]
     outputs = [_sample_outputs(*pair, sample, known) for pair in zip(models, runners, strict=True)]
     meanings, heads = [], []
-    for paired in zip(*pair_outputs(outputs, notes), strict=True):
+    columns = [*zip(*pair_outputs(outputs, notes), strict=True)]
+    for paired in columns:
         guesses = [
-            _meaning(*pair, strict and not copies) for pair in zip(models, paired, strict=True)
+            _meaning(model, output, len(columns) > 1, strict and not copies)
+            for model, output in zip(models, paired, strict=True)
         ]
         kind = named_kinds(known).get(paired[0].name) if named_kinds(known) else known
         if copies:  # Values can be compared, whatever they mean.
             is_open = guesses[0].doubt or hidden_by_logits(paired, guesses)
             kind = "regression" if is_open else guesses[0].kind
         meanings.append(reconcile(paired, guesses, kind, task(paired[0])))
-        heads.append(comparable_heads(paired, meanings[-1]))
+        column = [
+            output.head(meaning) for output, meaning in zip(paired, meanings[-1], strict=True)
+        ]
+        if len(columns) == 1 and not by_place:
+            column = align_classes(models, column, notes)
+        heads.append(comparable_heads(paired, column))
 
     built: list[Model] = []
     for at, (model, runner) in enumerate(zip(models, runners, strict=True)):
@@ -93,7 +104,7 @@ def rebuild_models(
         first = (spec.preprocessing or {}).get("channels_first")
         layout = model.layout or ("first" if first else "last")
         pinned.append(replace(model, output=model.output or spec.output, layout=layout))
-    return resolve_models(pinned, space, sample, [], size=size, strict=False)
+    return resolve_models(pinned, space, sample, [], size=size, by_place=True, strict=False)
 
 
 def _sample_outputs(
@@ -110,16 +121,37 @@ def _sample_outputs(
     if not names and named_kinds(known).keys() <= values.keys():
         names = named_kinds(known).keys()
     purpose, first = runner.adapter.loss, runner.channels_first
-    return [
-        OutputSample(model.name, name, values[name], rows, runner.activations[name], purpose, first)
+    outputs = [
+        OutputSample(
+            model.name,
+            name,
+            values[name],
+            rows,
+            runner.activations[name],
+            purpose,
+            first,
+            name in runner.discrete,
+        )
         for name in names or values
     ]
+    return outputs if names else [one for one in outputs if not _follows(one, outputs)]
 
 
-def _meaning(model: Loaded, output: OutputSample, strict: bool) -> Meaning:
+def _follows(output: OutputSample, others: Sequence[OutputSample]) -> bool:
+    """Whether it is just the top class of another output. The backstop still compares it."""
+    scores = (flat(other.values) for other in others if not other.discrete)
+    labels = output.values.ravel()
+    return output.discrete and any(
+        np.array_equal(labels, rows.argmax(axis=1)) and rows.shape[1] > 1 for rows in scores
+    )
+
+
+def _meaning(model: Loaded, output: OutputSample, beside_scores: bool, strict: bool) -> Meaning:
     if not (said := model.output or model.adapter.output):
         return infer(output)
     kind = named_kinds(said).get(output.name, said)
+    if output.discrete and beside_scores and not named_kinds(said):
+        return Meaning("exact", "declared")
     if strict and model.output:
         check_given(output, kind)
     return Meaning(kind, "given" if model.output else "declared")

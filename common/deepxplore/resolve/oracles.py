@@ -47,6 +47,8 @@ def complete_oracle(
             continue
         _refuse_doubt(models, at)
         kind, value = _default_kind(head), tolerances.get(head.name)
+        if value is None and all(model.spec.heads[at].kind == "exact" for model in models):
+            value = 0.5
         if value is None and not has_defaults(kind):
             value = _half_deviation(models, seeds, at)
             what, option = (f"Values of output {head.name!r}", f" {head.name}=T")

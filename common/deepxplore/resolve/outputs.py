@@ -34,6 +34,7 @@ class OutputSample:
         activation: The last one: "softmax", "sigmoid", "none" if there surely is none, or None.
         purpose: Words on what the model is for, such as the name of its training loss.
         channels_first: Whether the model takes pictures so, and so may give them so.
+        discrete: Whether its type holds only whole numbers.
     """
 
     model: str
@@ -43,6 +44,7 @@ class OutputSample:
     activation: str | None
     purpose: str
     channels_first: bool
+    discrete: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -92,6 +94,11 @@ def infer(sample: OutputSample) -> Meaning:
     usable = np.isfinite(flat(sample.values)).all(axis=1)
     values, inputs = sample.values[usable].astype(np.float64), flat(sample.inputs[usable])
     rows, shape, bounded = flat(values), sample.shape, sample.bounded
+    like_labels = (
+        rows.size and rows.shape[1] == 1 and not (rows % 1).any() and np.abs(rows).max() < 64
+    )
+    if not bounded and (sample.discrete or (like_labels and np.ptp(rows) and not sample.purpose)):
+        return Meaning("exact", "declared" if sample.discrete else "tested")
     if sum(side > 1 for side in shape) > 1:
         if len(shape) == 3 and bounded and _sums_to_1(values, 1 if sample.channels_first else -1):
             return Meaning("segmentation")

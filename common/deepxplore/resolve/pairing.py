@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..core.arrays import flat, sigmoid
+from ..core.arrays import Array, flat, sigmoid
 from ..core.errors import InputError
 from ..models.outputs import OUTPUTS, Head, task_of
 from .outputs import Meaning, OutputSample
@@ -20,39 +21,70 @@ def _sides(output: OutputSample) -> list[int]:
 
 
 def pair_outputs(models: Sequence[Outputs], notes: list[str]) -> list[Outputs]:
-    """The outputs that all models have, in one order. Without shared names, shapes must tell."""
+    """The outputs that all models have, in one order: by name, or else by shape and values."""
     if all(len(outputs) == 1 for outputs in models):
         return [*models]
     fewest = min(models, key=len)
-    by_name = [{output.name: output for output in outputs} for outputs in models]
-    shared = [output for output in fewest if all(output.name in named for named in by_name)]
-    positional = [output for output in shared if output.name.isdigit()]
-    if any(_sides(named[one.name]) != _sides(one) for named in by_name for one in positional):
-        shared = []  # Tuples in another order.
-    paired: list[Outputs] = []
-    for outputs, named in zip(models, by_name, strict=True):
-        kept = [named[one.name] for one in shared] or _pair_by_shape(outputs, fewest)
+    partners = [_partners(outputs, fewest) for outputs in models]
+    shared = [one.name for one in fewest if all(one.name in found for found in partners)]
+    paired: list[Outputs] = [[found[name] for name in shared] for found in partners]
+    for outputs, kept in zip(models, paired, strict=True):
+        if not kept:
+            listed = "; ".join(
+                f"{side[0].model} has " + ", ".join(f"{one.name!r} {one.shape}" for one in side)
+                for side in models
+            )
+            raise InputError(
+                f"The models' outputs cannot be paired: {listed}. Give them the same names, or "
+                "choose with --output NAME=KIND."
+            )
         names = [output.name for output in kept]
-        if len(kept) < len(outputs) or (not shared and names != [*named]):
+        if len(kept) < len(outputs) or names != shared:
             listed = ", ".join(names)
             notes.append(f"The outputs of model {outputs[0].model} that are compared: {listed}.")
-        paired.append(kept)
     return paired
 
 
-def _pair_by_shape(outputs: Outputs, wanted: Outputs) -> Outputs:
-    if [*map(_sides, outputs)] == [*map(_sides, wanted)]:
-        return outputs
-    fitting = [[output for output in outputs if _sides(output) == _sides(one)] for one in wanted]
-    if len({found[0].name for found in fitting if len(found) == 1}) < len(wanted):
-        ours, theirs = (
-            ", ".join(f"{one.name!r} {one.shape}" for one in side) for side in (outputs, wanted)
-        )
-        raise InputError(
-            f"Model {outputs[0].model} has the outputs {ours}, and another has {theirs}. Give "
-            "them the same names, or choose with --output NAME=KIND."
-        )
-    return [found[0] for found in fitting]
+def _partners(outputs: Outputs, wanted: Outputs) -> dict[str, OutputSample]:
+    """A model's output for each wanted one that it has, by the wanted one's name."""
+    named = {output.name: output for output in outputs}
+    found = {one.name: named[one.name] for one in wanted if one.name in named}
+    if any(
+        one.name.isdigit() and _sides(found.get(one.name, one)) != _sides(one) for one in wanted
+    ):
+        found = {}  # Tuples in another order.
+    groups: dict[Any, tuple[list[OutputSample], list[OutputSample]]] = {}
+    for side, left in enumerate((wanted, outputs)):
+        for one in (one for one in left if one.name not in found):
+            groups.setdefault((*_sides(one), one.discrete), ([], []))[side].append(one)
+    for theirs, ours in groups.values():
+        if theirs and ours:
+            found |= _by_values(ours, theirs)
+    return found
+
+
+def _by_values(outputs: Outputs, wanted: Outputs) -> dict[str, OutputSample]:
+    """Outputs of one shape. Values decide if they are clearly nearest, and else the order does."""
+    from scipy.optimize import linear_sum_assignment
+
+    def distance(first: Array, second: Array) -> float:
+        if first.size != second.size:
+            return 1.0
+        first, second = np.nan_to_num([first.ravel(), second.ravel()], posinf=0, neginf=0)
+        return float(np.abs(first - second).sum() / (np.abs([first, second]).sum() or 1))
+
+    distances = np.array([[distance(one.values, out.values) for out in outputs] for one in wanted])
+    rows, columns = linear_sum_assignment(distances)
+    ranked = np.sort(np.pad(distances, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)[rows]
+    clear = (distances[rows, columns] == ranked[:, 0]) & (2 * ranked[:, 0] < ranked[:, 1])
+    if clear.all() or (len(outputs) == len(wanted) and (rows == columns).all()):
+        return {wanted[row].name: outputs[at] for row, at in zip(rows, columns, strict=True)}
+    ours, theirs = (", ".join(repr(one.name) for one in side) for side in (outputs, wanted))
+    raise InputError(
+        f"Model {outputs[0].model} has the outputs {ours}, and neither shapes nor values tell which "
+        f"is {theirs} of {wanted[0].model}. Give them the same names, or choose with --output "
+        "NAME=KIND."
+    )
 
 
 def reconcile(
@@ -128,9 +160,8 @@ def hidden_by_logits(outputs: Outputs, meanings: Sequence[Meaning]) -> str:
     return ""
 
 
-def comparable_heads(outputs: Outputs, meanings: Sequence[Meaning]) -> list[Head]:
+def comparable_heads(outputs: Outputs, heads: list[Head]) -> list[Head]:
     """An image that one model gives with its channels first, and another last, is moved."""
-    heads = [output.head(meaning) for output, meaning in zip(outputs, meanings, strict=True)]
     last = [output.shape for output in outputs if not output.channels_first]
     for at, (output, head) in enumerate(zip(outputs, heads, strict=True)):
         if output.channels_first and (*head.shape[1:], head.shape[0]) in last:

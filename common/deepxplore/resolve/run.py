@@ -87,7 +87,14 @@ def resolve(
             task = partial(implied_task, request, oracle, written)
             sample, copies = seeds.spread(32), question.compares_copies
             models = resolve_models(
-                loaded, seeds.space, sample, notes, size=size, task=task, copies=copies
+                loaded,
+                seeds.space,
+                sample,
+                notes,
+                size=size,
+                task=task,
+                copies=copies,
+                by_place=request.class_names is not None,
             )
     request, seeds = question.fit(request, models, seeds)
     if request.settings != asked.settings:

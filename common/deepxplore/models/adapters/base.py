@@ -99,6 +99,8 @@ class Adapter(ABC):
     output: str | None = None
     class_names: Sequence[str] = ()
     """These three are what its publisher says, if anything."""
+    gives_labels = False
+    """Whether its `class_names` are what it answers with, and no mere description."""
     notes: Sequence[str] = ()
     """What running it has shown that the user should know."""
 

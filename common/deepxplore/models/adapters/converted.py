@@ -117,7 +117,5 @@ class ConvertedInspector(Inspector):
         return row_by_row(run, batch, forced, self._size)
 
 
-def compared(outputs: Named) -> Named:
-    """The real-valued outputs. Whole numbers beside them are indices, which follow from those."""
-    real = {name: values for name, values in outputs.items() if values.dtype.kind == "f"}
-    return real or {name: values for name, values in outputs.items() if values.dtype.kind in "iub"}
+def numeric(outputs: Named) -> Named:
+    return {name: values for name, values in outputs.items() if values.dtype.kind in "fiub"}

@@ -75,17 +75,20 @@ class Function(Adapter):
         )
         table = self._space.frame(batch) if self._space and self.takes_tables else None
         result, activations = split(call_with(self.source, given if table is None else table))
-        if isinstance(result, list) and not hasattr(next(iter(result), None), "shape"):
-            result = np.array(result)
-        elif isinstance(result, list) and len(result) == len(
-            next(iter(named_tensors(given).values()))
-        ):
+        rows = len(next(iter(named_tensors(given).values())))
+        if isinstance(result, list) and len(result) == rows and hasattr(result[0], "shape"):
             result = np.array(
-                [_numbers(row) for row in result]
+                [_array(row) for row in result]
             )  # A row per input, not an output each.
-        outputs = {name: _numbers(tensor) for name, tensor in named_tensors(result).items()}
-        layers = {name: _numbers(tensor) for name, tensor in activations.items()}
-        return with_layers(Pass(outputs), layers, batch, self.loading.exclude_layers)
+        returned = {
+            name: _array(tensor) for name, tensor in named_tensors(_lists_as_arrays(result)).items()
+        }
+        layers = {name: _array(tensor) for name, tensor in activations.items()}
+        outputs = {name: values for name, values in returned.items() if values.dtype.kind in "fiub"}
+        returned |= {name: values for name, values in layers.items() if values.dtype.kind != "f"}
+        return with_layers(
+            Pass(outputs, returned=returned), layers, batch, self.loading.exclude_layers
+        )
 
 
 class Subclassed(Function):
@@ -98,8 +101,18 @@ class Subclassed(Function):
         self._hash = model.fingerprint()
 
 
-def _numbers(values: Any) -> Array:
+def _lists_as_arrays(result: Any) -> Any:
+    if isinstance(result, list) and not named_tensors(result):
+        return np.array(result)
+    if isinstance(result, dict):
+        return {name: _lists_as_arrays(item) for name, item in result.items()}
+    return tuple(map(_lists_as_arrays, result)) if type(result) is tuple else result
+
+
+def _array(values: Any) -> Array:
     """A copy, since a function may hand out the same buffer again."""
-    return np.array(
-        values.detach().cpu().numpy() if hasattr(values, "detach") else values, np.float32
+    array = np.array(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
+    is_text = array.dtype.kind in "US" or (
+        array.dtype.kind == "O" and isinstance(array.flat[0], str)
     )
+    return array if is_text or array.dtype.kind in "fiub" else array.astype(np.float32)

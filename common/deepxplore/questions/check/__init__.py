@@ -67,8 +67,9 @@ class CheckQuestion(Question):
 
     def conclude(
         self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> None:
+    ) -> dict[str, Any]:
         write_check(folder, judge(setup, folder, outcomes, stopped, self.min_agreement))
+        return {}
 
     def answer(self, run: Run) -> Answer:
         record, search = read_check(run.folder), super().answer(run)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
+from ...judging.backstop import unseen_differences
 from ...judging.batch import Outcome, join
 from ...judging.gate import plain
 from ...judging.truth import interval
@@ -18,7 +19,7 @@ from .inside import look_inside
 from .outputs import Compared, batch_dependence, compare
 from .record import CheckRecord, Shown, save_evidence
 from .suspects import explain
-from .verdict import BROKEN, ROUNDING, SAME, Evidence, weigh
+from .verdict import BROKEN, ROUNDING, SAME, UNPROVEN, Evidence, weigh
 
 
 class Effort(NamedTuple):
@@ -103,6 +104,8 @@ def judge(
             unfinished or ("" if probes else "The search found no input that it may try."),
         )
     )
+    if verdict in (SAME, ROUNDING) and (unseen := unseen_differences(models, oracle, seeds, size)):
+        verdict, cause = BROKEN if verdict == SAME else UNPROVEN, str(unseen[0])
     layer = inside.fault.layer if inside.fault else None
     if verdict == BROKEN and not same_kind:
         layer = layer or inside.last_layer

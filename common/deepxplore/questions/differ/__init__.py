@@ -1,10 +1,15 @@
 """On which inputs do the models differ? For a table, its real rows answer first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from ...judging.backstop import Unseen, unseen_differences
+from ...judging.batch import ALREADY_DISAGREED, FOUND, Outcome
 from ...report.answer import Answer
 from ...report.summary import Summary, summarise
 from ...runs.run import Run
@@ -36,8 +41,23 @@ class Differ(Question):
         outliers = Outliers.calibrated(problem.models, schedule.seeds, len(schedule.order))
         return [outliers.mark] if outliers else []
 
+    def conclude(
+        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
+    ) -> dict[str, Any]:
+        """The backstop, if the run might otherwise pass."""
+        problem, seeds, run = setup.problem, setup.schedule.seeds, Run(folder)
+        differ = run.counts[FOUND] or run.counts[ALREADY_DISAGREED]
+        compares = len(problem.models) > 1 and problem.oracle.min_models > 1
+        if stopped or setup.spec.dataset or not compares or (differ and setup.labels is None):
+            return {}
+        used = seeds if real_rows(run) else seeds.select(np.unique(setup.schedule.order))
+        unseen = unseen_differences(problem.models, problem.oracle, used, problem.batch_size)
+        return {"unseen": msgspec.to_builtins(unseen)}
+
     def summary(self, run: Run) -> Summary:
-        return summarise(run, self.claim_of(run), counted_rows=bool(real_rows(run)))
+        summary = summarise(run, self.claim_of(run), counted_rows=bool(real_rows(run)))
+        unseen = run.evidence("unseen", list[Unseen]) or ()
+        return replace(summary, warnings=[*map(str, unseen), *summary.warnings])
 
     def answer(self, run: Run) -> Answer:
         answer = super().answer(run)
@@ -48,12 +68,18 @@ class Differ(Question):
         segments = words.segment_texts(run, real) if real else []
         section = ("differ/section.html", {"segments": segments, "columns": columns})
         answer = replace(answer, sections=[section])
-        return words.table_answer(run, real, answer) if real else answer
+        answer = words.table_answer(run, real, answer) if real else answer
+        if unseen := run.evidence("unseen", list[Unseen]):
+            return replace(answer, title=unseen[0].sentence)
+        return answer
 
     def to_dict(self, run: Run) -> dict[str, Any]:
-        rows = {key: run.info[key] for key in ("real_rows", "segments") if key in run.info}
+        rows = {
+            key: run.info[key] for key in ("real_rows", "segments", "unseen") if key in run.info
+        }
         return super().to_dict(run) | rows
 
     def all_clear(self, run: Run) -> bool:
         real = real_rows(run)
-        return super().all_clear(run) and not (real and real.differing + real.unjudged)
+        differs = run.info.get("unseen") or (real and real.differing + real.unjudged)
+        return super().all_clear(run) and not differs

@@ -12,7 +12,7 @@ from ....readers.choosing import match
 from ....spaces import Space
 from ....spaces.columns import Column
 from ..base import Loading, Pass, has_suffix, named_tensors
-from ..converted import Converted, Named, compared
+from ..converted import Converted, Named, numeric
 from ..engines.base import Engine
 from ..inspection import Inspector
 
@@ -46,14 +46,15 @@ class Onnx(Converted):
         if self._classifier:
             self.loss = "crossentropy"  # It tells that even unbounded scores are for classes.
             self.class_names = [str(label) for label in self._classifier.classes]
+            self.gives_labels = True
         elif self._zipped:
             self.class_names = [str(label) for label in next(iter(self._zipped.values()))]
         elif graph.is_regressor:
             self.loss = "regressor"
         if not self._classifier and any(name.endswith("label") for name in graph.outputs):
             self.note(
-                f"The label of model {self.name} cannot be matched to its scores, so only the "
-                "scores are compared."
+                f"The label of model {self.name} cannot be matched to its scores, so the two "
+                "are compared apart."
             )
 
     @staticmethod
@@ -90,17 +91,19 @@ class Onnx(Converted):
     def run(self, batch: Any) -> Pass:
         outputs = self.in_fixed_batches(self._invoke, self._feed(batch))
         if not (classifier := self._classifier):
-            return Pass(compared(outputs))
+            return Pass(numeric(outputs), returned=outputs)
         scores, overruled = classifier.scores(outputs)
         if overruled or classifier.by_votes:
             self.note(
                 f"The label that model {self.name} gives is not always its class with the highest "
                 "score. The label counts as its answer."
             )
-        others = {name: outputs[name] for name in outputs if name not in classifier.score_outputs}
+        taken = (*classifier.score_outputs, classifier.label_output)
+        others = {name: outputs[name] for name in outputs if name not in taken}
         return Pass(
-            compared(others | {classifier.name: scores}),
+            numeric(others | {classifier.name: scores}),
             lambda output: (classifier.activation(scores) if output is scores else None, None),
+            returned=others | {"predict": outputs[classifier.label_output]},
         )
 
     def inspector(self) -> Inspector:

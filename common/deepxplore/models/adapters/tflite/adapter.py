@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.errors import needs_extra, reading
 from ..base import Loading, Pass, has_suffix
-from ..converted import Converted, Named, compared
+from ..converted import Converted, Named, numeric
 from ..inspection import Inspector
 from .quantisation import dequantised, is_quantised, misfit, quantised
 
@@ -35,7 +35,7 @@ class TFLite(Converted):
         self._check_ranges(named)
         inputs = {name: quantised(named[name], session.inputs[name]) for name in named}
         outputs = self.in_fixed_batches(session.invoke, inputs)
-        return Pass(compared({n: dequantised(outputs[n], session.outputs[n]) for n in outputs}))
+        return Pass(numeric({n: dequantised(outputs[n], session.outputs[n]) for n in outputs}))
 
     def inspector(self) -> Inspector:
         from .inspection import TFLiteInspector, schema
