@@ -61,6 +61,7 @@ IN_KERAS = {
     "logits": lambda z: z,
     "sigmoid": lambda z: keras.ops.sigmoid(z[:, :1]),
     "label and scores": lambda z: [keras.ops.argmax(z, axis=1), keras.layers.Softmax()(z)],
+    "top two": lambda z: keras.ops.top_k(z, 2)[1],
     "values": lambda z: z[:, :2] / 5,
 }
 
@@ -146,7 +147,7 @@ CASES = [
     *product([function, module, onnx_file], HEADS, ["array", "npy", "csv", "png"]),
     *product([exported], ["softmax", "label and scores", "top two"], ["npy"]),
     *product([keras_model, keras_file], IN_KERAS, ["png"]),
-    *product([tflite_file], ["softmax", "label and scores"], ["npy"]),
+    *product([tflite_file], ["softmax", "top two"], ["npy"]),
 ]
 
 
@@ -178,8 +179,8 @@ def test_the_seeds_that_we_say_differ_are_those_that_do(make, head, form):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in TensorProto.DataType.keys() if "INT" in n or n in ("BOOL", "STRING")]
-)  # noqa: SIM118
+    "name", [*filter(re.compile("U?INT|BOOL|STRING").match, TensorProto.DataType.keys())]
+)
 def test_an_onnx_output_of_any_type_beside_equal_scores_stops_the_pass(name):
     kind = TensorProto.DataType.Value(name)
     for path, sign in (("a.onnx", "Greater"), ("b.onnx", "Less")):
@@ -204,4 +205,6 @@ def test_an_onnx_output_of_any_type_beside_equal_scores_stops_the_pass(name):
         assert not dx.check("a.onnx", "b.onnx", ROWS, **options)
         assert dx.explore(["a.onnx", "a.onnx"], ROWS, **options).all_clear
     except dx.InputError:
-        assert name[-1] in "24", "only types of under a byte, which NumPy lacks, may be refused"
+        assert name.lstrip("U") in ("INT2", "INT4"), (
+            "only types of under a byte, which NumPy lacks, may be refused"
+        )

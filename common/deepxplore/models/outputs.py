@@ -44,8 +44,8 @@ class Head:
         probabilities: Whether it holds probabilities, whose logarithms are its scores.
         channels_first: Whether it is an image whose channels are moved last in the scores.
         doubt: Why a guessed `kind` is not to be relied on, if it is not.
-        classes, columns: Where the models' classes differ: all of them, and the place of each among
-            this model's scores, or -1.
+        classes, columns: Where the models' classes differ: all of them, and the place of each
+            among this model's scores, or -1.
     """
 
     name: str

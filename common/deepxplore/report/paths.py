@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
@@ -24,6 +25,7 @@ def without_paths(run: Run | None) -> Callable[[str], str]:
         if not any(PurePath(one).is_relative_to(w) for w in working if len(w) > 3)
     ]
     folders = sorted({one for one in (*working, *known) if len(PurePath(one).parts) > 1}, key=len)
+    folders += [shlex.quote(f"{one} ")[1:-2] for one in folders if "'" in one]  # As in a command.
     prefixes = re.compile(
         "|".join(rf"(?<![\w/.-]){re.escape(one)}(?:[/\\]|(?![\w.-]))" for one in folders[::-1])
         or "$^"

@@ -21,15 +21,19 @@ def align_classes(models: Sequence[Loaded], heads: Sequence[Head], notes: list[s
     if heads[0].task != "classes" or len(usable) < len(models) or len({*map(tuple, lists)}) == 1:
         return [*heads]
     one_set = len({frozenset(names) for names in lists}) == 1
-    if not one_set and not all(model.adapter.gives_labels for model in models):
+    if not one_set and not all(
+        model.adapter.gives_labels or model.adapter.takes_tables for model in models
+    ):
         return [*heads]  # Such names only describe the outputs, and publishers spell them apart.
     numbered = [names == [*map(str, range(len(names)))] for names in lists]
     if not one_set and len({*map(len, lists)}) == 1:
         named = [names for names, plain in zip(lists, numbered, strict=True) if not plain]
         # Some libraries number the classes, in sorted order.
-        if any(numbered) and len({*map(tuple, named)}) == 1 and named[0] == sorted(named[0]):
-            if not any(name.lstrip("-").isdecimal() for name in named[0]):
-                return [*heads]
+        is_sorted_text = named[0] == sorted(named[0]) and not any(
+            n.lstrip("-").isdecimal() for n in named[0]
+        )
+        if any(numbered) and len({*map(tuple, named)}) == 1 and is_sorted_text:
+            return [*heads]
         if any(numbered) or not set.intersection(*map(set, lists)):
             listed = "; ".join(f"{m.name} has {some_of(m.class_names, 5)}" for m in models)
             raise InputError(

@@ -97,9 +97,12 @@ def infer(sample: OutputSample) -> Meaning:
     like_labels = (
         rows.size and rows.shape[1] == 1 and not (rows % 1).any() and np.abs(rows).max() < 64
     )
-    if not bounded and (sample.discrete or (like_labels and np.ptp(rows) and not sample.purpose)):
+    is_map = sum(side > 1 for side in shape) > 1
+    if (is_map or not bounded) and (
+        sample.discrete or (like_labels and np.ptp(rows) and not sample.purpose)
+    ):
         return Meaning("exact", "declared" if sample.discrete else "tested")
-    if sum(side > 1 for side in shape) > 1:
+    if is_map:
         if len(shape) == 3 and bounded and _sums_to_1(values, 1 if sample.channels_first else -1):
             return Meaning("segmentation")
         doubt = "" if _rebuilds(rows, inputs) else f"it has the shape {shape}, not one row"
@@ -110,7 +113,7 @@ def infer(sample: OutputSample) -> Meaning:
         return Meaning("softmax", "declared")
     if any(word in purpose for word in _REGRESSION_LOSSES):
         return Meaning("regression", "declared")
-    if _rebuilds(rows, inputs):
+    if not sample.discrete and _rebuilds(rows, inputs):
         return Meaning("regression")
     if bounded and sample.activation != "sigmoid" and _sums_to_1(rows, 1):
         return Meaning("softmax")

@@ -37,8 +37,8 @@ def load_model(
         preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
             batch. For several inputs, a dict of those by name.
         output: "softmax", "logits", "sigmoid", "multilabel", "multilabel-logits", "regression",
-            "exact", "embedding" or "segmentation"; or a dict of those, which also chooses among several
-            outputs. By default it is inferred.
+            "exact", "embedding" or "segmentation"; or a dict of those, which also chooses among
+            several outputs. By default it is inferred.
         layout: Whether images get their channels "first" or "last", if the model does not say.
         exclude_layers: Paths of layers whose neurons do not count.
         allow_code: Run Python code that the file holds, such as a Lambda layer.

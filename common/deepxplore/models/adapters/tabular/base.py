@@ -18,7 +18,6 @@ from ..base import Adapter, Input, Pass
 class Tabular(Adapter):
     dtype = np.float64
     batch_independent = rescales = takes_missing = takes_tables = True
-    gives_labels = True
     most_rows = 2**14
     _space: Space | None = None
     _as_categories = False
