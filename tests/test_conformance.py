@@ -4,6 +4,7 @@ Each pair is two small linear models with a head. The second has other weights, 
 some seeds differ and others do not. test_conformance_tables.py does the same for estimators.
 """
 
+import re
 from itertools import product
 from pathlib import Path
 

@@ -82,8 +82,8 @@ def _by_values(outputs: Outputs, wanted: Outputs) -> dict[str, OutputSample]:
     ours, theirs = (", ".join(repr(one.name) for one in side) for side in (outputs, wanted))
     raise InputError(
         f"Model {outputs[0].model} has the outputs {ours}, and neither shapes nor values tell "
-        f"which is {theirs} of {wanted[0].model}. Give them the same names, or choose with --output "
-        "NAME=KIND."
+        f"which is {theirs} of {wanted[0].model}. Give them the same names, or choose with "
+        "--output NAME=KIND."
     )
 
 
