@@ -106,7 +106,7 @@ def test_a_function_gets_every_type_back():
         seen.append(table)
         return rule(lambda own: own["when"].dt.year > 2000)(table)
 
-    run = dx.explore([late], frame, output="softmax", out="run")
+    run = dx.explore([late], frame, keep_columns=[*frame], output="softmax", out="run")
     pd.testing.assert_frame_equal(
         next(
             own
@@ -222,7 +222,8 @@ def test_findings_are_possible_records():
     model = rule(lambda own: (own["years"] > 12) & (own["role"] == "wife"))
     records = dx.Records({"gain": {"frozen": True}}, require="age >= years + 10")
     seeds = people().query("age >= years + 10")
-    run = dx.explore([NEVER, model], seeds, constraint=records, max_seeds=200, output="softmax")
+    options = {"keep_columns": ["sex", "school"], "max_seeds": 200, "output": "softmax"}
+    run = dx.explore([NEVER, model], seeds, constraint=records, **options)
     found = saved(run)
     assert len(found) > 150 and (found.sex == "f").all() and (found.age >= found.years + 10).all()
     assert (found.years == found.school.map(dict(zip("edcba", range(8, 18, 2), strict=True)))).all()

@@ -136,7 +136,7 @@ def preprocessing_of(loaded: Loaded, name: str | None, space: Space, part: Space
 def part_of(space: Space, name: str | None) -> tuple[Any, Space]:
     """The columns of a raw input that make this part or table column, and their space."""
     if name is None:
-        return None, space
+        return space.fed
     if space.parts:
         return space.spans[name], space.parts[name]
     at = space.columns[name]

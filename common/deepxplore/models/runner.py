@@ -220,7 +220,7 @@ def connect(loaded: Loaded, specs: Sequence[FeedSpec], space: Space, sample: Arr
         if known == key:
             return runner
     adapter = copy.copy(loaded.adapter)
-    adapter.set_space(space)
+    adapter.set_space(space.fed[1])
     runner = Runner(loaded.name, adapter, [Feed(spec, loaded, space) for spec in specs], sample)
     loaded.runners.append((key, runner))
     return runner

@@ -135,6 +135,16 @@ class Encoder:
         return Column(self.kind, self._dtype or ("int64" if self._whole else "float64"), categories)
 
 
+class BlankEncoder(Encoder):
+    """For a column whose cells are not to be stored."""
+
+    def _infer(self, first: Any, keeps_words: bool, dates: DateOrder | None) -> tuple[Any, str]:
+        return "number", "float64"
+
+    def encode(self, cells: Any) -> Array:
+        return np.full(len(cells), np.nan)
+
+
 def _plain(cell: Any) -> Any:
     """What JSON can hold."""
     cell = cell.item() if isinstance(cell, np.generic) else cell

@@ -17,12 +17,20 @@ from .tables import complaint
 
 
 def sheet_seeds(
-    sheet: Sheet, inputs: Sequence[Encoder], label: Encoder | None, strict_model: str
+    sheet: Sheet,
+    inputs: Sequence[Encoder],
+    label: Encoder | None = None,
+    strict_model: str = "",
+    withheld: Collection[str] = (),
 ) -> Seeds:
     """`strict_model` names a model that cannot take a missing value, if there is one."""
     encoders, width = [*inputs, label] if label else inputs, len(inputs)
-    values = read_columns(sheet, encoders, strict_model, range(width if strict_model else 0))
-    types = [encoder.finish(column) for encoder, column in zip(encoders, values.T, strict=True)]
+    fed = [at for at, encoder in enumerate(inputs) if encoder.name not in withheld]
+    values = read_columns(sheet, encoders, strict_model, {*fed} if strict_model else ())
+    types = [
+        replace(encoder.finish(column), withheld=encoder.name in withheld)
+        for encoder, column in zip(encoders, values.T, strict=True)
+    ]
     rows, names = values[:, :width], tuple(encoder.name for encoder in inputs)
     space = Values(rows, sheet.source, allow_missing=True).space("numbers")
     space = replace(space, kind="table", names=names, types=tuple(types[:width]))

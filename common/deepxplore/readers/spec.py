@@ -17,7 +17,9 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
     Attributes:
         header_rows: 0 for a table without a header, 2 for one with units under its names.
         columns: The names of a table's columns, if they are not the file's.
-        inputs: The columns that the models get, unless that is all of them in their order.
+        inputs: The columns of a seed, unless that is all of them in their order.
+        withheld: Those of them that were kept on request, and that no model gets.
+        blank: Those that a function wants to be there but never reads. Their cells are left empty.
         takes_text: Whether they get categories and dates too.
         dates: How each column of dates is written.
         image_shape, resize, centre: How image files are read. See `Resizing`.
@@ -29,6 +31,8 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
     header_rows: int | None = None
     columns: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+    blank: tuple[str, ...] = ()
     label_column: str | None = None
     takes_text: bool = False
     dates: dict[str, DateOrder] = {}

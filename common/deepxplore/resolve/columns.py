@@ -30,7 +30,7 @@ def column_names(sheet: Sheet, models: Sequence[Consumer], reading: Reading) -> 
     return (*names, label if label and "." not in label else "label")[: len(header)]
 
 
-def _existing(names: Collection[str], sheet: Sheet, use: str) -> set[str]:
+def existing(names: Collection[str], sheet: Sheet, use: str) -> set[str]:
     found = match([*names], sheet.names)
     if None in found:
         name = [*names][found.index(None)]
@@ -38,8 +38,8 @@ def _existing(names: Collection[str], sheet: Sheet, use: str) -> set[str]:
     return {*filter(None, found)}
 
 
-def named_columns(sheet: Sheet, models: Sequence[Consumer], keep: Collection[str]) -> list[str]:
-    """Those that the models name, in the first one's order, and those to keep."""
+def named_columns(sheet: Sheet, models: Sequence[Consumer]) -> list[str]:
+    """Those that the models name, in the first one's order."""
     header, chosen = sheet.names, list[str]()
     for model in models:
         names, found = model.columns, match(model.columns, header)
@@ -49,12 +49,11 @@ def named_columns(sheet: Sheet, models: Sequence[Consumer], keep: Collection[str
                 f"{some_of(missing, 12)}. It has {some_of(header, 12)}. Name them alike."
             )
         chosen += filter(None, found)
-    kept = _existing(keep, sheet, "keep")
-    return [*dict.fromkeys([*chosen, *(name for name in header if name in kept)])]
+    return [*dict.fromkeys(chosen)]
 
 
 def unnamed_choices(
-    sheet: Sheet, text: set[str], ignore: Collection[str], keep: Collection[str]
+    sheet: Sheet, text: set[str], ignore: Collection[str], kept: Collection[str]
 ) -> list[list[str]]:
     """The sets of columns that may be the inputs, the likeliest first. Those in `text` are out."""
 
@@ -63,15 +62,16 @@ def unnamed_choices(
         return bool(sample.nunique() <= 2 < len(sample))
 
     header = sheet.names
-    ignored, kept = _existing(ignore, sheet, "ignore"), _existing(keep, sheet, "keep")
+    ignored = existing(ignore, sheet, "ignore")
     left = [name for name in header if name not in ignored]
     usual = {name for name in left if _LABEL.fullmatch(fold(name)) or _ID.fullmatch(fold(name))}
     # "y" may be a coordinate and "store_id" a feature, so the models' width decides.
     doubtful = {
         n for n in usual if (fold(n) == "y" and not is_binary(n)) or fold(n).endswith("_id")
     }
-    drops = [usual | text, (usual - doubtful) | text]
-    choices = [[n for n in left if n in kept or n not in dropped] for dropped in drops]
+    drops = [usual - {*kept}, usual - doubtful - {*kept}]
+    drops += [usual, usual | {*kept}] if kept else []  # The models may do without a kept column.
+    choices = [[n for n in left if n not in dropped and n not in text] for dropped in drops]
     last = header[-1]
     if not sheet.has_header and len(header) > 2 and last in choices[0] and is_binary(last):
         choices.append(choices[0][:-1])  # Labels tend to come last.

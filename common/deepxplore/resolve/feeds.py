@@ -48,8 +48,9 @@ def resolve_feeds(model: Loaded, space: Space, sample: Array, size: Size) -> Run
     )
     if transposed != feeds and transposed in ways:
         _refuse_open_layout(model, runner, transposed, space)
-    if space.has_text and not runner.adapter.takes_tables and len(feeds) == 1:
-        pairs = zip(space.names, space.types, strict=True)
+    fed = space.fed[1]
+    if fed.has_text and not runner.adapter.takes_tables and len(feeds) == 1:
+        pairs = zip(fed.names, fed.types, strict=True)
         text = [name for name, column in pairs if column.kind in ("category", "date")]
         raise InputError(
             f"Model {model.name} takes only numbers, but would get {some_of(text, 6)}. Wrap it "
@@ -106,7 +107,7 @@ def check_units(model: Loaded, space: Space) -> None:
 def _possible_feeds(model: Loaded, space: Space, size: Size) -> Iterator[tuple[FeedSpec, ...]]:
     """The ways in which the model might take these seeds, the likeliest first."""
     adapter = copy.copy(model.adapter)
-    adapter.set_space(space)
+    adapter.set_space(space.fed[1])
     model, parts = replace(model, adapter=adapter), _parts_by_input(model.name, adapter, space)
     if space.parts:
         _check_per_input(model, space, parts)

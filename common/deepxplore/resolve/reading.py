@@ -27,6 +27,8 @@ class Reading:
     dates: DateOrder | None = None
     expects_pictures: bool = False
     """Whether the constraint that the user named is one for pictures."""
+    rules: Collection[str] = ()
+    """What the user wrote in rules. The columns named there stay, even if no model reads them."""
 
     def __post_init__(self) -> None:
         check_number("header_rows", self.header_rows or 0)

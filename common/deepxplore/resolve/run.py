@@ -44,7 +44,7 @@ from .oracles import complete_oracle, implied_task, recorded_oracle
 from .reading import Reading
 from .running import Running
 from .seeds import check_source, resolve_seeds
-from .tables import in_declared_order
+from .tables import in_declared_order, rule_texts
 
 _FOR_PICTURES = ("lighting", "occlusion", "blackout", *CONDITIONS)
 _MOST_ROWS_SEARCHED, _ROWS_SEARCHED = 50_000, 2_000
@@ -224,6 +224,7 @@ def _open_seeds(
     options["label_column"] = request.labels if isinstance(request.labels, str) else None
     options["layout"] = models[0].layout
     options["expects_pictures"] = bool(constraint and constraint.name in _FOR_PICTURES)
+    options["rules"] = rule_texts(request, constraint)
     stored = earlier.record.reading if earlier else None
     # An older run stored no reading, but its space has the size and the ranges that were guessed.
     old = earlier.space if earlier and not stored and layout.has_begun(earlier.folder) else None

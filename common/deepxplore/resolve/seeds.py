@@ -86,7 +86,8 @@ def load_seeds(
             "tensorflow" for what `tf.image.resize` does. By default as the model whose size is
             used asks, or else "bilinear".
         label_column: A table's column that holds the labels, and so is no input.
-        keep_columns: Table columns that are inputs, although they are named like a label or an id.
+        keep_columns: Table columns to keep, although they are named like a label or an id, or no
+            model reads them. A model that does not take them does not get them.
         columns: The names of the columns of a table that has no header.
         layout: Where the models take a picture's channels, "first" or "last". It also settles
             where an array has them, if its shape allows both.

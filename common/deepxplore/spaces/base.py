@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -132,6 +132,21 @@ class Space:
     def has_text(self) -> bool:
         """Whether some column's numbers stand for categories or dates."""
         return any(column.kind in ("category", "date") for column in self.types)
+
+    def with_columns(self, positions: Sequence[int]) -> "Space":
+        """Of a table: only these columns, in this order."""
+        numbers = {name: getattr(self, name)[[*positions]] for name in _NUMBERS}
+        names = tuple(self.names[at] for at in positions)
+        types = tuple(self.column_types[at] for at in positions)
+        return replace(self, shape=(len(positions),), names=names, types=types, **numbers)
+
+    @cached_property
+    def fed(self) -> tuple[list[int] | None, "Space"]:
+        """The columns that models get, or None for all, and the space of those."""
+        positions = [at for at, column in enumerate(self.types) if not column.withheld]
+        if len(positions) == len(self.types):
+            return None, self
+        return positions, self.with_columns(positions)
 
     def frame(self, rows: Array, columns: Sequence[int] | None = None) -> Any:
         """Rows of a table as a pandas DataFrame, with the names and types that the user had."""

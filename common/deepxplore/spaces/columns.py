@@ -17,11 +17,13 @@ class Column:
 
     Attributes:
         dtype: The pandas type in which a model gets it.
+        withheld: Whether it is in the rows only to be reported on, and no model gets it.
     """
 
     kind: Literal["number", "boolean", "category", "date"] = "number"
     dtype: str = "float64"
     categories: Sequence[Any] = ()
+    withheld: bool = False
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
@@ -83,4 +85,5 @@ class Column:
         return f"{cell:.12g}" if isinstance(cell, float) else str(cell).strip()
 
     def to_config(self) -> dict[str, Any]:
-        return {"kind": self.kind, "dtype": self.dtype, "categories": [*self.categories]}
+        config = {"kind": self.kind, "dtype": self.dtype, "categories": [*self.categories]}
+        return config | {"withheld": True} if self.withheld else config
