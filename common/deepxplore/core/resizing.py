@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,12 +37,29 @@ def _stretch(image: Any, size: Sequence[int], method: str, box: Any = None) -> A
     return zoom(pixels, factors, order=1, mode="nearest", grid_mode=True)
 
 
-def _with_shorter_side(size: Sequence[int], shorter: int) -> tuple[int, ...]:
-    return tuple(int(shorter * side / min(size)) for side in size)
+def scaled(size: Sequence[int], frame: Sequence[int], *, inside: bool = False) -> tuple[int, ...]:
+    """The size, in its own aspect ratio, at which an image covers the frame or fits `inside` it.
+
+    torchvision and Transformers round down to cover a square, and timm rounds to nearest otherwise.
+    """
+    if frame[0] == frame[1] and not inside:
+        return tuple(int(frame[0] * side / min(size)) for side in size)
+    ratio = (max if inside else min)(size[0] / frame[0], size[1] / frame[1])
+    return tuple(max(1, round(side / ratio)) for side in size)
 
 
 def _margin(whole: int, kept: int, *, rounds_down: bool = False) -> int:
-    return int((whole - kept) / 2) if rounds_down else round((whole - kept) / 2)
+    """Where a central crop starts. It is negative if the image is padded."""
+    return int((whole - kept) / 2) if rounds_down or whole < kept else round((whole - kept) / 2)
+
+
+def _window(values: Array, starts: Sequence[int], size: Sequence[int], fill: Any = 0) -> Array:
+    """A part of the first two axes, with `fill` where it reaches past their ends."""
+    window = np.full((*size, *values.shape[2:]), fill, values.dtype)
+    top, left = starts
+    part = values[max(top, 0) : top + size[0], max(left, 0) : left + size[1]]
+    window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
+    return window
 
 
 @cache
@@ -56,7 +73,7 @@ def _weights(before: int, between: int, interpolation: str) -> Array:
 
 @dataclass(frozen=True)
 class Resize:
-    """Seeds of the size `before` are resized to `between`, and cropped to `after`."""
+    """Seeds of the size `before` are resized to `between`, and cropped or padded to `after`."""
 
     before: tuple[int, ...]
     between: tuple[int, ...]
@@ -64,35 +81,27 @@ class Resize:
     interpolation: str
     rounds_down: bool = False
 
-    @classmethod
-    def of(
-        cls,
-        before: tuple[int, ...],
-        resize: Any,
-        after: tuple[int, ...],
-        name: str,
-        rounds_down: bool = False,
-    ) -> "Resize":
-        between = _with_shorter_side(before, resize) if isinstance(resize, int) else resize
-        return cls(tuple(before), tuple(between), tuple(after), name, rounds_down)
-
     @property
-    def _crop(self) -> list[slice]:
+    def _starts(self) -> list[int]:
         sides = zip(self.between, self.after, strict=True)
-        starts = (_margin(whole, kept, rounds_down=self.rounds_down) for whole, kept in sides)
-        return [slice(at, at + side) for at, side in zip(starts, self.after, strict=True)]
+        return [_margin(whole, kept, rounds_down=self.rounds_down) for whole, kept in sides]
 
     @property
     def _matrices(self) -> list[Array]:
-        axes = zip(self.before, self.between, self._crop, strict=True)
-        return [_weights(old, new, self.interpolation)[crop] for old, new, crop in axes]
+        axes = zip(self.before, self.between, self._starts, self.after, strict=True)
+        return [
+            _window(_weights(old, new, self.interpolation), (start, 0), (kept, old))
+            for old, new, start, kept in axes
+        ]
 
     def __call__(self, batch: Array, *, eight_bit: bool) -> Array:
         """8-bit images go through Pillow itself, which rounds and clips after each axis."""
         if not eight_bit:
             return _along_both_axes(batch, *self._matrices)
         resized = [_stretch(as_image(pixels), self.between, self.interpolation) for pixels in batch]
-        return np.stack(resized)[:, *self._crop].astype(batch.dtype)
+        return np.array(
+            [_window(image, self._starts, self.after) for image in resized], batch.dtype
+        )
 
     def pull_back(self, gradient: Array) -> Array:
         """Through the linear part, which leaves out rounding and clipping."""
@@ -110,11 +119,15 @@ class Resizing:
     Attributes:
         crop: Use only the central square, whose side is this share of the shorter one.
         centre: Keep the aspect ratio, for a model that cuts this height and width out of a seed.
+        rounds_down: Whether that model's crop starts at the lower pixel when its margin is odd.
+        border: With a `centre`: keep the whole image, and fill the rest with this colour.
     """
 
     method: str = "bilinear"
     crop: float | None = None
     centre: tuple[int, int] | None = None
+    rounds_down: bool = False
+    border: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.method not in RESIZE_METHODS:
@@ -130,11 +143,12 @@ class Resizing:
             box = (left, top, left + side, top + side)
         if not self.centre:
             return _stretch(image, (height, width), self.method, box)
-        rows, columns = _with_shorter_side(image.size[::-1], height)
+        rows, columns = scaled(image.size[::-1], (height, width), inside=bool(self.border))
         if rows * columns > most_pixels:
             raise ValueError("it is too long and narrow")
         # The model's crop of the seed is then its crop of the file, in spite of rounding twice.
-        top = _margin(rows, self.centre[0]) - _margin(height, self.centre[0])
-        left = _margin(columns, self.centre[1]) - _margin(width, self.centre[1])
+        margin = partial(_margin, rounds_down=self.rounds_down)
+        top = margin(rows, self.centre[0]) - margin(height, self.centre[0])
+        left = margin(columns, self.centre[1]) - margin(width, self.centre[1])
         whole = _stretch(image, (rows, columns), self.method, box)
-        return whole[top : top + height, left : left + width]
+        return _window(whole, (top, left), (height, width), self.border or 0)

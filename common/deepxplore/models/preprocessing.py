@@ -1,14 +1,15 @@
 """From the user's units and size to a model's own, as data."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.resizing import INTERPOLATIONS, Resize
+from ..core.resizing import INTERPOLATIONS, Resize, Resizing, as_image, scaled
 
 Preprocess = Callable[[Any], Any]
 
@@ -27,6 +28,8 @@ class Preprocessing:
             Transformers. By default it starts at the even one, as in torchvision.
         exact: The publisher's own preprocessing of one Pillow image, giving channels first. It
             then decides the model's inputs, and the other fields only give the gradient.
+        fit: With `exact`, how it brings an image to the height and width of `resize`: it may
+            "stretch" it, or keep its aspect ratio so that it can "cover" them or fits "inside".
     """
 
     divisor: float = 1.0
@@ -39,6 +42,7 @@ class Preprocessing:
     channels_first: bool | None = None
     crop_rounds_down: bool = False
     exact: Callable[[Any], Any] | None = field(default=None, repr=False)
+    fit: Literal["stretch", "cover", "inside"] = field(default="stretch", repr=False)
 
     def __post_init__(self) -> None:
         for name in ("mean", "deviation"):
@@ -55,7 +59,12 @@ class Preprocessing:
                 f"{self} needs a divisor and deviations other than 0, and an interpolation out of "
                 f"{', '.join(INTERPOLATIONS)}."
             )
-        if self.resize and (not self.size or np.less(self.resize, self.size).any()):
+        if self.fit not in (("stretch", "cover", "inside") if self.exact else ("stretch",)):
+            raise InputError(
+                f"fit must be stretch, or cover or inside with exact, not {self.fit!r}."
+            )
+        pads = self.resize and self.size and np.less(self.resize, self.size).any()
+        if (self.resize and not self.size) or (pads and not self.exact):
             raise InputError(f"{self} needs a size to cut out that is no larger than its resize.")
 
     @property
@@ -69,14 +78,45 @@ class Preprocessing:
         """How images of this shape are brought to `size`, unless they stay as they are."""
         if self.size is None:
             return None
-        resize = Resize.of(
-            shape[:2],
-            self.resize or self.size,
-            self.size,
-            self.interpolation,
-            self.crop_rounds_down,
-        )
+        between = self._frame
+        if self._keeps_ratio:
+            between = scaled(shape[:2], between, inside=self.fit == "inside")
+        resize = Resize(shape[:2], between, self.size, self.interpolation, self.crop_rounds_down)
         return None if resize.before == resize.between == resize.after else resize
+
+    @property
+    def _frame(self) -> tuple[int, ...]:
+        return tuple(np.broadcast_to(self.resize or self.size or 0, 2).tolist())
+
+    @property
+    def _keeps_ratio(self) -> bool:
+        return isinstance(self.resize, int) or self.fit != "stretch"
+
+    def file_resizing(self) -> Resizing:
+        """How an image file becomes a seed of which the model sees what it would of the file."""
+        if not self._keeps_ratio:
+            return Resizing(self.interpolation)
+        mean = tuple(round(self.divisor * level) for level in self.mean)
+        border = mean if self.fit == "inside" else None
+        return Resizing(self.interpolation, None, self.size, self.crop_rounds_down, border)
+
+    def file_error(self) -> float:
+        """How far `exact` of such a seed lies from `exact` of its file, in mean 8-bit levels.
+
+        It is measured on a wide and a tall image of coarse noise, in which any shift shows.
+        """
+        assert self.exact
+        (height, width), errors, rng = self._frame, [], np.random.default_rng(0)
+        levels = self.divisor * np.reshape(self.deviation, (-1, 1, 1))
+        for rows, columns in ((height // 3, width // 2), (height // 2, width // 3)):
+            blocks = rng.integers(256, size=(rows + 1, columns + 1, len(self.mean)), dtype=np.uint8)
+            image = as_image(blocks.repeat(4, axis=0).repeat(4, axis=1))
+            seed = as_image(self.file_resizing()(image, height, width, sys.maxsize))
+            ours, theirs = np.asarray(self.exact(seed)), np.asarray(self.exact(image))
+            if ours.shape != theirs.shape:
+                return np.inf
+            errors.append(np.abs((ours - theirs) * levels).mean())
+        return float(max(errors))
 
     def scale(self, engine: Any, batch: Any) -> Any:
         """The steps after resizing, on an engine's tensors."""

@@ -22,7 +22,7 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
         blank: Those that a function wants to be there but never reads. Their cells are left empty.
         takes_text: Whether they get categories and dates too.
         dates: How each column of dates is written.
-        image_shape, resize, centre: How image files are read. See `Resizing`.
+        image_shape, resize, centre, rounds_down, border: How image files are read. See `Resizing`.
         content, layout: What an array holds, and where a picture in it has its channels.
         parts: For models with several inputs, how each is read.
         sources: Where each of these came from, by the name of its field.
@@ -39,6 +39,8 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
     image_shape: tuple[int, int, int] | None = None
     resize: str | None = None
     centre: tuple[int, int] | None = None
+    rounds_down: bool = False
+    border: tuple[int, ...] | None = None
     content: Content | None = None
     layout: Layout | None = None
     parts: dict[str, "SeedsSpec"] = {}

@@ -13,15 +13,19 @@ from ..readers.seeds import Seeds
 from ..readers.spec import SeedsSpec, Source
 from .reading import Consumer, Reading
 
+# In 8-bit levels. Two libraries' filters differ by less, and a shift of one pixel by far more.
+_MOST_FILE_ERROR = 4
+
 
 def resolve_images(
     images: ImageFiles, models: Sequence[Consumer], reading: Reading, stored: SeedsSpec | None
 ) -> tuple[Seeds, SeedsSpec]:
     spec = stored or _guess(images, models, reading)
     assert spec.image_shape and spec.resize
-    resizing = Resizing(spec.resize, centre=spec.centre)
+    resizing = Resizing(spec.resize, None, spec.centre, spec.rounds_down, spec.border)
     seeds = image_seeds(images.files, str(images.root), spec.image_shape, resize=resizing)
     how = "scaled and cut to their central" if spec.centre else "stretched to"
+    how = "scaled and padded to" if spec.border else how
     note = (
         f"Images are {how} {spec.image_shape[0]}x{spec.image_shape[1]} pixels with the "
         f"{spec.resize} method (--resize chooses another)."
@@ -60,14 +64,24 @@ def _guess(images: ImageFiles, models: Sequence[Consumer], reading: Reading) -> 
         )
     steps = model.preprocessing if model and not size else None
     steps = steps if steps and steps.size else None
+    is_published = model and model.preprocess is None
+    if model and is_published and steps and steps.exact and steps.file_error() > _MOST_FILE_ERROR:
+        raise InputError(
+            f"The preprocessing of model {model.name} depends on an image's shape in a way that "
+            f"seeds of one size cannot follow. Give the images in {images.root} one size, and "
+            "name it with --input-size HEIGHT,WIDTH."
+        )
+    resizing = steps.file_resizing() if steps else Resizing()
     sources: dict[str, Source] = {
         "image_shape": "given" if size else "tested" if None in shape[:2] else "declared",
         "resize": "given" if reading.resize else "declared" if steps else "default",
     }
     return SeedsSpec(
         image_shape=(height, width, channels),
-        resize=reading.resize or (steps.interpolation if steps else Resizing.method),
-        centre=steps.size if steps and isinstance(steps.resize, int) else None,
+        resize=reading.resize or resizing.method,
+        centre=resizing.centre,
+        rounds_down=resizing.rounds_down,
+        border=resizing.border,
         sources=sources,
     )
 

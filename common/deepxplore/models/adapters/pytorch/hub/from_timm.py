@@ -58,17 +58,18 @@ def load(files: Files, name: str | None) -> Published:
 
 def _preprocessing(data: dict[str, Any]) -> Preprocessing:
     (channels, height, width), transform = data["input_size"], create_transform(**data)
-    # A share above 1 pads the image, which the gradient leaves out.
-    rows, columns = (math.floor(side / min(data["crop_pct"], 1)) for side in (height, width))
-    keeps_shape = data["crop_mode"] == "center" and rows == columns
+    rows, columns = (math.floor(side / data["crop_pct"]) for side in (height, width))
+    fits: dict[str, Any] = {"squash": "stretch", "border": "inside"}
+    fit = fits.get(data["crop_mode"], "cover")
     return Preprocessing(
         255.0,
         data["mean"],
         data["std"],
         size=(height, width),
-        resize=rows if keeps_shape else (rows, columns),
+        resize=rows if fit == "cover" and rows == columns else (rows, columns),
         interpolation=data["interpolation"],
         exact=lambda image: transform(image.convert("L" if channels == 1 else "RGB")),
+        fit=fit,
     )
 
 

@@ -1,6 +1,7 @@
 """Builds a model with Transformers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -98,29 +99,36 @@ def _preprocessing(processor: Any, mode: str) -> Preprocessing:
     def exact(image: Any) -> Any:
         return processor(images=image.convert(mode), return_tensors="pt")["pixel_values"][0]
 
-    def does(step: str) -> bool:
-        return bool(getattr(processor, f"do_{step}", False))
-
-    height, width = exact(Image.new(mode, (224, 224))).shape[1:]
-    sides = dict(getattr(processor, "size", None) or {}) if does("resize") else {}
-    resize: Any = sides.get("shortest_edge") or (sides.get("height"), sides.get("width"))
-    if (share := getattr(processor, "crop_pct", None)) and isinstance(resize, int):
-        # ConvNeXt's processor, which ResNets use too, stretches large images and crops no part.
-        stretches = "ConvNext" in type(processor).__name__ and resize >= 384
-        resize = None if stretches else int(resize / share)
-    if None in np.ravel(resize) or np.less(resize, (height, width)).any():
-        resize = None
+    # Processors differ in more ways than their settings tell, so the scaling is measured.
+    images = (Image.new(mode, (224, 224), colour) for colour in ("black", "white", "red"))
+    tensors = np.array([np.asarray(exact(image), np.float64) for image in images])
+    height, width = tensors.shape[2:]
+    black, white, red = tensors[..., height // 2, width // 2]
     resample = getattr(processor, "resample", None)
     if isinstance(resample, int):
         resample = Image.Resampling(resample)
-    return Preprocessing(
-        1 / processor.rescale_factor if does("rescale") else 1.0,
-        processor.image_mean if does("normalize") else (0.0,),
-        processor.image_std if does("normalize") else (1.0,),
-        bgr=does("flip_channel_order"),
+    steps = Preprocessing(
+        255.0,
+        black / (black - white),
+        1 / (white - black),
+        bgr=bool(np.argmax((red - black) / (white - black))),
         size=(height, width),
-        resize=resize,
         interpolation=getattr(resample, "name", "bilinear").lower().removesuffix("_exact"),
         crop_rounds_down=True,
         exact=exact,
     )
+    candidates = (replace(steps, resize=resize) for resize in _resizes(processor))
+    return min([*candidates, steps], key=Preprocessing.file_error)
+
+
+def _resizes(processor: Any) -> list[Any]:
+    """What it may resize to before it crops: a shorter side, or a height and a width."""
+    size = dict(getattr(processor, "size", None) or {})
+    edges = [size.get("shortest_edge"), size.get("height"), getattr(processor, "resize_short", 0)]
+    share, resizes = getattr(processor, "crop_pct", None) or 1, list[Any]()
+    for edge in filter(None, edges):
+        resizes += [edge, int(edge / share), int(256 / 224 * edge)]  # The last is LeViT's.
+    if size.get("height") and size.get("width"):
+        sides = size["height"], size["width"]
+        resizes += [sides, tuple(int(side / share) for side in sides)]
+    return [*dict.fromkeys(resizes)]
