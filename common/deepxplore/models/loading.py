@@ -15,7 +15,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.devices import Device
 from ..core.errors import InputError, brief
-from ..core.files import must_exist
+from ..core.files import must_exist, real_path
 from ..core.shapes import Shape, image_shape
 from .adapters import ADAPTERS
 from .adapters.base import Adapter, Loading, has_suffix
@@ -139,10 +139,10 @@ def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
     place, weights = _split_weights(text)
     path, ending = Path(place).expanduser(), f"+{weights.resolve()}" if weights else ""
     if path.exists() or not (builder := _BUILDER.fullmatch(place)):
-        name = loading.name or path.resolve().name
+        name = loading.name or real_path(path).name
         return (
             must_exist(path),
-            f"{path.resolve()}{ending}",
+            f"{real_path(path)}{ending}",
             replace(loading, name=name, weights=weights),
         )
     module, function = builder["module"], builder["function"]

@@ -17,7 +17,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.devices import Device
 from ...core.errors import InputError, reading
-from ...core.files import file_hash
+from ...core.files import file_hash, real_path
 from ...core.shapes import Shape
 from ...spaces import Space
 from ..preprocessing import Preprocessing
@@ -176,7 +176,7 @@ class FileAdapter(Adapter):
     source: Path
 
     def __init__(self, source: Path, loading: Loading) -> None:
-        super().__init__(source.resolve(), loading)
+        super().__init__(real_path(source), loading)
         with reading(source, "a model", "Check the file."):
             self._hash = file_hash(*self.hashed_files())
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....core.devices import Device
 from ....core.errors import InputError, needs_extra, reading
+from ....core.files import real_path
 from ....readers.choosing import match
 from ....spaces import Space
 from ....spaces.columns import Column
@@ -27,10 +28,12 @@ class Onnx(Converted):
             from .classifier import find_classifier
             from .graph import Graph
         with reading(source, "an ONNX model", "Export it again."):
-            graph = Graph(source.resolve())
+            graph = Graph(real_path(source))
             self._weight_files = graph.weight_files()
             super().__init__(source, loading)
-            self.session = _open_session(self.source)
+            graph = graph.without_links(self)
+            self._file = graph.path
+            self.session = _open_session(self._file)
             shapes, types = graph.input_shapes_and_types()
             # A column of text travels as its categories' numbers.
             single = [name for name in shapes if (shapes[name] or ())[1:] in ((), (1,))]
@@ -84,7 +87,7 @@ class Onnx(Converted):
         cuda = allowed and _CUDA in get_available_providers()
         if cuda != (_CUDA in self.session.get_providers()):
             with reading(self.source, "an ONNX model", "Try --device cpu."):
-                self.session = _open_session(self.source, cuda=cuda)
+                self.session = _open_session(self._file, cuda=cuda)
         # A build with CUDA falls back to the CPU where it finds no GPU.
         self.engine.device = Device("/GPU:0") if _CUDA in self.session.get_providers() else Device()
 
@@ -112,7 +115,7 @@ class Onnx(Converted):
         from .inspection import OnnxInspector
 
         start = partial(_open_session, as_written=True)
-        return OnnxInspector(onnx.load(self.source, "protobuf"), start, self._feed, self.rows or 1)
+        return OnnxInspector(onnx.load(self._file, "protobuf"), start, self._feed, self.rows or 1)
 
     def _feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""

@@ -1,5 +1,8 @@
 """What an ONNX file says of itself, read without running it."""
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ....core.errors import InputError
+from ....core.files import real_path
 from ....core.shapes import Shape
 
 _KEEP_VALUES = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -34,7 +38,7 @@ class Graph:
         }
         for location in map(Path, sorted(locations)):
             leaves = location.is_absolute() or ".." in location.parts
-            if leaves or not (folder / location).resolve().is_relative_to(folder):
+            if leaves or not real_path(folder / location).is_relative_to(folder):
                 raise InputError(
                     f"{self.path} keeps weights in {location}, which leads outside its folder and "
                     "is not read. Save the model with its weights beside it, as real files."
@@ -45,6 +49,22 @@ class Graph:
                     "file beside it, under that name."
                 )
         return sorted({folder / location for location in locations})
+
+    def without_links(self, user: object) -> "Graph":
+        """Itself, or a copy of its files that lasts as long as `user`.
+
+        ONNX and its runtime refuse weights behind links, which is how the hub's cache keeps them.
+        """
+        files = [self.path, *self.weight_files()]
+        if len(files) == 1 or not any(file.is_symlink() for file in files):
+            return self
+        folder = Path(tempfile.mkdtemp()).resolve()
+        weakref.finalize(user, shutil.rmtree, folder, ignore_errors=True)
+        for file in files:
+            copy = folder / file.relative_to(self.path.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        return Graph(folder / self.path.name)
 
     def input_shapes_and_types(self) -> tuple[dict[str, Shape | None], dict[str, Any]]:
         # Old exporters list the weights among the inputs.

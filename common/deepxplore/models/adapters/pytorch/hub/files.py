@@ -24,6 +24,7 @@ class Files:
     def __init__(self, shown: str, place: Path | str, allow_code: bool) -> None:
         self.shown, self.place, self.allow_code = shown, place, allow_code
         self.used: dict[str, Path] = {}
+        self._commit: str | None = None
 
     def get(self, *patterns: str) -> list[Path]:
         folder = self.place if isinstance(self.place, Path) else self._download(patterns)
@@ -38,7 +39,7 @@ class Files:
         try:
             folder = snapshot_download(
                 repository,
-                revision=revision or None,
+                revision=self._commit or revision or None,
                 allow_patterns=list(patterns),
                 local_files_only=offline(),
             )
@@ -50,6 +51,7 @@ class Files:
                 f"({brief(error)}). Check the name and the connection, and set HF_TOKEN if the "
                 "model is private."
             ) from error
+        self._commit = Path(folder).name  # The branch may move before the next download.
         return Path(folder)
 
     def _not_cached(self) -> InputError:
