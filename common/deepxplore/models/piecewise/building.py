@@ -168,7 +168,8 @@ class Builder:
         if len(sources) < max(1, len(call.sources)):
             self.skipped[call.layer] = "it follows operations outside any layer"
             return False
-        if sum(len(layer.sites) for layer in self.layers) + call.output[0].size > MOST_NEURONS:
+        size = math.prod(call.output.shape[1:])
+        if sum(len(layer.sites) for layer in self.layers) + size > MOST_NEURONS:
             self.skipped[call.layer] = f"it lies past the limit of {MOST_NEURONS:,} neurons"
             return False
         examples = [calls[source].output for source in sources]
@@ -180,7 +181,6 @@ class Builder:
             if call.what not in _LINKS or number < len(calls) - 1:
                 self.skipped[call.layer] = f"its {call.what} is not piecewise linear"
             return False
-        size = call.output[0].size
         earlier = next((self._sums[source] for source in sources if source in self._sums), None)
         if call.kind == "activation":
             layer = earlier or Layer(call.layer, nodes[0], sources[0], np.arange(size))

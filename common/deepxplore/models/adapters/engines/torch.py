@@ -1,7 +1,7 @@
 """PyTorch: programs run eagerly, on the CPU or with CUDA."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,11 +14,23 @@ from ....core.devices import Device, processor_has_bfloat16
 from .base import Body, Framework, Program
 
 _SHAPE_OPS = ("clone", "contiguous", "flatten", "reshape", "squeeze", "to", "unsqueeze", "view")
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
 
 def to_numpy(tensor: Any) -> Array:
     """NumPy has no bfloat16."""
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """cuDNN gives no gradient through a recurrent layer in inference mode."""
+    cudnn: Any = torch.backends.cudnn
+    before, cudnn.enabled = cudnn.enabled, False
+    try:
+        yield
+    finally:
+        cudnn.enabled = before
 
 
 class Listener(TorchFunctionMode):
@@ -29,7 +41,10 @@ class Listener(TorchFunctionMode):
         self._listen = listen
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, name = func(*args, **kwargs or {}), getattr(func, "__name__", "").partition(".")[0]
+        name = getattr(func, "__name__", "").partition(".")[0]
+        if name in _RECURRENT and torch.is_grad_enabled():
+            func = without_cudnn()(func)
+        result = func(*args, **kwargs or {})
         self._listen(name, func, args, kwargs or {}, result)
         return result
 
@@ -73,17 +88,26 @@ class Trace:
 
 @contextmanager
 def _full_float32() -> Iterator[None]:
-    """TF32's error would be as large as the gate's margin."""
+    """TF32's error would be as large as the gate's margin.
+
+    PyTorch has older and newer settings for it, and `cudnn.flags` raises if they disagree.
+    """
     backends: Any = torch.backends
-    settings = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
-    before = [setting.fp32_precision for setting in settings]
-    try:
+    cudnn = backends.cudnn
+    settings = (backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn)
+    with ExitStack() as undo:
+        for setting in settings:
+            undo.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+        # An older setting cannot be read once the user has changed a newer one.
+        with suppress(RuntimeError):
+            undo.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+        with suppress(RuntimeError):
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
         for setting in settings:
             setting.fp32_precision = "ieee"
         yield
-    finally:
-        for setting, value in zip(settings, before, strict=True):
-            setting.fp32_precision = value
 
 
 class _Eager(Program):

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
-from ....core.arrays import Array
+from ....core.arrays import Array, Generator
 from ..activations import reason_to_skip
 from ..base import named_tensors
 from ..calls import Call, Recorder, Window, replaced
@@ -24,6 +25,10 @@ _ELEMENTWISE = {
     *("add", "iadd", "radd", "sub", "isub", "rsub", "neg", "batch_norm", "cat", "concat", "pad"),
     *("flatten", "reshape", "view", "permute", "transpose", "squeeze", "unsqueeze", "getitem"),
     *("clone", "contiguous", "to", "float", "dropout", "dropout2d", "feature_dropout", "slice"),
+}
+_READS_NO_VALUES = {
+    *("get", "size", "sym_size", "dim", "ndimension", "len", "numel", "nelement", "stride"),
+    *("is_contiguous", "is_floating_point", "is_complex", "assert_tensor_metadata", "hash"),
 }
 _ACTIVATIONS = {"relu", "relu6", "leaky_relu", "prelu", "hardtanh"}
 _ARGUMENTS = {
@@ -38,7 +43,7 @@ def _described(call: Call, args: Any, kwargs: Any) -> Call:
     name = call.what
     family = name[:-2] if name[-2:] in ("1d", "2d", "3d") else name
     scales = name.lstrip("ir") in ("mul", "div", "truediv") and len(call.sources) == 1
-    if name in _ELEMENTWISE or scales:
+    if name in _ELEMENTWISE or (scales and not kwargs.get("rounding_mode")):
         return replace(call, kind="elementwise")
     if name in _ACTIVATIONS:
         return replace(call, kind="activation")
@@ -78,15 +83,58 @@ def _computes(name: str, args: Any, result: Any) -> bool:
 
 
 def _share_memory(first: Any, second: Any) -> bool:
-    if not torch.is_tensor(second):
-        return False
-    return bool(first.untyped_storage().data_ptr() == second.untyped_storage().data_ptr())
+    return torch.is_tensor(second) and _memory(first) == _memory(second)
+
+
+def _memory(tensor: Any) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+class _Calls:
+    """Records calls until values take a way that the record cannot show.
+
+    That is an assignment such as `h[h < t] = 0`, a change through another view of a tensor, or a
+    way out to Python, where values may decide what runs next.
+    """
+
+    def __init__(self, first: Any, wanted: Collection[int] | None) -> None:
+        self.recorder, self.entered = Recorder(to_numpy, wanted), [INPUT]
+        self.recorder.add(Call(INPUT, INPUT), first)
+        self._last_writes: dict[int, int] = {}
+        self._ended = False
+
+    def listen(self, name: str, function: Any, args: Any, kwargs: Any, result: Any) -> None:
+        recorder, name = self.recorder, name.strip("_")
+        given = [*filter(torch.is_tensor, leaves((args, kwargs)))]
+        parts = [*filter(torch.is_tensor, leaves(result))]
+        if self._ended or (not parts and name in _READS_NO_VALUES):
+            return
+        tensors = [tensor for tensor in given if recorder.giver(tensor) is not None]
+        sources, is_stale = [*map(recorder.giver, tensors)], any(map(self._is_stale, given))
+        if is_stale or (tensors and not parts):
+            what = "change in place" if is_stale or name == "setitem" else name
+            recorder.add(Call(self.entered[-1], what, sources=[0]), torch.zeros(1, 0))
+            self._ended = True
+            return
+        again = partial(_again, function, (args, kwargs), tensors)
+        keeps_values = name in (*_MOVES, "float") or "dropout" in name
+        for part in parts if tensors else ():
+            if not keeps_values and any(part is tensor for tensor in given):
+                self._last_writes[_memory(part)] = len(recorder.calls)
+            call = Call(self.entered[-1], name, sources=sources, again=again)
+            is_known = part is result and part.dtype in (torch.float32, torch.float64)
+            recorder.add(_described(call, args, kwargs) if is_known else call, part)
+
+    def _is_stale(self, tensor: Any) -> bool:
+        return (self.recorder.giver(tensor) or 0) < self._last_writes.get(_memory(tensor), 0)
 
 
 class TorchInspector(Inspector):
     """Args:
     call: Runs the model on tensors, and tells its second argument of each module that it enters.
     types: Those of the model's weights.
+    weights: What is computed from these alone is no inner tensor.
+    twin: Gives what `jittered` does.
     """
 
     lists_calls = True
@@ -96,12 +144,18 @@ class TorchInspector(Inspector):
         call: Callable[[Any, Callable[[str], None]], Any],
         engine: Torch,
         types: Iterable[Any],
+        weights: Iterable[Any],
         rows: int | None = None,
+        twin: Callable[[Generator], Inspector] | None = None,
     ) -> None:
         super().__init__()
         self._call, self._tensor, self.rows = call, engine.tensor, rows
         self.precision = coarsest({str(dtype).removeprefix("torch.") for dtype in types})
         self._layers: dict[str, str] = {}
+        self._weights, self._twin, self.can_jitter = [*weights], twin, twin is not None
+
+    def jittered(self, rng: Generator) -> Inspector:
+        return self._twin(rng) if self._twin else super().jittered(rng)
 
     def run(
         self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
@@ -116,6 +170,9 @@ class TorchInspector(Inspector):
         tensors: dict[str, Array] = {}
         seen: list[str] = []
         entered = [INPUT]
+        fixed = WeakIdKeyDictionary()  # type: ignore[no-untyped-call, unused-ignore]
+        for weight in self._weights:
+            fixed[weight] = True
 
         def record(function: str, result: Any) -> None:
             if reason_to_skip(result, rows):
@@ -128,7 +185,11 @@ class TorchInspector(Inspector):
                 result.copy_(torch.from_numpy(np.array(forced[name])))
 
         def listen(name: str, function: Any, args: Any, kwargs: Any, result: Any) -> None:
-            if _computes(name, args, result):
+            given = [*filter(torch.is_tensor, leaves((args, kwargs)))]
+            is_fixed = bool(given) and all(map(fixed.get, given))
+            if torch.is_tensor(result):
+                fixed[result] = is_fixed
+            if not is_fixed and _computes(name, args, result):
                 record(name, result)
 
         with torch.no_grad():
@@ -144,20 +205,10 @@ class TorchInspector(Inspector):
         return tensors
 
     def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
-        recorder, entered = Recorder(to_numpy, wanted), [INPUT]
-
-        def listen(name: str, function: Any, args: Any, kwargs: Any, result: Any) -> None:
-            tensors = [x for x in leaves((args, kwargs)) if recorder.giver(x) is not None]
-            again = partial(_again, function, (args, kwargs), tensors)
-            for part in filter(torch.is_tensor, leaves(result) if tensors else ()):
-                sources = [*map(recorder.giver, tensors)]
-                call = Call(entered[-1], name.strip("_"), sources=sources, again=again)
-                recorder.add(_described(call, args, kwargs) if part is result else call, part)
-
-        recorder.add(Call(INPUT, INPUT), tensor := self._tensor(batch))
-        with torch.no_grad(), Listener(listen):
-            self._call(tensor, entered.append)
-        return recorder.calls
+        calls = _Calls(tensor := self._tensor(batch), wanted)
+        with torch.no_grad(), Listener(calls.listen):
+            self._call(tensor, calls.entered.append)
+        return calls.recorder.calls
 
     def layer_of(self, tensor: str) -> str:
         """The module that was called last."""

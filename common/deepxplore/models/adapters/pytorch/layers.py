@@ -65,12 +65,19 @@ def _passes_on(module: nn.Module, arguments: Any, output: Any) -> bool:
     return (shares and not changes) or isinstance(module, nn.Flatten | nn.Unflatten)
 
 
+def activation_modules(root: nn.Module) -> list[tuple[str, nn.Module]]:
+    """By path, without the modules that compute a weight, as those of `weight_norm` do."""
+    return [pair for pair in root.named_modules() if "parametrizations" not in pair[0].split(".")]
+
+
 @contextmanager
 def hooked(root: nn.Module, layers: Layers) -> Iterator[None]:
     """Add each called module to `layers`, unless one inside it was called."""
     called: list[str] = []
 
     def record(path: str, module: nn.Module, arguments: Any, result: Any) -> None:
+        if arguments and all(isinstance(given, nn.Parameter) for given in arguments):
+            return
         inner = bool(called) and (not path or called[-1].startswith(f"{path}."))
         called.append(path)
         if inner:
@@ -82,7 +89,7 @@ def hooked(root: nn.Module, layers: Layers) -> Iterator[None]:
         layers.add(Tap(path or type(module).__name__, kind, passes_on, convolves), output)
 
     with ExitStack() as stack:
-        for path, module in root.named_modules():
+        for path, module in activation_modules(root):
             if not isinstance(module, torch.jit.ScriptModule):  # Those take no hooks.
                 stack.enter_context(module.register_forward_hook(partial(record, path)))
         yield

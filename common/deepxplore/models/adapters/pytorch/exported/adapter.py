@@ -46,12 +46,17 @@ class Exported(Adapter):
                 self._content, self.loading = buffer.getvalue(), replace(loading, allow_code=True)
             self._program, saved = archive.load(self._content, shown, self.loading.allow_code)
             self._read_signature(saved)
-        self._taps = graph.find_taps(self._program.graph)
+        if graph.is_training(self._program.graph_module):
+            raise InputError(
+                f"{shown} was exported in training mode, so its answers depend on chance or on "
+                "the batch. Call eval() before you export it."
+            )
+        self._taps = graph.find_taps(self._program.graph, self._fixed)
         types = {getattr(node.meta.get("val"), "dtype", None) for node in self._program.graph.nodes}
         rounds = any(word in str(types) for word in ("float16", "float8", "int8"))
         self.batch_independent = self._rows.most == 1 or not rounds
         self.engine: Torch = Torch()
-        self.place("auto")
+        self._copies: dict[Any, dict[int, Any]] = {}
 
     def _read_signature(self, saved: dict[str, Any]) -> None:
         program, (input_names, self._output_names) = self._program, signature.names(saved)
@@ -91,10 +96,17 @@ class Exported(Adapter):
 
     def place(self, device: str | Device) -> None:
         super().place(device)
-        self._fixed = {
-            at: value.detach().to(self.engine.torch_device) if hasattr(value, "detach") else value
-            for at, value in self._fixed.items()
-        }
+        self._copies.clear()
+
+    @property
+    def _placed(self) -> dict[int, Any]:
+        """The fixed arguments, which go to the device on first use, when that choice is final."""
+        if (there := self.engine.torch_device) not in self._copies:
+            self._copies[there] = {
+                at: value.detach().to(there) if hasattr(value, "detach") else value
+                for at, value in self._fixed.items()
+            }
+        return self._copies[there]
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self._content).hexdigest()
@@ -141,8 +153,8 @@ class Exported(Adapter):
             return self._pass(batch, rows, {}, enter).outputs
 
         rows = max(int(self._rows.least), 1)
-        types = (getattr(value, "dtype", None) for value in self._fixed.values())
-        return TorchInspector(call, self.engine, types, rows)
+        weights = [value for value in self._placed.values() if hasattr(value, "dtype")]
+        return TorchInspector(call, self.engine, [x.dtype for x in weights], weights, rows)
 
     def _named(self, batch: Any) -> dict[str, Any]:
         return batch if isinstance(batch, dict) else dict.fromkeys(self.inputs, batch)
@@ -162,7 +174,7 @@ class Exported(Adapter):
 
         batch, trace = self._named(batch), Trace(shape_ops=())
         fed = {at: batch[name].to(dtype).contiguous() for at, (name, dtype) in self._fed.items()}
-        arguments, result = self._fixed | fed, Pass(None, trace.last_activation)
+        arguments, result = self._placed | fed, Pass(None, trace.last_activation)
         layers = Layers(rows, self.loading.exclude_layers, result)
         run = Run(self._program.graph_module, self.engine.torch_device, taps, layers, enter)
         values = trace.call(lambda given: run.run(*(given[at] for at in sorted(given))), arguments)

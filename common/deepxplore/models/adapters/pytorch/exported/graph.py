@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -16,11 +16,37 @@ _PASSING_ON = re.compile(
 )
 
 
-def find_taps(graph: fx.Graph) -> dict[fx.Node, Tap]:
-    """For each call of an innermost module, the node that holds its first output."""
+def is_training(root: fx.GraphModule) -> bool:
+    """Whether it drops values at random, or normalises by the batch in place of stored means."""
+    graphs = (module.graph for module in root.modules() if isinstance(module, fx.GraphModule))
+    return any(_trains(node) for graph in graphs for node in graph.nodes)
+
+
+def _trains(node: fx.Node) -> bool:
+    if not (schema := getattr(node.target, "_schema", None)):
+        return False
+    names = (argument.name for argument in schema.arguments)
+    given = dict(zip(names, node.args, strict=False)) | node.kwargs
+    if schema.name.startswith("aten::bernoulli") or given.get("dropout_p"):
+        return True
+    if not any(given.get(flag) for flag in ("train", "training", "use_input_stats")):
+        return False
+    if "norm" in schema.name:
+        return given.get("running_mean") is not None
+    return bool(given.get("p", given.get("dropout", True)))
+
+
+def find_taps(graph: fx.Graph, weights: Collection[int]) -> dict[fx.Node, Tap]:
+    """For each call of an innermost module, the node that holds its first output.
+
+    What is computed only from `weights`, which are places among the arguments, is left out.
+    """
     calls: dict[tuple[Any, ...], list[fx.Node]] = defaultdict(list)
+    fixed = {node for at, node in enumerate(graph.find_nodes(op="placeholder")) if at in weights}
     for node in graph.nodes:
-        if node.op == "call_function" and (stack := node.meta.get("nn_module_stack")):
+        if node.all_input_nodes and fixed.issuperset(node.all_input_nodes):
+            fixed.add(node)
+        elif node.op == "call_function" and (stack := node.meta.get("nn_module_stack")):
             calls[tuple(stack.items())].append(node)
     outer = {stack[:depth] for stack in calls for depth in range(len(stack))}
     taps = {}

@@ -51,8 +51,8 @@ class Hub(PyTorch):
         is_local = name.startswith((".", "~")) or (folder / CONFIG).is_file()
         return f"{prefix}:{folder.resolve()}" if name and is_local else text
 
-    def call(self, batch: Any) -> Any:
-        return self._call(self.module, batch)
+    def call(self, module: Any, batch: Any) -> Any:
+        return self._call(module, batch)
 
     def fingerprint(self) -> str:
         return self._hash
