@@ -97,7 +97,7 @@ def test_several_inputs_and_outputs_keep_their_names_and_types():
         adapter = dx.load_model(source).loaded.adapter
         assert adapter.inputs == {"Size": ((2,), np.float64), "target": ((1,), np.int64)}
         batch = {"Size": torch.arange(6.0).view(3, 2), "target": torch.tensor([[10], [20], [30]])}
-        outputs = {name: own.tolist() for name, own in adapter.run(batch).outputs.items()}
+        outputs = {name: tensor.tolist() for name, tensor in adapter.run(batch).outputs.items()}
         assert outputs == {
             "price": [[10, 13], [26, 29], [42, 45]],
             "parts.1": [[-1, 0], [1, 2], [3, 4]],
@@ -130,11 +130,11 @@ CODE = "open('ran', 'w')"
 def edited(path, edit):
     with zipfile.ZipFile(path) as archive:
         files = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
-    files = {k: json.loads(own) if k.endswith(".json") else own for k, own in files.items()}
+    files = {k: json.loads(data) if k.endswith(".json") else data for k, data in files.items()}
     edit(files)
     with zipfile.ZipFile("edited.pt2", "w") as archive:
-        for name, own in files.items():
-            archive.writestr(f"net/{name}", json.dumps(own) if name.endswith(".json") else own)
+        for name, data in files.items():
+            archive.writestr(f"net/{name}", json.dumps(data) if name.endswith(".json") else data)
     return "edited.pt2"
 
 
@@ -208,8 +208,8 @@ def test_what_a_run_does_not_need_is_never_opened(ordinary):
     def edit(files):
         files["data/sample_inputs/model.pt"] = marker()
         files[MODEL]["guards_code"] = [CODE]
-        for own in graph(files)["tensor_values"].values():
-            own["device"] = {"type": "cuda", "index": 0}
+        for value in graph(files)["tensor_values"].values():
+            value["device"] = {"type": "cuda", "index": 0}
 
     model = dx.load_model(path := edited(ordinary, edit), preprocess="unit")
     assert np.isfinite(model.scores(IMAGES)).all() and not Path("ran").exists()

@@ -26,13 +26,13 @@ PHOTO = data.chelsea()[40:240:4, 90:370:4].astype(np.float32)[None]
 TINY = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 8}
 
 
-def own_timm(name):
+def native_timm(name):
     module = timm.create_model(name, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
     return lambda image: module(transform(image.convert("RGB"))[None])[0].detach().numpy()
 
 
-def own_transformers(name, loader=hf.AutoModelForImageClassification, field="logits"):
+def native_transformers(name, loader=hf.AutoModelForImageClassification, field="logits"):
     module, processor = loader.from_pretrained(name), hf.AutoImageProcessor.from_pretrained(name)
     return lambda image: (
         module(**processor(image.convert("RGB"), return_tensors="pt"))[field][0].detach().numpy()
@@ -72,9 +72,9 @@ def test_findings_hold_in_the_publishers_own_code(cli):
     assert done.status == 0, done.err
     run = dx.Run(next(Path().rglob("run.json")).parent)
     assert run.counts["found"] == 1 and cli("replay", run.folder).status == 0
-    judges = own_timm(RESNET), own_transformers(VIT)
+    judges = native_timm(RESNET), native_transformers(VIT)
     for finding in run:
-        found, seed = (Image.open(run.folder / own) for own in (finding.file, finding.seed_file))
+        found, seed = (Image.open(run.folder / file) for file in (finding.file, finding.seed_file))
         assert len({judge(found).argmax() for judge in judges}) == 2
         assert len({judge(seed).argmax() for judge in judges}) == 1
     assert (
@@ -94,10 +94,10 @@ PROCESSORS = {
 def test_scores_and_gradient_go_through_the_real_preprocessing(way):
     if way in PROCESSORS:
         save_vit("model", processor=PROCESSORS[way]())
-        model, judge = dx.load_model("hf:model"), own_transformers("model")
+        model, judge = dx.load_model("hf:model"), native_transformers("model")
     else:
         save_timm("model", crop_mode=way.replace("grey", "center"))
-        model, judge = dx.load_model("timm:model"), own_timm("local-dir:model")
+        model, judge = dx.load_model("timm:model"), native_timm("local-dir:model")
         assert model.class_names == ["a", "b", "c"]
     pixels = np.clip(PHOTO[..., :1] if way == "grey" else PHOTO, 30, 225)
     np.testing.assert_allclose(model.scores(pixels)[0], judge(image(pixels)), atol=1e-5)
@@ -119,12 +119,12 @@ def test_kinds_of_output_and_class_names():
     save_vit("tags", id2label={0: "sky", 1: "sea"}, problem_type="multi_label_classification")
     tags = dx.load_model("tags")
     assert (tags.spec.output, tags.class_names, tags.name) == ("multilabel", ["sky", "sea"], "tags")
-    expected = own_transformers("tags")(image(PHOTO))
+    expected = native_transformers("tags")(image(PHOTO))
     np.testing.assert_allclose(tags.scores(PHOTO)[0], expected, atol=1e-5)
 
     plain = dx.load_model(save_vit("plain", hf.ViTModel))
     assert (plain.spec.output, plain.class_names) == ("embedding", ())
-    expected = own_transformers("plain", hf.AutoModel, "pooler_output")(image(PHOTO))
+    expected = native_transformers("plain", hf.AutoModel, "pooler_output")(image(PHOTO))
     np.testing.assert_allclose(plain.scores(PHOTO)[0], expected, atol=1e-5)
     assert plain.neurons.layers()
 
