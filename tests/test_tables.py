@@ -44,7 +44,9 @@ def pair():
 
 def saved(run, field="file"):
     """The findings as a user would read them."""
-    return pd.DataFrame([json.loads((run.folder / getattr(own, field)).read_text()) for own in run])
+    return pd.DataFrame(
+        [json.loads((run.folder / getattr(finding, field)).read_text()) for finding in run]
+    )
 
 
 def rule(condition):
@@ -69,12 +71,12 @@ def test_pipelines_get_what_they_were_fitted_on(pair, form):
         (old != new).sum(),
     )
     assert run.robustness.untouched == pytest.approx(
-        [(own == table.decision).mean() for own in (old, new)]
+        [(answers == table.decision).mean() for answers in (old, new)]
     )
     found = saved(run).rename(columns=str.lower)
     assert len(found) > 25 and (pair[0].predict(found) != pair[1].predict(found)).all()
     assert all(found[name].isin(ROWS[name]).all() for name in ROWS)
-    assert max(own.distance["l0"] for own in run) <= 3 and dx.replay(run, pair).ok
+    assert max(finding.distance["l0"] for finding in run) <= 3 and dx.replay(run, pair).ok
 
 
 def test_categories_keep_the_spelling_that_the_model_knows():
@@ -104,14 +106,14 @@ def test_a_function_gets_every_type_back():
 
     def late(table):
         seen.append(table)
-        return rule(lambda own: own["when"].dt.year > 2000)(table)
+        return rule(lambda frame: frame["when"].dt.year > 2000)(table)
 
     run = dx.explore([late], frame, keep_columns=[*frame], output="softmax", out="run")
     pd.testing.assert_frame_equal(
         next(
-            own
-            for own in seen[::-1]
-            if len(own) == 3 and own["count"][0] == 1 and own["when"].isna()[1]
+            frame
+            for frame in seen[::-1]
+            if len(frame) == 3 and frame["count"][0] == 1 and frame["when"].isna()[1]
         ),
         frame,
     )
@@ -215,11 +217,11 @@ def people(count=3000):
     )
 
 
-NEVER = rule(lambda own: own["age"] < 0)
+NEVER = rule(lambda frame: frame["age"] < 0)
 
 
 def test_findings_are_possible_records():
-    model = rule(lambda own: (own["years"] > 12) & (own["role"] == "wife"))
+    model = rule(lambda frame: (frame["years"] > 12) & (frame["role"] == "wife"))
     records = dx.Records({"gain": {"frozen": True}}, require="age >= years + 10")
     seeds = people().query("age >= years + 10")
     options = {"keep_columns": ["sex", "school"], "max_seeds": 200, "output": "softmax"}
@@ -242,21 +244,21 @@ def test_a_rule_is_only_a_comparison_of_columns(text):
 
 
 def noisy(salt):
-    return lambda own: pd.util.hash_pandas_object(own.assign(salt=salt), index=False) % 97 < 3
+    return lambda frame: pd.util.hash_pandas_object(frame.assign(salt=salt), index=False) % 97 < 3
 
 
 @pytest.mark.parametrize(
     ("planted", "text"),
     [
-        (lambda own: (own["age"] < 25) & (own["gain"] == 0), "age under 25 and gain is 0"),
+        (lambda frame: (frame["age"] < 25) & (frame["gain"] == 0), "age under 25 and gain is 0"),
         (
-            lambda own: (own["age"] >= 50) & (own["role"] == "wife"),
+            lambda frame: (frame["age"] >= 50) & (frame["role"] == "wife"),
             "age at least 50 and role is wife",
         ),
     ],
 )
 def test_a_planted_segment_is_the_first_rule(cli, planted, text):
-    table, differs = people(), lambda own: planted(own) | noisy(0)(own)
+    table, differs = people(), lambda frame: planted(frame) | noisy(0)(frame)
     run = dx.explore([NEVER, rule(differs)], table, max_seeds=5, output="softmax", out="run")
     [segment] = run.info["segments"]
     assert (segment["rule"], segment["share"], segment["rate"]) == (text, planted(table).mean(), 1)
@@ -271,7 +273,7 @@ def test_random_differences_give_no_rule_even_with_repeated_rows(salt):
 
 
 def unfair(frame):
-    return rule(lambda own: own["age"] > np.where(own["sex"] == "f", 60, 55))(frame)
+    return rule(lambda frame: frame["age"] > np.where(frame["sex"] == "f", 60, 55))(frame)
 
 
 @pytest.mark.parametrize("method", ["guided", "symbolic", "random"])
@@ -291,9 +293,9 @@ def test_fairness_counts_exactly_and_generates_twins(method):
 
 
 def test_a_tied_column_can_follow_and_a_blind_model_gives_nothing():
-    table, by_role = people(), rule(lambda own: own["role"] == "husband")
+    table, by_role = people(), rule(lambda frame: frame["role"] == "husband")
     blind = dx.fairness(by_role, table, "sex", max_seeds=50, output="softmax")
-    assert (blind.discriminated, blind.found) == (0, 0) and blind.run.all_clear
+    assert (blind.discriminated, blind.found) == (0, 0) and not blind.run.all_clear
     result = dx.fairness(by_role, table, "sex", follow="role", max_seeds=50, output="softmax")
     assert result.discriminated == (table.role != "single").sum()
     assert set(zip(*saved(result.run, "twin_file")[["sex", "role"]].to_numpy().T, strict=True)) == {
@@ -375,7 +377,7 @@ def test_columns_that_are_kept_refused_or_reordered():
     rows, models = pd.DataFrame({"total": [0, 5], "b": [1, 9]}), [linear([[1], [0]], [0])]
     run = dx.explore(models, rows, constraint=dx.Features("features.csv"), output="regression")
     assert saved(run).sort_values("total").total.tolist() == [0, 5]
-    assert sorted(own.seed_outputs[0] for own in run) == [1, 9]
+    assert sorted(finding.seed_outputs[0] for finding in run) == [1, 9]
     with pytest.raises(dx.InputError, match="Give both min and max"):
         dx.explore(models, rows, constraint=dx.Features({"b": {"min": 65}}), output="regression")
 
@@ -392,7 +394,7 @@ def test_odd_sources():
 def test_one_legal_move_among_frozen_columns_is_always_found():
     rows = pd.DataFrame(np.zeros((99, 77), int)).add_prefix("c")
     rules = {name: {"frozen": True} for name in rows} | {"c0": {"max": 1}}
-    models = [rule(lambda own: own[:, 0] > 0), rule(lambda own: own[:, 0] > 1)]
+    models = [rule(lambda batch: batch[:, 0] > 0), rule(lambda batch: batch[:, 0] > 1)]
     assert (
         dx.explore(models, rows, constraint=dx.Features(rules), output="softmax").counts["found"]
         == 99
@@ -400,7 +402,7 @@ def test_one_legal_move_among_frozen_columns_is_always_found():
 
 
 def test_arrays_keep_their_own_kind_of_values():
-    rng, mean = np.random.default_rng(0), lambda own: own.reshape(len(own), -1).mean(axis=1)
+    rng, mean = np.random.default_rng(0), lambda batch: batch.reshape(len(batch), -1).mean(axis=1)
     options = {"output": "regression", "tolerance": 0.01, "shrink": False}
     assert np.isin(
         dx.explore([mean], rng.integers(2, size=(9, 12, 12)), **options).inputs(), (0, 1)
@@ -429,7 +431,7 @@ def test_the_public_tables_as_they_come(shared, name, file, protected):
     assert run.info["real_rows"]["differing"] == (old.predict(rows) != new.predict(rows)).sum()
     assert (old.predict(saved(run)) != new.predict(saved(run))).all()
     result = dx.fairness(new, path, protected, max_seeds=300)
-    answers = [new.predict(rows.assign(**{protected: own})) for own in rows[protected].unique()]
+    answers = [new.predict(rows.assign(**{protected: value})) for value in rows[protected].unique()]
     assert result.discriminated == (np.array(answers) != answers[0]).any(axis=0).sum()
     found, twins = saved(result.run), saved(result.run, "twin_file")
     assert len(found) > 100 and (new.predict(found) != new.predict(twins)).all()
@@ -437,5 +439,5 @@ def test_the_public_tables_as_they_come(shared, name, file, protected):
         "adult": [["education", "education-num"], ["relationship", "marital-status"]],
         "bank": [["poutcome", "contact"]],
     }.get(name, ()):
-        for own in (saved(run), found, twins):
-            assert len(own.merge(rows[columns].drop_duplicates())) > 0.98 * len(own)
+        for frame in (saved(run), found, twins):
+            assert len(frame.merge(rows[columns].drop_duplicates())) > 0.98 * len(frame)

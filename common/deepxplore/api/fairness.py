@@ -23,6 +23,8 @@ class Fairness:
         run: It holds the findings, each with its `twin_file`.
         seeds, discriminated: The real rows, and those whose decision depends on a protected column.
         found, distinct: The generated rows, and those that are no near copies of another.
+        groups: For each protected value, its `column`, `value`, `rows` and `rate` of each decision.
+        gaps: For each protected attribute, the two groups furthest apart, and their `proxies`.
     """
 
     run: Run
@@ -56,6 +58,7 @@ def fairness(
     *,
     method: Method | str = "guided",
     follow: str | Sequence[str] = (),
+    favourable: str | int | None = None,
     constraint: Records | None = None,
     labels: Any = None,
     output: Any = None,
@@ -76,19 +79,21 @@ def fairness(
     time_limit: float | None = None,
     device: str = "auto",
 ) -> Fairness:
-    """Count the real rows whose decision changes with their protected values, and generate more.
+    """Compare the protected groups' rates, and count the rows that protected values decide.
 
-    This is one narrow notion of fairness, which misses proxies. `explore` describes most arguments.
+    It also generates more such rows. `explore` describes most arguments.
 
     Args:
-        protected: The columns that must not decide.
+        protected: The columns that must not decide. The model need not take them.
         method: "guided", "symbolic" or "random", or settings such as `dx.Symbolic(samples=500)`.
         follow: Columns that change with the protected ones where the data demands it, as
             `relationship` does with `sex`.
+        favourable: The class that people want, or "higher" or "lower" for a value.
         max_seeds: Generate from this many rows. The count is always of all of them.
     """
     arguments = dict(locals())
-    question = FairnessQuestion(names_in(protected), names_in(follow))
+    wanted = None if favourable is None else str(favourable)
+    question = FairnessQuestion(names_in(protected), names_in(follow), wanted)
     return Fairness(
         carry_out(request_of(arguments, models=[model]), question, Running.of(arguments))
     )

@@ -8,12 +8,12 @@ from ..questions.fairness import FAIRNESS_METHODS, FairnessQuestion
 from . import options, parsing, search
 
 _EXAMPLES = """examples:
-  deepxplore fairness models.py:new --seeds adult.csv --protected sex,race
+  deepxplore fairness models.py:new --seeds adult.csv --protected sex,race --favourable '>50K'
   deepxplore fairness model.skops --seeds adult.csv --protected sex --follow relationship"""
 
 
 def add_to(commands: Any) -> None:
-    text = "find rows whose decision depends on protected columns"
+    text = "compare protected groups, and find rows that protected columns decide"
     parser = commands.add_parser("fairness", help=text, description=text, epilog=_EXAMPLES)
     parser.set_defaults(handler=_fairness)
     add = parser.add_argument
@@ -23,6 +23,8 @@ def add_to(commands: Any) -> None:
     add("--protected", required=True, type=names_in, metavar="NAME,...", help=text)
     text = "columns that change with the protected ones where the data demands it"
     add("--follow", type=names_in, metavar="NAME,...", help=text)
+    text = "the decision that people want, or `higher` or `lower` for a value"
+    add("--favourable", metavar="CLASS", help=text)
     add("--labels", metavar="COLUMN", help="the column of true answers, which is no input")
     add("--method", choices=FAIRNESS_METHODS, help="how more rows are generated (default: guided)")
     text = "for a model that gives values: how far apart a row and its twin may be"
@@ -38,4 +40,5 @@ def add_to(commands: Any) -> None:
 
 
 def _fairness(arguments: Namespace) -> int:
-    return search.search(arguments, FairnessQuestion(arguments.protected, arguments.follow or []))
+    question = FairnessQuestion(arguments.protected, arguments.follow or [], arguments.favourable)
+    return search.search(arguments, question)

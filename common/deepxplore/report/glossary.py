@@ -19,6 +19,10 @@ _TERMS = {
     "segment": "The rows that one short rule describes.",
     "protected": "A column that must not decide, such as sex.",
     "twin": "The same row with other values in the protected columns.",
+    "proxy": "A column through which a model treats groups differently. Shuffling it across the "
+    "groups shrinks the difference between them.",
+    "four fifths": "A rule of thumb: a group should get the favourable decision at least 0.8 times "
+    "as often as any other.",
     "washed out": "A picture that lost most of its contrast. It never counts as a finding.",
     "coverage": "The share of a model's neurons, the values inside it, that some input activates.",
     "unreachable": "Bounds on the model's sums prove that no allowed input covers it.",

@@ -1,12 +1,13 @@
 """A row's twins: the same row with every other combination of protected values."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ...core.arrays import Array, any_in_row, differs, largest
@@ -15,6 +16,7 @@ from ...core.text import names_in, some_of
 from ...readers.choosing import match
 from ...readers.seeds import Seeds
 from ...spaces import Space
+from .attributes import Attribute, columns_called, flag_columns, one_hot_groups, one_hot_levels
 from .constraint import Records
 from .relations import Relations
 
@@ -33,15 +35,27 @@ class TwinRecords(Records):
     name = "twins"
 
     def _learnt(self, seeds: Seeds, relations: Relations, rows: Array) -> dict[str, Any]:
-        space, columns = seeds.space, _positions(self.protected, seeds.space)
+        space = seeds.space
+        columns, groups = protected_columns(self.protected, space, rows)
         pieces = np.array_split(np.arange(len(seeds)), -(-len(seeds) // len(rows)))
-        cells = np.concatenate([seeds.load(piece)[:, columns] for piece in pieces]).T
-        values = [np.unique(column[~np.isnan(column)]) for column in cells]
-        twins = Twins.learn(space, relations, rows, columns, values, _positions(self.follow, space))
-        return relations.to_config() | {"twins": twins.to_config()}
+        cells = np.concatenate([seeds.load(piece)[:, columns] for piece in pieces])
+        values = [np.unique(column[~np.isnan(column)]).tolist() for column in cells.T]
+        one_hot = [
+            Attribute(name, group, one_hot_levels(cells[:, [*map(columns.index, group)]]))
+            for name, group in groups.items()
+        ]
+        bins, followers = relations.bins(rows), positions(self.follow, space)
+        twins = Twins(relations, columns, values, one_hot=one_hot)
+        _check_counts(twins.attributes(space.feature_names))
+        swaps = [
+            swap
+            for protected, follower in product(columns, followers)
+            for swap in _swaps(relations, rows, bins, protected, follower)
+        ]
+        return relations.to_config() | {"twins": replace(twins, swaps=swaps).to_config()}
 
     def _take_up(self, relations: Relations, space: Space) -> None:
-        self.twins = Twins(relations, **self.learnt["twins"])
+        self.twins = Twins.from_config(relations, self.learnt["twins"])
         self._may_rise[self.twins.columns] = self._may_fall[self.twins.columns] = False
         super()._take_up(relations, space)
 
@@ -57,7 +71,31 @@ class TwinRecords(Records):
         return super().allows(seeds, inputs) & (has_twin | ~any_in_row(differs(inputs, seeds)))
 
 
-def _positions(names: Sequence[str], space: Space) -> list[int]:
+def protected_columns(
+    names: Sequence[str], space: Space, rows: Array
+) -> tuple[list[int], dict[str, list[int]]]:
+    """Their positions, and the one-hot groups among them. A group is protected as a whole."""
+    flags, columns = flag_columns(space, rows), []
+    for name in names_in(names):
+        called = [space.columns[column] for column in columns_called(name, space.feature_names)]
+        columns += [at for at in called if at in flags] or positions([name], space)
+    columns = [*dict.fromkeys(columns)]
+    every = one_hot_groups(space, rows, related=columns)
+    groups = {name: group for name, group in every.items() if {*group} & {*columns}}
+    return [*dict.fromkeys(chain(columns, *groups.values()))], groups
+
+
+def _check_counts(attributes: Sequence[Attribute]) -> None:
+    counts = [len(attribute.levels) for attribute in attributes]
+    if min(counts) < 2 or math.prod(counts) > MOST_TWINS:
+        listed = ", ".join(f"{one.name} has {len(one.levels):,}" for one in attributes)
+        raise InputError(
+            f"Each protected column needs two values or more, with at most {MOST_TWINS:,} "
+            f"combinations in all, but {listed}. Protect fewer columns, or group their values."
+        )
+
+
+def positions(names: Sequence[str], space: Space) -> list[int]:
     found = match(names := names_in(names), space.feature_names)
     if None in found:
         raise InputError(
@@ -73,48 +111,43 @@ class Twins:
 
     Attributes:
         swaps: For columns that follow: [protected bin, follower's column, its bin, its new value].
+        one_hot: The attributes that take several of the columns.
     """
 
     relations: Relations
     columns: Sequence[int]
     values: Sequence[Sequence[float]]
     swaps: Sequence[Sequence[float]] = ()
+    one_hot: Sequence[Attribute] = ()
 
     @classmethod
-    def learn(
-        cls,
-        space: Space,
-        relations: Relations,
-        rows: Array,
-        columns: Sequence[int],
-        values: Sequence[Array],
-        followers: Sequence[int],
-    ) -> "Twins":
-        counts = [len(choices) for choices in values]
-        if min(counts) < 2 or math.prod(counts) > MOST_TWINS:
-            listed = ", ".join(
-                f"{space.feature_names[at]} has {n:,}"
-                for at, n in zip(columns, counts, strict=True)
-            )
-            raise InputError(
-                f"Each protected column needs two values or more, with at most {MOST_TWINS:,} "
-                f"combinations in all, but {listed}. Protect fewer columns, or group their values."
-            )
-        bins = relations.bins(rows)
-        swaps = [
-            swap
-            for at in columns
-            for f in followers
-            for swap in _swaps(relations, rows, bins, at, f)
-        ]
-        return cls(relations, columns, [choices.tolist() for choices in values], swaps)
+    def from_config(cls, relations: Relations, config: Mapping[str, Any]) -> "Twins":
+        one_hot = msgspec.convert(config.get("one_hot", []), list[Attribute])
+        return cls(relations, config["columns"], config["values"], config["swaps"], one_hot)
 
     def to_config(self) -> dict[str, Any]:
-        return {"columns": self.columns, "values": self.values, "swaps": self.swaps}
+        config = {"columns": self.columns, "values": self.values, "swaps": self.swaps}
+        return config | {"one_hot": msgspec.to_builtins(self.one_hot)} if self.one_hot else config
+
+    def attributes(self, names: Sequence[str] = ()) -> list[Attribute]:
+        """`names` are those of the table's columns."""
+        grouped = {at for attribute in self.one_hot for at in attribute.columns}
+        plain = [
+            Attribute(names[at] if names else "", [at], [[value] for value in values])
+            for at, values in zip(self.columns, self.values, strict=True)
+            if at not in grouped
+        ]
+        return [*plain, *self.one_hot]
 
     @cached_property
     def combinations(self) -> Array:
-        return np.array([*product(*self.values)])
+        """[combinations, protected columns], each with one level of every attribute."""
+        attributes = self.attributes()
+        order = [at for attribute in attributes for at in attribute.columns]
+        choices = product(*(attribute.levels for attribute in attributes))
+        return np.array([[*chain(*levels)] for levels in choices])[
+            :, [*map(order.index, self.columns)]
+        ]
 
     @cached_property
     def _bins(self) -> Array:
@@ -137,7 +170,7 @@ class Twins:
         return np.packbits(ruled_out[:, self._bins].any(axis=2), axis=1)
 
     def others(self, rows: Array) -> Array:
-        """[rows, combinations]: all but each row's own."""
+        """[rows, combinations]: all but the one that each row has."""
         return np.asarray((rows[:, None, self.columns] != self.combinations).any(axis=2))
 
     def possible(self, rows: Array, bins: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Does a model's decision depend on protected columns?"""
+"""Does a model's decision depend on protected columns, and do their groups fare alike?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from ...constraints import Constraint, Features, TwinRecords
 from ...constraints.records.relations import Relations
+from ...constraints.records.twins import positions, protected_columns
 from ...core.arrays import Array, softmax
 from ...core.errors import InputError
 from ...core.parts import setting_names
@@ -24,16 +25,20 @@ from ...spec import Request, Setup
 from ..differ.census import Census, real_rows
 from ..robustness import RobustnessQuestion
 from .claim import Unequal
-from .groups import protected_groups
+from .columns import columns_in_table, ignores
+from .evidence import weigh_groups
+from .groups import read_groups
 from .words import fairness_answer
 
 FAIRNESS_METHODS = ("guided", "symbolic", "random")
+_PROBED_ROWS, _SEEDS_IF_IGNORED = 2000, 200
 
 
 @dataclass(frozen=True)
 class FairnessQuestion(RobustnessQuestion):
     protected: Sequence[str] = ()
     follow: Sequence[str] = ()
+    favourable: str | None = None
     name = "fairness"
 
     def with_defaults(self, request: Request) -> Request:
@@ -42,7 +47,19 @@ class FairnessQuestion(RobustnessQuestion):
         method = request.method["name"] if isinstance(request.method, dict) else request.method
         if getattr(method, "name", method) not in FAIRNESS_METHODS:
             raise InputError(f"For fairness, choose a method from {', '.join(FAIRNESS_METHODS)}.")
-        return replace(request, criterion=None)
+        audited = columns_in_table(request, [*self.protected, *self.follow])
+        return replace(request, criterion=None, keep_columns=[*request.keep_columns, *audited])
+
+    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
+        """Where the model ignores the protected columns, a short search is enough to confirm it."""
+        space = seeds.space
+        if request.max_seeds or not space.has_columns or space.parts:
+            return request, seeds
+        rows = seeds.spread(_PROBED_ROWS)
+        columns = protected_columns(self.protected, space, rows)[0] + positions(self.follow, space)
+        if ignores(models[0], rows, columns):
+            return replace(request, max_seeds=_SEEDS_IF_IGNORED), seeds
+        return request, seeds
 
     def adjust_constraint(self, constraint: Constraint, seeds: Seeds) -> Constraint:
         if not isinstance(constraint, Features):
@@ -61,13 +78,12 @@ class FairnessQuestion(RobustnessQuestion):
         return Unequal
 
     def weigh_rows(self, setup: Setup, census: Census) -> dict[str, Any]:
-        evidence, constraint = super().weigh_rows(setup, census), setup.problem.constraint
-        assert isinstance(constraint, TwinRecords)
-        groups = protected_groups(census, constraint.twins)
+        evidence = super().weigh_rows(setup, census)
+        groups = msgspec.to_builtins(weigh_groups(setup, census, self.favourable, self.follow))
         return evidence | {"real_rows": msgspec.to_builtins(evidence["real_rows"]) | groups}
 
     def answer(self, run: Run) -> Answer:
-        answer = fairness_answer(run, self.protected, self.follow, super().answer(run))
+        answer = fairness_answer(run, self.follow, super().answer(run))
         if not run.counts["found"]:
             return answer
         remark = f"{distinct_findings(run):,} of those rows are no near copies of another."
@@ -78,7 +94,15 @@ class FairnessQuestion(RobustnessQuestion):
         assert real
         counts = {"seeds": real.rows, "discriminated": real.differing, "found": run.counts["found"]}
         recorded = {key: run.info[key] for key in ("real_rows", "segments", "complete")}
-        return counts | {"distinct": distinct_findings(run), **recorded, "run": str(run.folder)}
+        counts["distinct"] = distinct_findings(run)
+        groups = msgspec.to_builtins(read_groups(run))
+        audit = {key: groups[key] for key in ("groups", "gaps", "favourable")}
+        return counts | audit | recorded | {"run": str(run.folder)}
+
+    def all_clear(self, run: Run) -> bool:
+        """The groups must also have been compared, and none be clearly worse off."""
+        gaps = read_groups(run).gaps
+        return super().all_clear(run) and bool(gaps) and not any(gap.clear for gap in gaps)
 
     def examples(self, run: Run, models: Sequence[Model]) -> tuple[Array, Array]:
         """A row and its twin get their true class, or else the one that they prefer together."""

@@ -1,47 +1,92 @@
-"""The real rows of each protected group."""
-
-from typing import Any
+"""What a run records of the protected groups. docs/run-format.md describes the fields."""
 
 import msgspec
 from msgspec import Struct
 
-from ...constraints.records.twins import Twins
 from ...core.errors import reading
 from ...runs import layout
 from ...runs.run import Run
-from ..differ.census import Census, Direction
+from ..differ.census import Direction
+
+MEAN = "mean"
+"""Stands where a decision would, for a model that gives a value."""
+Interval = tuple[float, float]
+
+
+class Errors(Struct, frozen=True, omit_defaults=True):
+    """On the labelled `rows`. The rates are by the decision that counts as positive."""
+
+    rows: int
+    accuracy: float | None = None
+    false_positive_rate: dict[str, float] = {}
+    false_negative_rate: dict[str, float] = {}
+    mean_absolute_error: float | None = None
 
 
 class Group(Struct, frozen=True):
-    """The rows with one value of a protected column."""
+    """The rows with one value of a protected attribute.
+
+    Attributes:
+        differing, directions: Those whose twin gets another decision, and which.
+        rate, interval: By decision, among the rows on which the model answers.
+        ratio, ratio_interval: Against the group that gets that decision most often.
+    """
 
     column: str
     value: str
     rows: int
     differing: int
     directions: list[Direction]
+    rate: dict[str, float] = {}
+    mean: float | None = None
+    interval: dict[str, Interval] = {}
+    ratio: dict[str, float] = {}
+    ratio_interval: dict[str, Interval] = {}
+    errors: Errors | None = None
+
+
+class Proxy(Struct, frozen=True):
+    """Shuffling these columns across two groups removes this `share` of their gap."""
+
+    columns: list[str]
+    share: float
+
+
+class Gap(Struct, frozen=True):
+    """The two groups of an attribute that differ most surely. `group` has the `lower` rate or mean.
+
+    Attributes:
+        interval: Of the ratio of the rates.
+        significant: Whether it is more than chance, allowing for the number of comparisons.
+        clear: Whether it is as surely under four fifths, or for means beyond the tolerance.
+    """
+
+    column: str
+    decision: str
+    group: str
+    reference: str
+    lower: float
+    higher: float
+    interval: Interval | None
+    significant: bool
+    clear: bool
+    proxies: list[Proxy] = []
 
 
 class Groups(Struct, frozen=True):
-    """`tied` has, for each protected column, those that are tied to it."""
+    """Older runs have no rates, and so no `gaps`.
+
+    Attributes:
+        tied: For each protected attribute, the columns that are tied to it.
+        ignored: Whether no score of a real row moves with the protected columns.
+    """
 
     groups: list[Group]
     tied: dict[str, list[str]]
-
-
-def protected_groups(census: Census, twins: Twins) -> dict[str, Any]:
-    groups, names, types = [], census.space.feature_names, census.space.column_types
-    for column, values in zip(twins.columns, twins.values, strict=True):
-        for value in values:
-            members = census.rows[:, column] == value
-            counts = int(members.sum()), int(census.differing[members].sum())
-            text, directions = types[column].text(value), census.directions(members)
-            groups.append(Group(names[column], text, *counts, directions))
-    tied = {
-        names[column]: [names[other] for other in twins.relations.tied_to(column, census.rows)]
-        for column in twins.columns
-    }
-    return msgspec.to_builtins(Groups(groups, tied))
+    gaps: list[Gap] = []
+    favourable: str | None = None
+    favourable_by_name: bool = False
+    ignored: bool = False
 
 
 def read_groups(run: Run) -> Groups:
