@@ -25,7 +25,7 @@ from ...spec import Request, Setup
 from ..differ.census import Census, real_rows
 from ..robustness import RobustnessQuestion
 from .claim import Unequal
-from .columns import columns_in_table, ignores
+from .columns import are_withheld, columns_in_table, ignores
 from .evidence import weigh_groups
 from .groups import read_groups
 from .words import fairness_answer
@@ -53,11 +53,13 @@ class FairnessQuestion(RobustnessQuestion):
     def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
         """Where the model ignores the protected columns, a short search is enough to confirm it."""
         space = seeds.space
-        if request.max_seeds or not space.has_columns or space.parts:
+        if not space.has_columns or space.parts:
             return request, seeds
         rows = seeds.spread(_PROBED_ROWS)
         columns = protected_columns(self.protected, space, rows)[0] + positions(self.follow, space)
-        if ignores(models[0], rows, columns):
+        if are_withheld(space, columns) and isinstance(request.method, str):
+            request = replace(request, settings={"iterations": 1, **request.settings})
+        if not request.max_seeds and ignores(models[0], rows, columns):
             return replace(request, max_seeds=_SEEDS_IF_IGNORED), seeds
         return request, seeds
 

@@ -11,6 +11,7 @@ from ...models.base import Model
 from ...readers.files import Entry
 from ...readers.sheets import Sheet, open_sheet
 from ...readers.sources import open_source
+from ...spaces import Space
 from ...spec import Request
 
 ROWS_AT_ONCE = 2**16
@@ -30,6 +31,11 @@ def _header(request: Request) -> Sequence[str]:
     except InputError:  # With the models at hand, the seeds are either read or properly refused.
         return ()
     return table.names if isinstance(table, Sheet) else ()
+
+
+def are_withheld(space: Space, columns: Sequence[int]) -> bool:
+    """Whether the model gets none of these columns."""
+    return {*space.fed[1].feature_names}.isdisjoint(space.feature_names[at] for at in columns)
 
 
 def ignores(model: Model, rows: Array, columns: Sequence[int]) -> bool:

@@ -12,7 +12,7 @@ from ...constraints.records.twins import Twins, positions
 from ...core.arrays import Array
 from ...spec import Setup
 from ..differ.census import Census
-from .columns import ignores
+from .columns import are_withheld, ignores
 from .decisions import Decisions
 from .groups import MEAN, Gap, Group, Groups
 from .intervals import Estimates, estimate, highest_ratio, ratio_interval
@@ -53,8 +53,10 @@ def weigh_groups(setup: Setup, census: Census, given: str | None, follow: Sequen
         if len(rated) > 1:
             gaps.append(_gap(census, twins, decisions, rated, members, by_group, favourable))
     moved = [*twins.columns, *positions(follow, space)]
-    ignored = not (census.differing | census.failed).any() and ignores(model, census.rows, moved)
-    return Groups(groups, tied, gaps, favourable, bool(favourable) and given is None, ignored)
+    withheld, alike = are_withheld(space, moved), not (census.differing | census.failed).any()
+    ignored = withheld or (alike and ignores(model, census.rows, moved))
+    by_name = bool(favourable) and given is None
+    return Groups(groups, tied, gaps, favourable, by_name, withheld, ignored)
 
 
 def _tied(census: Census, twins: Twins, attribute: Attribute) -> list[str]:

@@ -78,6 +78,7 @@ class Groups(Struct, frozen=True):
 
     Attributes:
         tied: For each protected attribute, the columns that are tied to it.
+        withheld: Whether the model gets none of the protected columns.
         ignored: Whether no score of a real row moves with the protected columns.
     """
 
@@ -86,6 +87,7 @@ class Groups(Struct, frozen=True):
     gaps: list[Gap] = []
     favourable: str | None = None
     favourable_by_name: bool = False
+    withheld: bool = False
     ignored: bool = False
 
 

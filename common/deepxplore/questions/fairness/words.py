@@ -22,8 +22,12 @@ def fairness_answer(run: Run, follow: Sequence[str], answer: Answer) -> Answer:
     protected = " or ".join(evidence.tied)
     count = f"The decision of {run.model_names[0]} depends on {protected} in {rate_text(real)}."
     ignored = evidence.ignored and not run.counts["found"]
-    if ignored:
-        count += f" That is so by construction: no output moves with {protected}."
+    if evidence.withheld:
+        count += f" That is so by construction: the model never gets {protected}."
+    elif ignored:
+        count += (
+            f" No output moved with {protected}: a model that ignores it gets 0 by construction."
+        )
 
     gaps = sorted(evidence.gaps, key=lambda gap: (not gap.clear, not gap.significant))
     rates = [sentence for gap in gaps for sentence in _gap_sentences(run, evidence, gap)]
