@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...core.text import plural, some_of
+from ...judging.truth import interval
 from ...report.answer import Answer
 from ...report.console import table
 from ...runs.run import Run
@@ -133,17 +134,23 @@ def _flip_sentences(run: Run, evidence: Groups) -> list[str]:
     if len(groups) == 2 and len(ends) <= 2:
         return [_two_groups(run, evidence, ways)]
     losses = [pair for pair in ways if _decision(run, pair[1].after) == evidence.favourable]
-    group, way = max(losses or ways, key=lambda pair: pair[1].rows)
+    group, way = max(losses or ways, key=_surest_share)
     who, gets = _who(group.column, group.value), _what(_decision(run, way.after))
     gets = (
         f"a {gets} value"
         if way.before is None
         else f"{gets}, not {_what(_decision(run, way.before))},"
     )
-    change = f"{way.rows:,} of {plural(group.rows, f'{who} row')} would get {gets} in another group"
+    change = f"{way.rows:,} of {plural(group.rows, 'row')} would get {gets} in another group"
     if losses:
-        return [f"Model {model} most often costs {who} the decision: {change}."]
-    return [f"The commonest change under model {model}: {change}."]
+        return [f"Under model {model}, {who} loses most often: {change}."]
+    return [f"Under model {model}, the decision changes most often for {who}: {change}."]
+
+
+def _surest_share(pair: tuple[Group, Direction]) -> float:
+    """The lower limit of the share, so that a tiny group does not lead by chance."""
+    group, way = pair
+    return interval(way.rows, group.rows)[0]
 
 
 def _two_groups(run: Run, evidence: Groups, ways: list[tuple[Group, Direction]]) -> str:
@@ -166,7 +173,7 @@ def _two_groups(run: Run, evidence: Groups, ways: list[tuple[Group, Direction]])
         f"all {total:,} rows" if count == total > 1 else f"{count:,} of the {plural(total, 'row')}"
     )
     text = f"in {rows} that {ways[0][0].column} decides, {winner} gets {gets} and {loser} does not"
-    if decision == evidence.favourable and 2 * count > total:
+    if decision == evidence.favourable and (count == total or interval(count, total)[0] > 0.5):
         return f"Model {model} favours {winner} over {loser}: {text}."
     return f"Under model {model}, {text}."
 
