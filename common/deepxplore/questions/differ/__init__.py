@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,8 @@ from ...report.summary import Summary, summarise
 from ...runs.run import Run
 from ...spec import Setup
 from ..base import Annotator, Question
-from . import words
+from . import realism, words
 from .census import Census, real_rows, take_census
-from .outliers import Outliers
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,9 @@ class Differ(Question):
         return {"real_rows": census.real_rows(), "segments": census.segments()}
 
     def annotators(self, setup: Setup) -> list[Annotator]:
-        problem, schedule = setup.problem, setup.schedule
-        if not problem.claim.marks_outliers:
-            return []
-        outliers = Outliers.calibrated(problem.models, schedule.seeds, len(schedule.order))
-        return [outliers.mark] if outliers else []
+        space = setup.problem.constraint.space
+        marks = space.is_picture and setup.problem.claim.marks_outliers
+        return [partial(realism.mark, space)] if marks else []
 
     def conclude(
         self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
