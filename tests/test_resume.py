@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 import deepxplore as dx
-from deepxplore.runs import layout
+from deepxplore.runs import disk, layout
 from helpers import assert_refused, brightness_judge, ramps, write_judges
 from samples.kills import kill_and_resume, listed_seeds
 
@@ -153,3 +153,59 @@ def test_a_folder_cannot_name_the_cluster_to_resume_on(cli, cut_short):
     layout.write_json(Path("run/run.json"), info)
     result = cli("resume", "run")
     assert result.status == 0 and "Pass --ray-address" in result.err
+
+
+def explore_with_a_full_disk(monkeypatch, writes, *arguments, **options):
+    """The run, resumed after the disk has taken this many files and lines."""
+    write, calls = disk._write, iter(range(writes))
+
+    def failing(file, content):
+        if next(calls, None) is None:
+            raise OSError(errno.ENOSPC, "No space")
+        write(file, content)
+
+    with monkeypatch.context() as patch, pytest.raises(dx.InputError, match="make room"):
+        patch.setattr(disk, "_write", failing)
+        dx.explore(*arguments, out=f"run{writes}", report=False, **options)
+    return dx.explore(*arguments, out=f"run{writes}", report=False, resume=True, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"coverage_goal": 0.3}, {"method": "deepxplore"}, {"method": "random"}]
+)
+def test_a_short_run_resumes_to_the_lines_of_an_unbroken_one(lenets, monkeypatch, options):
+    seeds = dx.load_dataset("mnist").embedded_seeds(None).select(range(0, 5000, 125))
+    whole = dx.explore(lenets, seeds, report=False, **options)
+    for writes in (10, 30):
+        run = explore_with_a_full_disk(monkeypatch, writes, lenets, seeds, **options)
+        assert whole.counts["found"] and run.coverage == whole.coverage
+        for journal in layout.JOURNALS.values():
+            assert (run.folder / journal).read_text() == (whole.folder / journal).read_text()
+
+
+def mean_above(threshold):
+    return lambda batch: np.column_stack(
+        [np.full(len(batch), threshold), batch.mean(axis=(1, 2, 3))]
+    )
+
+
+def test_a_long_run_loses_no_lucky_findings(monkeypatch):
+    """Few draws succeed, so a finding that had to be made again would most likely be missed."""
+    arguments = [mean_above(150.2), mean_above(151.2)], ramps(1).repeat(600, axis=0)
+    options = {"preprocess": "none", "output": "logits", "batch_size": 16}
+    options["method"] = dx.Random(iterations=10)
+    whole = dx.explore(*arguments, report=False, **options)
+    run = explore_with_a_full_disk(monkeypatch, 400, *arguments, **options)
+    early = [[row for row in each.rows("found") if row["visit"] < 300] for each in (run, whole)]
+    assert early[0] == early[1] != []
+
+
+def test_a_model_that_failed_on_the_full_disk_is_asked_again(monkeypatch):
+    def needs_the_disk(batch):
+        if disk._write.__name__ == "failing" and (batch.mean(axis=(1, 2, 3)) > 140).any():
+            raise OSError(errno.ENOSPC, "No space")
+        return mean_above(150)(batch)
+
+    arguments = [needs_the_disk, mean_above(175)], ramps(20)
+    run = explore_with_a_full_disk(monkeypatch, 10, *arguments, preprocess="none", output="logits")
+    assert run.counts["found"] == 20

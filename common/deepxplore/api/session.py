@@ -23,7 +23,14 @@ from ..resolve.running import Running
 from ..runs import layout
 from ..runs.describe import describe_domain, describe_run
 from ..runs.records import RunRecord
-from ..runs.resume import check_unchanged, damaged_visits, past_of, probe, restore_coverage
+from ..runs.resume import (
+    can_retrace,
+    check_unchanged,
+    past_of,
+    probe,
+    restore_coverage,
+    visits_to_repeat,
+)
 from ..runs.writer import Writer, open_writer, public_counts
 from ..search.driver import drive
 from ..search.loop import Search
@@ -86,14 +93,19 @@ def _search(
         folder = running.folder if running.resume else None
         folder = folder or layout.make_run_folder(running.folder, described)
         writer = stack.enter_context(open_writer(folder, problem.constraint.space, schedule))
-        info, done = described(folder), set[int]()
+        info, done, retraces = described(folder), set[int](), False
         if earlier:
             earlier = Run(folder)  # Another process may have gone on until the lock was ours.
             check_unchanged(earlier, record, domain, hashes, scores)
             info = earlier.info | msgspec.to_builtins(setup.spec) | {"format": record.format}
-            again = range(len(schedule)) if question.needs_outcomes else damaged_visits(earlier)
+            again = range(len(schedule)) if question.needs_outcomes else visits_to_repeat(earlier)
             done = writer.reopen(again)
-            restore_coverage(earlier, problem, schedule, done, tracker)
+            # Under a time limit, retracing might never get further. Workers have no fixed order.
+            retraces = not (running.time_limit or pool) and can_retrace(problem, done)
+            if retraces:
+                done = set()
+            else:
+                restore_coverage(earlier, problem, schedule, done, tracker)
         if running.resume:
             writer.upgrade(info, domain)
         if not earlier:
@@ -106,6 +118,9 @@ def _search(
         calls = sum(model.batching.calls for model in problem.models)
         stopped = _drive(setup, running, writer, tracker, pool, done, earlier)
         writer.flush()
+        if retraces:  # On another device, say, the listed findings are not those found again.
+            tracker.findings = problem.new_tracker().findings
+            restore_coverage(Run(folder), problem, schedule, set(), tracker)
         info["model_calls"] += sum(model.batching.calls for model in problem.models) - calls
         seconds = time.perf_counter() - began
         for name, spent in (("search", seconds - setup.loading_seconds), ("total", seconds)):

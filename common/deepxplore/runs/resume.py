@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
+from ..core import reasons
 from ..core.arrays import Array
 from ..core.errors import InputError, log, reading
 from ..core.text import plural, some_of
@@ -26,6 +27,7 @@ from .records import RunRecord
 from .run import Run
 
 _PROBE_SEEDS = 4
+_RETRACED_BATCHES = 4
 
 
 def probe(problem: Problem, schedule: Schedule) -> Array:
@@ -93,7 +95,24 @@ def _same_scores(run: Run, now: RunRecord, scores: Array) -> list[bool]:
     return [same_values(*pair, error=error) for pair in zip(scores, before, strict=True)]
 
 
-def damaged_visits(run: Run) -> set[int]:
+def visits_to_repeat(run: Run) -> set[int]:
+    """What stopped the run, such as a full disk, may also have made a model fail."""
+    rows = chain(run.rows(NOT_FOUND), run.rows(ALREADY_DISAGREED))
+    failed = (row for row in rows if row.get("failed") or row.get("reason") == reasons.MODEL_FAILED)
+    return {row["visit"] for row in failed} | _damaged_visits(run)
+
+
+def can_retrace(problem: Problem, done: set[int]) -> bool:
+    """Whether to search from the start again, and so end exactly as an unbroken run does.
+
+    Seeds in a batch share their random numbers, so going on from the middle draws others. In a
+    long run that evens out, and in a short one it costs little to avoid.
+    """
+    short = 0 < len(done) <= _RETRACED_BATCHES * problem.batch_size
+    return short and not problem.method.keeps_a_suite
+
+
+def _damaged_visits(run: Run) -> set[int]:
     """The tasks whose files were listed but did not reach the disk, as after a power cut."""
     damaged = set()
     for row in chain(run.rows(FOUND), run.rows(ALREADY_DISAGREED)):

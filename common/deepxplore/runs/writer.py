@@ -47,9 +47,8 @@ def open_writer(folder: Path, space: Space, schedule: Schedule) -> Iterator["Wri
             yield Writer(folder, space, schedule, files)
     except KeyboardInterrupt:
         begun = (folder / layout.INFO).exists()
-        raise KeyboardInterrupt(
-            f"`{layout.resume_command(folder)}` finishes the run." * begun
-        ) from None
+        advice = f"`{layout.resume_command(folder)}` finishes the run." if begun else ""
+        raise KeyboardInterrupt(advice) from None
     except Timeout as error:
         raise InputError(
             f"Another process is writing {folder}. Wait for it, or give another --out."
@@ -76,6 +75,7 @@ class Writer:
         self._journals: dict[str, BinaryIO] = {}
         self._open = files
         self._free_ids: dict[str, Iterator[int]] = {}
+        self._listed: set[int] = set()
         self._made: set[str] = set()
         self._disk = Disk()
 
@@ -128,6 +128,7 @@ class Writer:
             self._free_ids[status] = filterfalse(ids.__contains__, count())
             self._remove_unlisted(status, ids)
         self._open.callback(self._disk.close)  # Before the journals close.
+        self._listed = done
         return done
 
     def _kept_rows(self, status: str, again: Collection[int]) -> Iterator[dict[str, Any]]:
@@ -148,6 +149,8 @@ class Writer:
                     path.unlink()
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
+        """Tasks that were listed before the run was resumed keep their lines."""
+        outcomes = [outcome for outcome in outcomes if outcome.task not in self._listed]
         for annotate in self.annotators:
             annotate(outcomes)
         for outcome in outcomes:

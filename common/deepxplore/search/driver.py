@@ -57,6 +57,8 @@ def drive(
         mininterval=0.1 if sys.stderr.isatty() else 10,  # A log file keeps every refresh.
     )
     grace = max(stopping.GRACE_SECONDS, (time_limit or 0) / 10)
+    # Listed findings may meet the goal, although the rest of their batch never reached the disk.
+    may_stop = not journal.counts[FOUND]
     try:
         with stopping.at_most(time_limit and time_limit + grace):
             for steps, outcomes in enumerate(search, 1):
@@ -68,7 +70,8 @@ def drive(
                 bar.set_postfix_str(text, refresh=False)
                 position = max(done + float(search.under_way.sum()), share * tasks)
                 bar.update(max(0, min(position, tasks) - bar.n))
-                if coverage_goal and tracker.reached(coverage_goal):
+                may_stop = may_stop or any(outcome.status == FOUND for outcome in outcomes)
+                if coverage_goal and may_stop and tracker.reached(coverage_goal):
                     journal.record(search.stop(reasons.GOAL_REACHED))
                     return reasons.GOAL_REACHED
                 if time.monotonic() > deadline:

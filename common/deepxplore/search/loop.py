@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import reasons
 from ..core.arrays import Array, Generator
-from ..judging.batch import UNREADABLE, Batch, Outcome, join
+from ..judging.batch import NOT_FOUND, UNREADABLE, Batch, Outcome, join
 from ..judging.grid import survey
 from ..judging.tracker import Tracker
 from ..methods.base import GO_ON, PROPOSE, Past
@@ -16,6 +16,8 @@ from .problem import Problem
 
 Read = Callable[[int], Array]
 """Gives the seed of a task."""
+
+_BATCHES_OF_HELD_MISSES = 2
 
 
 def read_seeds(tasks: Iterable[int], read: Read) -> tuple[dict[int, Array], list[Outcome]]:
@@ -48,6 +50,7 @@ class Search:
         self._taken = 0
         self._active: Batch[Any] | None = None
         self._proposed: list[Batch[Any]] = []
+        self._held_misses: list[Outcome] = []
         self._surveyed: dict[int, dict[str, Any]] = {}
 
     def take_up(self, past: Past, time_limit: float | None) -> Self:
@@ -57,11 +60,8 @@ class Search:
     @property
     def under_way(self) -> Array:
         """For each seed under way, the share of its iterations that it has used."""
-        return (
-            self._active.iterations / self._problem.method.iterations
-            if self._active
-            else np.zeros(0)
-        )
+        used = self._active.iterations if self._active else np.zeros(0)
+        return np.append(used / self._problem.method.iterations, np.ones(len(self._held_misses)))
 
     @property
     def done_share(self) -> float:
@@ -80,7 +80,9 @@ class Search:
                 outcomes += self._step(self._active)
             # Shrinking takes many passes, so it waits for a fuller batch.
             waiting = sum(map(len, self._proposed))
-            if waiting >= (half if self._problem.shrink else half // 4) or not self._active:
+            full = waiting >= (half if self._problem.shrink else half // 4)
+            overdue = len(self._held_misses) >= _BATCHES_OF_HELD_MISSES * self._problem.batch_size
+            if full or overdue or not self._active:
                 outcomes += self._judge()
             yield self._completed(outcomes)
 
@@ -97,7 +99,18 @@ class Search:
         for outcome in outcomes:
             if grid := self._surveyed.pop(outcome.task, None):
                 outcome.facts["grid"] = grid
-        return outcomes
+        return self._released(outcomes)
+
+    def _released(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """Misses wait while proposals do, and then all go in the order of their tasks.
+
+        If misses reached the disk first, a crash would leave just the lucky seeds to try again.
+        """
+        if self._proposed:
+            self._held_misses += [outcome for outcome in outcomes if outcome.status == NOT_FOUND]
+            return [outcome for outcome in outcomes if outcome.status != NOT_FOUND]
+        outcomes, self._held_misses = self._held_misses + outcomes, []
+        return sorted(outcomes, key=lambda outcome: outcome.task)
 
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
