@@ -36,9 +36,10 @@ def test_conditions_mean_what_their_units_say():
     image, buffer = Image.fromarray(CAT), io.BytesIO()
     image.save(buffer, "JPEG", quality=30)
     assert (changed(CAT, jpeg=30) == np.asarray(Image.open(buffer))).all()
-    turned = np.asarray(image.rotate(10, Image.Resampling.BILINEAR))
-    assert np.abs(changed(CAT, rotation=10) - turned)[12:-12, 12:-12].max() <= 2
-    assert np.abs(changed(CAT, contrast=0.5) - ImageEnhance.Contrast(image).enhance(0.5)).max() < 4
+    turned = np.asarray(image.rotate(10, Image.Resampling.BICUBIC))
+    assert np.abs(changed(CAT, rotation=10) - turned)[12:-12, 12:-12].mean() < 1.5
+    flatter = np.dstack([ImageEnhance.Contrast(band).enhance(0.5) for band in image.split()])
+    assert np.abs(changed(CAT, contrast=0.5) - flatter).max() <= 1
     assert (changed(CAT, shift_x=3, shift_y=-2)[:-2, 3:] == CAT[2:, :-3]).all()
     blurred = ndimage.gaussian_filter(CAT.astype(float), (1, 1, 0))
     assert np.abs(changed(CAT, blur=1) - blurred)[4:-4, 4:-4].max() <= 0.51

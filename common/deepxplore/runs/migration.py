@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from .run import Run
 
 FORMAT = 3
+_REVISED_CONDITIONS = {"scale", "rotation", "shift_x", "shift_y", "blur", "contrast", "noise"}
+_FIRST_REVISION_NOTE = (
+    "An earlier release made this run. Its rotation and scale also blurred, and like its shift "
+    "they smeared the borders, so a new run may name other conditions."
+)
 
 
 def migrate_info(info: dict[str, Any], source: object) -> dict[str, Any]:
@@ -43,6 +48,9 @@ def migrate_info(info: dict[str, Any], source: object) -> dict[str, Any]:
         words = shlex.split(info.get("command") or "")
         found = words[-1] if words[-2:-1] == ["--data"] else (plan or {}).get("data")
         dataset["data"] = None if info["data"]["embedded"] else found
+    if _has_first_revision(settings["constraint"]):
+        info["notes"] = [*info["notes"], _FIRST_REVISION_NOTE]
+        info["cannot_resume"] = "its conditions have been corrected since the release that began it"
     if number == 1:
         info["cannot_resume"] = "it was begun by an early release, which stored too little"
     return info
@@ -61,6 +69,8 @@ def _part(record: dict[str, Any]) -> dict[str, Any]:
         return {
             key: item for key, item in record.items() if not re.fullmatch("[0-9a-f]{16}", str(item))
         }
+    if _REVISED_CONDITIONS & {*record.get("limits", ())}:
+        return record | {"revision": 1}
     if record["name"] == "records" and record.get("protected"):
         return record | {"name": "twins"}
     if record["name"] == "records":
@@ -74,6 +84,13 @@ def _part(record: dict[str, Any]) -> dict[str, Any]:
         if key in ("parts", "oracles") and isinstance(item, dict)
     }
     return record | held
+
+
+def _has_first_revision(constraint: dict[str, Any]) -> bool:
+    if constraint["name"] == "custom":
+        return False
+    parts = filter(None, constraint.get("parts", {}).values())
+    return constraint.get("revision") == 1 or any(map(_has_first_revision, parts))
 
 
 def migrate_domain(domain: dict[str, Any], run: "Run") -> dict[str, Any]:

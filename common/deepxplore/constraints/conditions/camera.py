@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...spaces import Space
 from ..parameters import Parameter
 from ..windows import check_picture
-from . import effects
+from . import effects, first_effects
 from .transform import Transforming
 
 # In the order in which they are applied, each with the widest limits that a user may set.
@@ -86,10 +86,12 @@ class Camera(Transforming):
     Attributes:
         limits: By condition, a limit or a pair (low, high), such as `{"blur": 3, "jpeg": 30}`.
         only: The conditions to use. By default all.
+        revision: Of the effects. A stored run replays with the one that made it.
     """
 
     limits: Mapping[str, Any] = field(default_factory=dict)
     only: Collection[str] = ()
+    revision: int = field(default=2, repr=False, kw_only=True)
     name = "camera"
 
     def __post_init__(self) -> None:
@@ -137,7 +139,10 @@ class Camera(Transforming):
         picture = np.atleast_3d((seed - low) / level).astype(np.float32)
         pattern = zlib.crc32(np.rint(picture).astype("<i2").tobytes())
         for name, amount in amounts.items():
-            picture = getattr(effects, name)(picture, amount, pattern)
+            source = (
+                first_effects if self.revision == 1 and hasattr(first_effects, name) else effects
+            )
+            picture = getattr(source, name)(picture, amount, pattern)
             picture = picture.clip(0, 255).astype(np.float32)
         return low + picture.reshape(seed.shape) * level
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ...core.arrays import Array
+from .resampling import mirrored, rotated, scaled
 
 _GAMMA = 2.2
 _FOG_LEVEL, _RAIN_LEVEL, _RAIN_OPACITY = 215, 225, 0.6
@@ -20,17 +21,37 @@ def exposure(picture: Array, stops: float, pattern: int) -> Array:
 
 
 def contrast(picture: Array, factor: float, pattern: int) -> Array:
-    return picture.mean() + factor * (picture - picture.mean())
+    """About each channel's mean, which keeps the brightness and the colour."""
+    return _with_means_of(picture, factor * picture)
+
+
+def _with_means_of(picture: Array, changed: Array) -> Array:
+    """Each channel gets the offset that restores its mean, even once values are clipped."""
+    from scipy.optimize import brentq
+
+    def restored(before: Array, after: Array) -> Array:
+        mean, after = float(np.clip(before.mean(), 0, 255)), after.astype(np.float32)
+
+        def excess(offset: float) -> float:
+            return float((after + offset).clip(0, 255).mean()) - mean
+
+        offset = mean - float(after.mean())
+        if abs(excess(offset)) > 0.01:
+            offset = brentq(excess, -after.max() - 1, 256 - after.min(), xtol=0.01)
+        return after + offset
+
+    return np.dstack([*map(restored, np.moveaxis(picture, 2, 0), np.moveaxis(changed, 2, 0))])
 
 
 def blur(picture: Array, sigma: float, pattern: int) -> Array:
     from scipy import ndimage
 
-    return ndimage.gaussian_filter(picture, (sigma, sigma, 0), mode="nearest")
+    return ndimage.gaussian_filter(picture, (sigma, sigma, 0), mode="reflect")
 
 
 def noise(picture: Array, sigma: float, pattern: int) -> Array:
-    return picture + sigma * np.random.RandomState(pattern).standard_normal(picture.shape)
+    grain = sigma * np.random.RandomState(pattern).standard_normal(picture.shape)
+    return _with_means_of(picture, picture + grain)
 
 
 def jpeg(picture: Array, quality: float, pattern: int) -> Array:
@@ -44,35 +65,21 @@ def jpeg(picture: Array, quality: float, pattern: int) -> Array:
         return np.dstack([np.asarray(saved), picture[..., colours:]])
 
 
-def _resampled(picture: Array, matrix: Array, shift: tuple[float, float] = (0, 0)) -> Array:
-    """About the centre. The edge's pixels fill what comes into view."""
-    from scipy import ndimage
-
-    centre = (np.array(picture.shape[:2]) - 1) / 2
-    offset = centre - matrix @ centre - shift
-    return np.dstack(
-        [
-            ndimage.affine_transform(channel, matrix, offset, order=1, mode="nearest")
-            for channel in np.moveaxis(picture, 2, 0)
-        ]
-    )
-
-
 def rotation(picture: Array, degrees: float, pattern: int) -> Array:
-    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return _resampled(picture, np.array([[cosine, sine], [-sine, cosine]]))
+    return rotated(picture, degrees)
 
 
 def scale(picture: Array, factor: float, pattern: int) -> Array:
-    return _resampled(picture, np.eye(2) / factor)
+    return scaled(picture, factor)
 
 
 def shift_x(picture: Array, pixels: float, pattern: int) -> Array:
-    return picture.take(np.arange(picture.shape[1]) - int(pixels), axis=1, mode="clip")
+    width = picture.shape[1]
+    return picture[:, mirrored(np.arange(width) - int(pixels), width)]
 
 
 def shift_y(picture: Array, pixels: float, pattern: int) -> Array:
-    return picture.take(np.arange(picture.shape[0]) - int(pixels), axis=0, mode="clip")
+    return picture[mirrored(np.arange(len(picture)) - int(pixels), len(picture))]
 
 
 def fog(picture: Array, percent: float, pattern: int) -> Array:
