@@ -54,7 +54,7 @@ def test_each_disagreement_gets_its_outcome(cli, judges, source, text):
         "lit/150.png": "regression",
         "lit/160.png": "regression",
     }
-    outcomes = {own.seed: own.outcome for own in run}
+    outcomes = {finding.seed: finding.outcome for finding in run}
     assert outcomes == {"dim/60.png": "fix", "dim/100.png": "fix", "lit/200.png": "regression"}
 
 
@@ -90,9 +90,10 @@ def test_a_model_that_is_worse_under_one_condition_fails_the_flag(cli):
     result = cli("run", new, old, *options, "--seeds", "seeds.npy", "--json")
     worse = json.loads(result.out)["regressions"]
     assert result.status == 1
-    assert {own["condition"] for own in worse} == {"exposure (brighter)", "fog"}
+    assert {test["condition"] for test in worse} == {"exposure (brighter)", "fog"}
+    # On pictures of 8 pixels, shifts have one strength each, which leaves 44 tests.
     assert worse[0]["p"] == pytest.approx(
-        18 * stats.binomtest(12, 12, alternative="greater").pvalue
+        44 * stats.binomtest(12, 12, alternative="greater").pvalue
     )
     result = cli("run", old, new, *options, "--seeds", "seeds.npy")
     assert result.status == 0 and result.out.startswith("No sign that b.onnx is worse than a.onnx")
@@ -103,7 +104,7 @@ def test_a_model_that_is_worse_under_one_condition_fails_the_flag(cli):
 def test_pairs_that_differ_by_chance_rarely_fail():
     def wrong_by_chance(salt):
         def model(batch):
-            draws = [hashlib.md5(bytes([salt]) + own.tobytes()).digest()[0] for own in batch]
+            draws = [hashlib.md5(bytes([salt]) + row.tobytes()).digest()[0] for row in batch]
             return np.eye(2)[(np.array(draws) < 50).astype(int)] * 5
 
         return model
@@ -113,7 +114,7 @@ def test_pairs_that_differ_by_chance_rarely_fail():
         models = [wrong_by_chance(2 * pair + 1), wrong_by_chance(2 * pair + 2)]
         options = {"constraint": camera, "method": dx.Guided(iterations=1), **PLAIN}
         run = dx.explore(models, ramps(19), labels=[0] * 19, **options)
-        assert sum(own.worse for own in run.robustness.comparisons) > 20
+        assert sum(test.worse for test in run.robustness.comparisons) > 20
         failures += not run.no_regression
     assert failures <= 2
 

@@ -63,7 +63,7 @@ def test_an_interrupted_run_of_format_1_says_how_to_go_on(cli, format_1):
 @pytest.mark.parametrize(
     ("name", "answer"),
     [
-        ("robustness", "takes at least 6 labelled seeds, and there are 2"),
+        ("robustness", "takes at least 8 labelled seeds, and there are 2"),
         ("fairness", "depends on sex in 3 of 12 real rows"),
         ("check", "Broken"),
     ],

@@ -1,11 +1,14 @@
 """Where is a model brittle, and is the new one worse? It takes labels, conditions or both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from ...judging.batch import Outcome
 from ...judging.truth import labeller
 from ...report.answer import Answer
 from ...runs.run import Run
@@ -13,8 +16,9 @@ from ...spec import Setup
 from ..base import Annotator
 from ..differ import Differ
 from ..differ.census import Census, real_rows
-from . import words
+from . import charts, words
 from .evidence import read_robustness, weigh
+from .examples import read_examples, save_examples
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class RobustnessQuestion(Differ):
         label = labeller(setup.problem.oracle, lambda task: labels[position(task)])
         return [label, *super().annotators(setup)]
 
+    def conclude(
+        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
+    ) -> None:
+        save_examples(setup, folder)
+
     def answer(self, run: Run) -> Answer:
         answer = super().answer(run)
         if not (evidence := read_robustness(run)):
@@ -49,19 +58,29 @@ class RobustnessQuestion(Differ):
         if real_rows(run):
             return replace(answer, facts=[*answer.facts, verdict, *facts])
         caption, bars = words.bars(run, evidence)
-        context = {"charts": words.charts(evidence), "measure": words.measure(evidence)}
+        examples = read_examples(run)
+        context = charts.section(run, evidence, examples)
+        tables = [
+            words.condition_table(run, evidence),
+            words.example_table(run, evidence, examples),
+        ]
         return replace(
             answer,
             title=verdict,
             facts=facts,
             caption=caption,
             bars=bars,
-            tables=[words.curve_table(run, evidence)] if evidence.curves else [],
+            tables=tables if evidence.curves else [],
             sections=[("robustness/section.html", context), *answer.sections],
         )
 
     def to_dict(self, run: Run) -> dict[str, Any]:
         if not (evidence := read_robustness(run)):
             return super().to_dict(run)
-        more = {"robustness": evidence, "regressions": evidence.regressions}
+        more = {
+            "robustness": evidence,
+            "regressions": evidence.regressions,
+            "improvements": evidence.improvements,
+            "examples": read_examples(run),
+        }
         return super().to_dict(run) | msgspec.to_builtins(more)

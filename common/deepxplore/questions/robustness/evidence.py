@@ -1,11 +1,12 @@
 """With labels or conditions: how well each model does, and where one is worse."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...core.arrays import Array
 from ...core.errors import reading
@@ -28,17 +29,24 @@ class Curve(Struct, frozen=True):
     shares: list[list[float]]
 
     @property
+    def worst(self) -> int:
+        """The place of the amount at which the last model does worst. Of equals, the strongest."""
+        return min(range(len(self.amounts) - 1, 0, -1), key=self.shares[-1].__getitem__)
+
+    @property
     def loss(self) -> float:
-        """The last model's, averaged over the strengths."""
-        return self.shares[-1][0] - float(np.mean(self.shares[-1][1:]))
+        """The last model's, at its worst."""
+        return self.shares[-1][0] - self.shares[-1][self.worst]
 
 
 class Comparison(Struct, frozen=True):
-    """A model against the first under one condition, over all its strengths.
+    """A model against the first, under one condition at one strength.
 
     Attributes:
-        worse, better: The seeds on which it is wrong more often, and less often.
-        p: Of a one-sided sign test on those, adjusted by Holm's method.
+        worse, better: The seeds on which only the first is right, and only this model.
+        p, p_better: Of one-sided sign tests that it is worse and that it is better, each adjusted
+            by Holm's method over all comparisons.
+        amount: The strength, in `unit`. None on the untouched seeds.
     """
 
     model: int
@@ -48,6 +56,30 @@ class Comparison(Struct, frozen=True):
     worse: int
     better: int
     p: float
+    p_better: float = 1.0
+    amount: float | None = None
+    unit: str = ""
+
+    @property
+    def is_worse(self) -> bool:
+        return self.p <= SIGNIFICANCE
+
+
+class Figure(NamedTuple):
+    """The one point of a curve by which the answer speaks of a model under that condition."""
+
+    curve: Curve
+    point: int
+    model: int
+    test: Comparison | None = None
+
+    @property
+    def amount(self) -> float:
+        return self.curve.amounts[self.point]
+
+    @property
+    def shares(self) -> list[float]:
+        return [row[self.point] for row in self.curve.shares]
 
 
 class HurtClass(Struct, frozen=True):
@@ -58,6 +90,8 @@ class HurtClass(Struct, frozen=True):
     untouched: float
     condition: str
     changed: float
+    amount: float
+    unit: str
 
 
 class Robustness(Struct, frozen=True):
@@ -72,8 +106,36 @@ class Robustness(Struct, frozen=True):
 
     @property
     def regressions(self) -> list[Comparison]:
-        found = (test for test in self.comparisons if test.p <= SIGNIFICANCE)
-        return sorted(found, key=lambda test: test.new - test.old)
+        """For each model and condition, the significant loss at the strength where it is widest."""
+        return _widest(test for test in self.comparisons if test.is_worse)
+
+    @property
+    def improvements(self) -> list[Comparison]:
+        """Likewise for gains."""
+        return _widest(test for test in self.comparisons if test.p_better <= SIGNIFICANCE)
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The conditions that the answer names: where models differ, or else what hurts most."""
+        if not self.comparisons:
+            return [self._at_worst(curve) for curve in self.curves[:1] if curve.loss > 0]
+        return [
+            Figure(curve, curve.amounts.index(test.amount), test.model, test)
+            for test in (*self.regressions, *self.improvements)
+            for curve in self.curves
+            if test.amount is not None and curve.title == test.condition
+        ]
+
+    @property
+    def ranked(self) -> list[Figure]:
+        """One for each condition: the named ones, and then those that hurt most."""
+        by_title: dict[str, Figure] = {}
+        for figure in (*self.figures, *map(self._at_worst, self.curves)):
+            by_title.setdefault(figure.curve.title, figure)
+        return [*by_title.values()]
+
+    def _at_worst(self, curve: Curve) -> Figure:
+        return Figure(curve, curve.worst, len(self.untouched) - 1)
 
     @property
     def seeds_needed(self) -> int:
@@ -81,10 +143,34 @@ class Robustness(Struct, frozen=True):
         return math.ceil(math.log2(max(len(self.comparisons), 1) / SIGNIFICANCE))
 
 
+def _widest(tests: Iterable[Comparison]) -> list[Comparison]:
+    widest: dict[tuple[int, str], Comparison] = {}
+    for test in sorted(tests, key=lambda test: -abs(test.worse - test.better)):
+        widest.setdefault((test.model, test.condition), test)
+    return [*widest.values()]
+
+
+class Tally(NamedTuple):
+    """A journal's line for each seed, with what `weigh` takes."""
+
+    lines: list[dict[str, Any]]
+    good: Array
+    classes: Array | None
+    labelled: bool
+
+
 def read_robustness(run: Run) -> Robustness | None:
-    """A seed counts once, however often it was searched. None without labels and conditions."""
+    """None without labels and conditions."""
     if of_all_rows := run.evidence("robustness", Robustness):
         return of_all_rows
+    if not (tally := read_tally(run)):
+        return None
+    with reading(run.folder, "a run folder", layout.DAMAGED):
+        return weigh(tally.good, run.domain.get("grid", ()), tally.classes, labelled=tally.labelled)
+
+
+def read_tally(run: Run) -> Tally | None:
+    """A seed counts once, however often it was searched."""
     lines = (line for status in layout.JOURNALS for line in run.rows(status))
     by_seed = {str(line["seed"]): line for line in lines if "label" in line or "grid" in line}
     labelled = [line for line in by_seed.values() if "label" in line]
@@ -104,9 +190,7 @@ def read_robustness(run: Run) -> Robustness | None:
             good, classes = np.array(kept, bool), np.zeros(0)
             if oracle.task == "classes":
                 classes = np.array([line["seed_outputs"][-1] for line in used], float)
-        return weigh(
-            good, grid, classes if oracle.task == "classes" else None, labelled=bool(labelled)
-        )
+    return Tally(used, good, classes if oracle.task == "classes" else None, bool(labelled))
 
 
 def no_regression(run: Run) -> bool:
@@ -117,52 +201,83 @@ def no_regression(run: Run) -> bool:
     return run.complete and not evidence.regressions
 
 
+def grid_points(grid: Sequence[Mapping[str, Any]]) -> dict[str, list[int]]:
+    """For each curve, the point of each amount. Point 0 is the seed itself."""
+    points, start = {}, 1
+    for side in grid:
+        end = start + len(side["amounts"]) - 1
+        points[side["title"]], start = [0, *range(start, end)], end
+    return points
+
+
 def weigh(
     good: Array, grid: Sequence[Mapping[str, Any]], classes: Array | None, *, labelled: bool
 ) -> Robustness:
     """`good` is [seeds, models, points]: first the seed itself, and then the points of the grid."""
-    untouched, blocks = good[..., :1], np.split(good[..., 1:], len(grid), axis=2) if grid else []
-    conditions = {side["title"]: block for side, block in zip(grid, blocks, strict=True)}
-    curves = [
-        Curve(**side, shares=np.concatenate([untouched, block], axis=2).mean(axis=0).tolist())
-        for side, block in zip(grid, blocks, strict=True)
-    ]
-    return Robustness(
+    blocks = {title: good[..., points] for title, points in grid_points(grid).items()}
+    curves = [Curve(**side, shares=blocks[side["title"]].mean(axis=0).tolist()) for side in grid]
+    answer = Robustness(
         labelled,
         len(good),
-        untouched.mean(axis=(0, 2)).tolist(),
+        good[..., 0].mean(axis=0).tolist(),
         sorted(curves, key=lambda curve: -curve.loss),
-        [] if classes is None or not grid else _hurt_classes(untouched, conditions, classes),
-        _comparisons({UNTOUCHED: untouched, **conditions}) if labelled else [],
+        [],
+        _comparisons(good[..., 0], curves, blocks) if labelled else [],
     )
+    if classes is None or not grid:
+        return answer
+    return replace(answer, classes=_hurt_classes(answer.ranked, blocks, classes))
 
 
 def _hurt_classes(
-    untouched: Array, conditions: Mapping[str, Array], classes: Array
+    figures: Sequence[Figure], blocks: Mapping[str, Array], classes: Array
 ) -> list[HurtClass]:
     hurt = []
-    for label, count in zip(
-        *np.unique(classes[np.isfinite(classes)], return_counts=True), strict=True
-    ):
+    for label in np.unique(classes[np.isfinite(classes)]):
         rows = classes == label
-        shares = {title: float(right[rows, -1].mean()) for title, right in conditions.items()}
-        worst, before = min(shares, key=shares.__getitem__), float(untouched[rows, -1].mean())
-        if count >= _FEWEST_IN_A_CLASS and shares[worst] < before:
-            hurt.append(HurtClass(int(label), int(count), before, worst, shares[worst]))
+        shares = [blocks[f.curve.title][rows, -1][:, [0, f.point]].mean(axis=0) for f in figures]
+        worst = int(np.argmin([after for _, after in shares]))
+        (before, after), figure, seeds = shares[worst].tolist(), figures[worst], int(rows.sum())
+        if seeds >= _FEWEST_IN_A_CLASS and after < before:
+            title, unit = figure.curve.title, figure.curve.unit
+            hurt.append(HurtClass(int(label), seeds, before, title, after, figure.amount, unit))
     return sorted(hurt, key=lambda entry: entry.changed - entry.untouched)[:_CLASSES_LISTED]
 
 
-def _comparisons(conditions: Mapping[str, Array]) -> list[Comparison]:
-    """A seed's strengths are not independent, so each seed casts one vote per condition."""
+def _comparisons(
+    untouched: Array, curves: Sequence[Curve], blocks: Mapping[str, Array]
+) -> list[Comparison]:
+    """Each strength is tested alone: a loss at one may vanish in an average over all."""
+    tests = _against_first(untouched, UNTOUCHED)
+    for curve in curves:
+        for point, amount in enumerate(curve.amounts):
+            if amount not in curve.amounts[:point] and point > 0:  # Whole pixels can repeat.
+                tests += [
+                    replace(test, amount=amount, unit=curve.unit)
+                    for test in _against_first(blocks[curve.title][..., point], curve.title)
+                ]
+    adjusted = _holm([test.p for test in tests]), _holm([test.p_better for test in tests])
+    return [
+        replace(test, p=p, p_better=p_better)
+        for test, p, p_better in zip(tests, *adjusted, strict=True)
+    ]
+
+
+def _against_first(good: Array, condition: str) -> list[Comparison]:
+    """McNemar's exact test on [seeds, models], not yet adjusted."""
     from scipy.special import bdtrc
 
-    rows = []
-    for title, good in conditions.items():
-        old, *others = good.mean(axis=2).T
-        for model, new in enumerate(others, 1):
-            worse, better = int((new < old).sum()), int((new > old).sum())
-            rows.append((model, title, float(old.mean()), float(new.mean()), worse, better))
-    chances = np.array([bdtrc(row[4] - 1, row[4] + row[5], 0.5) for row in rows])
-    order, adjusted = np.argsort(chances), np.empty(len(rows))
-    adjusted[order] = np.maximum.accumulate(chances[order] * np.arange(len(rows), 0, -1))
-    return [Comparison(*row, min(p, 1.0)) for row, p in zip(rows, adjusted.tolist(), strict=True)]
+    tests, (old, *others) = [], good.T
+    for model, new in enumerate(others, 1):
+        worse, better = int((new < old).sum()), int((new > old).sum())
+        chances = (float(bdtrc(count - 1, worse + better, 0.5)) for count in (worse, better))
+        shares = float(old.mean()), float(new.mean())
+        tests.append(Comparison(model, condition, *shares, worse, better, *chances))
+    return tests
+
+
+def _holm(chances: Sequence[float]) -> list[float]:
+    """It holds however the tests depend on each other, as a seed's strengths do."""
+    order, adjusted = np.argsort(chances), np.empty(len(chances))
+    adjusted[order] = np.maximum.accumulate(np.sort(chances) * np.arange(len(chances), 0, -1))
+    return [min(p, 1.0) for p in adjusted.tolist()]

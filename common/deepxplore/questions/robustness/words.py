@@ -1,7 +1,6 @@
-"""The answer of a run with labels or conditions, in words and as charts."""
+"""The answer of a run with labels or conditions, in words."""
 
 from collections import Counter
-from typing import Any
 
 from ...core.text import plural, some_of
 from ...judging.batch import ALREADY_DISAGREED, FOUND
@@ -11,34 +10,67 @@ from ...report.conditions import amount_text
 from ...report.console import table
 from ...runs.run import Run
 from ..differ.census import real_rows
-from .evidence import UNTOUCHED, Comparison, Curve, Robustness
+from .evidence import UNTOUCHED, Comparison, Figure, Robustness
+from .examples import Example
 
-_WIDTH, _HEIGHT, _LEFT, _TOP, _FLOOR = 200, 128, 36, 8, 108
-_LISTED = 3
+_LISTED, _TABLE_ROWS = 3, 6
 
 
 def measure(answer: Robustness) -> str:
     return "accuracy" if answer.labelled else "unchanged answers"
 
 
-def _where(comparison: Comparison) -> str:
-    condition = comparison.condition
-    return f"on the {condition}" if condition == UNTOUCHED else f"under {condition}"
+def strength(figure: Figure) -> str:
+    return amount_text(figure.amount, figure.curve.unit)
+
+
+def _where(test: Comparison) -> str:
+    if test.amount is None:
+        return f"on the {UNTOUCHED}"
+    return f"under {test.condition} at {amount_text(test.amount, test.unit)}"
+
+
+def _places(run: Run, tests: list[Comparison], model: int, word: str) -> str:
+    places, names = [_where(test) for test in tests if test.model == model], run.model_names
+    return f"{names[model]} is {word} than {names[0]} {some_of(places, _LISTED)}."
+
+
+def _test_text(run: Run, test: Comparison) -> str:
+    word, p = ("worse", test.p) if test.is_worse else ("better", test.p_better)
+    return (
+        f"{run.model_names[test.model]} is {word} {_where(test)}: {test.new:.1%} against "
+        f"{test.old:.1%}; worse on {plural(test.worse, 'seed')} and better on {test.better:,} "
+        f"(adjusted p = {p:.2g})."
+    )
+
+
+def figure_text(run: Run, answer: Robustness, figure: Figure) -> str:
+    if figure.test:
+        return _test_text(run, figure.test)
+    before, after = answer.untouched[figure.model], figure.shares[figure.model]
+    effect = (
+        f"accuracy goes from {before:.1%} to {after:.1%}"
+        if answer.labelled
+        else f"it keeps its answer on {after:.1%} of the seeds"
+    )
+    return (
+        f"{run.model_names[figure.model]} is most brittle under {figure.curve.title}: at "
+        f"{strength(figure)}, {effect}."
+    )
 
 
 def verdict(run: Run, answer: Robustness) -> str:
     """One sentence: where a new model is worse, or else what hurts most."""
     names = run.model_names
     if worse := answer.regressions:
-        places = [_where(test) for test in worse if test.model == worse[0].model]
-        return f"{names[worse[0].model]} is worse than {names[0]} {some_of(places, _LISTED)}."
+        return _places(run, worse, worse[0].model, "worse")
     if answer.comparisons and answer.seeds < answer.seeds_needed:
         return (
             f"Whether {' or '.join(names[1:])} is worse than {names[0]} is unproven: that takes at "
             f"least {answer.seeds_needed} labelled seeds, and there are {answer.seeds}."
         )
     if answer.comparisons:
-        where = ", untouched or under any condition" * bool(answer.curves)
+        where = ", untouched or under any condition" if answer.curves else ""
         return (
             f"No sign that {' or '.join(names[1:])} is worse than {names[0]} on "
             f"{plural(answer.seeds, 'labelled seed')}{where}."
@@ -47,16 +79,9 @@ def verdict(run: Run, answer: Robustness) -> str:
         return (
             f"{names[0]} is right on {answer.untouched[0]:.1%} of {plural(answer.seeds, 'seed')}."
         )
-    curve = answer.curves[0]
-    if curve.loss <= 0:
+    if not answer.figures:
         return f"No condition hurts {names[-1]} on {plural(answer.seeds, 'seed')}."
-    before, *_, after = curve.shares[-1]
-    share = f"accuracy goes from {before:.0%} to" if answer.labelled else "it keeps its answer on"
-    return (
-        f"{names[-1]} is most brittle under {curve.title}: at "
-        f"{amount_text(curve.amounts[-1], curve.unit)}, {share} {after:.0%}"
-        f"{'' if answer.labelled else ' of the seeds'}."
-    )
+    return figure_text(run, answer, answer.figures[0])
 
 
 def facts(run: Run, answer: Robustness) -> list[str]:
@@ -70,32 +95,45 @@ def facts(run: Run, answer: Robustness) -> list[str]:
         counts = Counter(line["outcome"] for line in run.rows(status) if "outcome" in line)
         if counts and not (status == ALREADY_DISAGREED and real_rows(run)):
             lines.append(f"{what}: {outcomes_text(counts)}.")
-    lines += [
-        f"{names[test.model]} {_where(test)}: {test.new:.1%} against {test.old:.1%}; worse on "
-        f"{plural(test.worse, 'seed')} and better on {test.better:,} (adjusted p = {test.p:.2g})."
-        for test in answer.regressions
-    ]
+    lines += [_test_text(run, test) for test in answer.regressions]
+    improved = sorted({test.model for test in answer.improvements})
+    lines += [_places(run, answer.improvements, model, "better") for model in improved]
     hurt = [
         f"{run.oracle.answer_text(hit.label, run.domain['class_names'])} ({hit.untouched:.0%} to "
-        f"{hit.changed:.0%} under {hit.condition}, {hit.seeds:,} seeds)"
+        f"{hit.changed:.0%} under {hit.condition} at {amount_text(hit.amount, hit.unit)}, "
+        f"{hit.seeds:,} seeds)"
         for hit in answer.classes[:_LISTED]
     ]
     return [*lines, f"Classes that are hurt most: {'; '.join(hurt)}."] if hurt else lines
 
 
-def worst_first(answer: Robustness) -> list[Curve]:
-    """Those with a regression, and then those that hurt most."""
-    places = {test.condition: at for at, test in enumerate(answer.regressions)}
-    return sorted(answer.curves, key=lambda curve: places.get(curve.title, len(answer.regressions)))
-
-
-def curve_table(run: Run, answer: Robustness) -> list[str]:
-    """The conditions that hurt most."""
+def condition_table(run: Run, answer: Robustness) -> list[str]:
+    """The named conditions, and then those that hurt most."""
     rows = [[f"{measure(answer)} under", "at", *run.model_names]]
-    for curve in worst_first(answer)[:6]:
-        shares = (" ".join(f"{share:4.0%}" for share in row) for row in curve.shares)
-        rows.append([curve.title, amount_text(curve.amounts[-1], curve.unit), *shares])
-    return [*table(rows), "  Untouched, and at a third, two thirds and all of that limit."]
+    for figure in answer.ranked[: max(_TABLE_ROWS, len(answer.figures))]:
+        shares = (f"{share:6.1%}" for share in figure.shares)
+        rows.append([figure.curve.title, strength(figure), *shares])
+    return table(rows)
+
+
+def example_table(run: Run, answer: Robustness, examples: list[Example]) -> list[str]:
+    rows = [
+        [
+            f"{example.condition} at {strength(figure)}",
+            str(run.folder / example.file),
+            *([example.label or ""] if answer.labelled else []),
+            *map(_change_text, example.seed_answers, example.answers),
+        ]
+        for figure in answer.figures
+        for example in examples
+        if example.shows(figure)
+    ]
+    head = ["example of", "file", *(["label"] if answer.labelled else []), *run.model_names]
+    return table([head, *rows]) if rows else []
+
+
+def _change_text(before: str, after: str) -> str:
+    return after if after == before else f"{after} (was {before})"
 
 
 def bars(run: Run, answer: Robustness) -> tuple[str, list[Bar]]:
@@ -105,33 +143,8 @@ def bars(run: Run, answer: Robustness) -> tuple[str, list[Bar]]:
         pairs = zip(names, answer.untouched, strict=True)
         return "Accuracy on the untouched seeds", [Bar(n, x, f"{x:.1%}") for n, x in pairs]
     shown = []
-    for curve in worst_first(answer)[: max(1, MOST_BARS // len(names))]:
-        title = f"{curve.title}, {amount_text(curve.amounts[-1], curve.unit)}"
-        for name, (*_, share) in zip(names, curve.shares, strict=True):
-            shown.append(Bar(f"{title}: {name}" if names[1:] else title, share, f"{share:.0%}"))
-    return f"{measure(answer).capitalize()} at the limits of the worst conditions", shown
-
-
-def charts(answer: Robustness) -> list[dict[str, Any]]:
-    """What robustness.html draws. All charts share one scale."""
-    least = min((min(row) for curve in answer.curves for row in curve.shares), default=0)
-    low, worse = min(int(least * 10), 9) / 10, {test.condition for test in answer.regressions}
-
-    def height(share: float) -> float:
-        return round(_FLOOR - (share - low) / (1 - low) * (_FLOOR - _TOP), 1)
-
-    def chart(curve: Curve) -> dict[str, Any]:
-        step = (_WIDTH - _LEFT - 14) / (len(curve.amounts) - 1)
-        places = [round(_LEFT + at * step, 1) for at in range(len(curve.amounts))]
-        return {
-            "curve": curve,
-            "worse": curve.title in worse,
-            "box": (_WIDTH, _HEIGHT, _LEFT),
-            "ticks": [(height(share), f"{share:.0%}") for share in (low, (low + 1) / 2, 1)],
-            "amounts": [
-                (x, f"{amount:.3g}") for x, amount in zip(places, curve.amounts, strict=True)
-            ],
-            "lines": [[*zip(places, map(height, row), row, strict=True)] for row in curve.shares],
-        }
-
-    return [*map(chart, worst_first(answer))]
+    for figure in answer.ranked[: max(1, MOST_BARS // len(names))]:
+        title = f"{figure.curve.title} at {strength(figure)}"
+        for name, share in zip(names, figure.shares, strict=True):
+            shown.append(Bar(f"{title}: {name}" if names[1:] else title, share, f"{share:.1%}"))
+    return f"{measure(answer).capitalize()} under the conditions that matter most", shown
