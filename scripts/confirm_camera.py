@@ -1,7 +1,7 @@
 """Confirms the README's answer on conditions with Keras, Pillow and SciPy, and none of our code.
 
 Run it in the folder where examples/images.py has left its files. Its fog has other patches than
-ours, so those figures may differ by a few seeds.
+ours and Pillow rounds contrast down, so those figures may differ by a few seeds.
 """
 
 import io

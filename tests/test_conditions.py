@@ -36,8 +36,8 @@ def test_conditions_mean_what_their_units_say():
     image, buffer = Image.fromarray(CAT), io.BytesIO()
     image.save(buffer, "JPEG", quality=30)
     assert (changed(CAT, jpeg=30) == np.asarray(Image.open(buffer))).all()
-    turned = np.asarray(image.rotate(10, Image.Resampling.BICUBIC))
-    assert np.abs(changed(CAT, rotation=10) - turned)[12:-12, 12:-12].mean() < 1.5
+    turned = ndimage.rotate(CAT.astype(float), 10, reshape=False, order=5, mode="reflect")
+    assert np.abs(changed(CAT, rotation=10) - turned)[12:-12, 12:-12].mean() < 1
     flatter = np.dstack([ImageEnhance.Contrast(band).enhance(0.5) for band in image.split()])
     assert np.abs(changed(CAT, contrast=0.5) - flatter).max() <= 1
     assert (changed(CAT, shift_x=3, shift_y=-2)[:-2, 3:] == CAT[2:, :-3]).all()
