@@ -73,18 +73,26 @@ def _findings(what: str, models: list[dx.Model], seeds: dx.Seeds, **options: Any
     }
 
 
-def run(setup: Setup) -> list[Row]:
-    model = dx.load_model("timm:resnet18.a1_in1k")
-    sets = {"digits": setup.seeds, "photographs": setup.photographs(model, setup.size(200))}
-    pictures = {name: seeds.load(range(len(seeds))) for name, seeds in sets.items()}
-    rows: list[Row] = [
+def mark_rates(setup: Setup) -> list[Row]:
+    sets = {"digits": setup.seeds}
+    if setup.photos:
+        sets["photographs"] = dx.load_seeds(setup.photos, input_size=(224, 224))
+    pictures = {name: seeds.load(range(len(seeds))[:200]) for name, seeds in sets.items()}
+    return [
         {"what": what}
         | {f"% of {name} marked": share_marked(seeds, change) for name, seeds in pictures.items()}
         for what, change in (MILD | RUINOUS).items()
     ]
+
+
+def run(setup: Setup) -> list[Row]:
+    rows = mark_rates(setup)
     rows.append(_findings("LeNets, lighting", setup.models, setup.seeds, max_seeds=setup.size(200)))
-    few = setup.photographs(model, setup.size(20))
-    return rows + [
-        _findings(f"ResNet-18, {constraint}", [model], few, constraint=constraint)
-        for constraint in ("lighting", "occlusion", "linf")
-    ]
+    if setup.photos:
+        model = dx.load_model("timm:resnet18.a1_in1k")
+        seeds = setup.photographs(model, setup.size(50))
+        for name in ("lighting", "occlusion", "blackout", "linf", "exposure", "contrast", "fog"):
+            rows.append(
+                _findings(f"ResNet-18, {name}", [model], seeds, constraint=name, shrink=False)
+            )
+    return rows
