@@ -47,8 +47,9 @@ class RobustnessQuestion(Differ):
 
     def conclude(
         self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> None:
+    ) -> dict[str, Any]:
         save_examples(setup, folder)
+        return super().conclude(setup, folder, outcomes, stopped)
 
     def answer(self, run: Run) -> Answer:
         answer = super().answer(run)
