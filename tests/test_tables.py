@@ -279,7 +279,7 @@ def unfair(frame):
 @pytest.mark.parametrize("method", ["guided", "symbolic", "random"])
 def test_fairness_counts_exactly_and_generates_twins(method):
     table = people()
-    options = {"keep_columns": "role", "max_seeds": 100, "output": "softmax"}
+    options = {"keep_columns": [*table], "max_seeds": 100, "output": "softmax"}
     result = dx.fairness(unfair, table, "sex", method=method, **options)
     assert (result.seeds, result.discriminated) == (3000, table.age.between(56, 60).sum())
     assert result.run.info["segments"][0]["rule"] == "age at least 56 and age under 61"

@@ -182,7 +182,7 @@ def _favourable_sentences(evidence: Groups) -> list[str]:
     if evidence.favourable_by_name:
         return [
             f"By the names of the classes, {evidence.favourable} is taken to be the favourable "
-            "one. --favourable says otherwise."
+            "one. If it is not, give --favourable."
         ]
     return [] if evidence.favourable else ["--favourable names the decision that people want."]
 
