@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
-# What pandas takes for a missing value.
+# What pandas takes for a missing value. Among categories, "none" and "Na" are words like others.
+_MISSING_IN_PANDAS = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "#N/A N/A", "<NA>", "None"}
+_MISSING_IN_PANDAS |= {"NaN", "nan", "-NaN", "-nan", "NULL", "null"}
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat"}
 _MISSING_AMONG_NUMBERS = {"?", "-", "."}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
@@ -42,6 +44,10 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
 
 def is_missing(cell: str, *, among_numbers: bool = False) -> bool:
     return cell.lower() in _MISSING or (among_numbers and cell in _MISSING_AMONG_NUMBERS)
+
+
+def is_missing_category(cell: str) -> bool:
+    return cell in _MISSING_IN_PANDAS
 
 
 def is_number(cell: str) -> bool:

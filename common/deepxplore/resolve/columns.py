@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from ..core.errors import InputError
-from ..core.text import some_of
+from ..core.text import loose, some_of
+from ..models.adapters.tabular.base import Tabular
+from ..models.loading import Loaded
 from ..readers.choosing import match
 from ..readers.sheets import Sheet
 from ..readers.tables import fold
@@ -38,11 +41,29 @@ def existing(names: Collection[str], sheet: Sheet, use: str) -> set[str]:
     return {*filter(None, found)}
 
 
+def _tabular(model: Consumer) -> Tabular | None:
+    adapter = model.adapter if isinstance(model, Loaded) else None
+    return adapter if isinstance(adapter, Tabular) else None
+
+
+def exported_codes(models: Sequence[Consumer]) -> dict[str, Sequence[Any]]:
+    """Beside a converted model of trees, the boosters' categories, as that takes their codes."""
+    exports = [m for m in models if m.input_shape and m.takes_missing and not _tabular(m)]
+    boosters = [m.categories for m in models if (adapter := _tabular(m)) and adapter.codes]
+    if not exports or not boosters or any(other != boosters[0] for other in boosters):
+        return {}
+    return {loose(name): categories for name, categories in boosters[0].items()}
+
+
 def named_columns(sheet: Sheet, models: Sequence[Consumer]) -> list[str]:
-    """Those that the models name, in the first one's order."""
+    """Those that the models name and read, in the first one's order."""
     header, chosen = sheet.names, list[str]()
+    all_named = all(model.columns for model in models)
     for model in models:
-        names, found = model.columns, match(model.columns, header)
+        adapter = _tabular(model)
+        unread = adapter.unread if adapter and all_named else ()
+        names = [name for name in model.columns if name not in unread]
+        found = match(names, header)
         if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
             raise InputError(
                 f"Model {model.name} takes {some_of(names, 12)}, but {sheet.source} lacks "

@@ -49,9 +49,11 @@ def resolve_feeds(model: Loaded, space: Space, sample: Array, size: Size) -> Run
     if transposed != feeds and transposed in ways:
         _refuse_open_layout(model, runner, transposed, space)
     fed = space.fed[1]
-    if fed.has_text and not runner.adapter.takes_tables and len(feeds) == 1:
-        pairs = zip(fed.names, fed.types, strict=True)
-        text = [name for name, column in pairs if column.kind in ("category", "date")]
+    pairs = zip(fed.names, fed.types, strict=False)
+    text = [
+        name for name, column in pairs if column.kind in ("category", "date") and not column.coded
+    ]
+    if text and not runner.adapter.takes_tables and len(feeds) == 1:
         raise InputError(
             f"Model {model.name} takes only numbers, but would get {some_of(text, 6)}. Wrap it "
             "in a function that encodes a DataFrame as it was trained."

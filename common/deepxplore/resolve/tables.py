@@ -19,7 +19,15 @@ from ..readers.sheets import Sheet, open_sheet
 from ..readers.spec import SeedsSpec, Source
 from ..readers.tables import UnclearHeaderError
 from ..spec import Request
-from .columns import SAMPLE_ROWS, column_names, existing, fitting, named_columns, unnamed_choices
+from .columns import (
+    SAMPLE_ROWS,
+    column_names,
+    existing,
+    exported_codes,
+    fitting,
+    named_columns,
+    unnamed_choices,
+)
 from .reading import Consumer, Reading
 from .unread import answers, functions_among, unread_columns
 
@@ -66,6 +74,7 @@ def _encoders(
     sheet: Sheet, spec: SeedsSpec, models: Sequence[Consumer], reading: Reading
 ) -> dict[str, Encoder]:
     known = _known_categories(models) if spec.takes_text else {}
+    codes = exported_codes(models)
     # A model that is known to have no categories has had numbers for yes and no.
     words = spec.takes_text and not any(model.columns for model in models)
     return {
@@ -74,6 +83,7 @@ def _encoders(
             name,
             known=known.get(loose(name), ()),
             keeps_words=words or bool(known) or name in spec.withheld,
+            codes=codes.get(loose(name), ()),
             dates=spec.dates.get(name, reading.dates),
         )
         for name in spec.inputs or sheet.names
@@ -201,8 +211,8 @@ def _notes(
         notes.append(f"Columns that no model reads are left empty: {some_of(spec.blank, 30)}.")
     for name, column in zip(space.names, space.types, strict=True):
         # An encoder that ignores unknown categories would hide a misread column.
-        fitted = {*(known.get(loose(name)) or column.categories)}
-        unknown = [category for category in column.categories if category not in fitted]
+        fitted = {*map(str, known.get(loose(name)) or column.categories)}
+        unknown = [category for category in column.categories if str(category) not in fitted]
         if 2 * len(unknown) > len(column.categories):
             notes.append(
                 f"Warning: the models were not fitted on {plural(len(unknown), 'value')} of column "
