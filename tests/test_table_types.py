@@ -77,3 +77,19 @@ def test_a_saved_tree_that_points_outside_itself_is_refused(field, value):
     skops.io.dump(model, "tree.skops")
     with pytest.raises(dx.InputError, match="points outside"):
         dx.load_model("tree.skops")
+
+
+def test_the_export_of_a_booster_gets_its_codes():
+    import onnxmltools
+    from lightgbm import LGBMClassifier
+    from onnxmltools.convert.common.data_types import FloatTensorType
+
+    options = {"min_child_samples": 3, "min_data_per_group": 1, "verbose": -1, "n_jobs": 1}
+    model = LGBMClassifier(n_estimators=9, **options).fit(ROWS, LABELS)
+    assert (model.predict(ROWS) == LABELS).all()
+    model.booster_.save_model("model.txt")
+    inputs = [("x", FloatTensorType([None, 2]))]
+    copy = onnxmltools.convert_lightgbm(model, initial_types=inputs, zipmap=False)
+    Path("copy.onnx").write_bytes(copy.SerializeToString())
+    ROWS.to_csv("rows.csv", index=False)
+    assert dx.check("model.txt", "copy.onnx", "rows.csv", report=False).verdict == "same"
