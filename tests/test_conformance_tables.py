@@ -150,7 +150,7 @@ def fitted_pair(library, kind, outputs, rows, effect, rng):
                 )
                 pair.append(model.fit(rows[chosen], target(output, rows, effect, rng)[chosen]))
             return output, pair, [np.reshape(model.predict(rows), (ROWS, -1)) for model in pair]
-        except (ValueError, TypeError, AttributeError, IndexError):
+        except (ValueError, TypeError, AttributeError, IndexError, NotImplementedError):
             continue
     return None
 
