@@ -1,5 +1,7 @@
 """A run holds the columns that models read or that the user keeps, and no others."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +71,14 @@ def test_a_kept_column_does_not_reach_a_model_without_it(kind, values):
     assert "sex" in run.space.names and run.record.reading.withheld == ("sex",)
     differing = natives[0].predict(rows) != natives[1].predict(rows)
     assert run.record.real_rows.differing == differing.sum() and dx.replay(run, models).ok
+
+
+@pytest.mark.parametrize("city", ["Paris", " Paris"])
+def test_a_function_gets_the_spelling_that_it_knows_from_a_padded_file(city):
+    cities = ["Paris", "Rome", "Oslo", "Bern"] * 30
+    lines = ["age, city", *(f"{20 + at}, {name}" for at, name in enumerate(cities))]
+    Path("rows.csv").write_text("\n".join(lines))
+    old = two_classes(lambda frame: frame["age"] > 200)
+    new = two_classes(lambda frame: (frame["age"] > 200) | (frame["city"] == city))
+    run = dx.explore([old, new], "rows.csv", max_seeds=120, report=False)
+    assert run.counts["already_disagreed"] == 30

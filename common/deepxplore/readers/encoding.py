@@ -28,6 +28,7 @@ class Encoder:
         keeps_words: Whether yes and no stay text. Otherwise they are 1 and 0.
         codes: A booster's categories, if they are to be numbered as it numbers them.
         dates: How dates are written. By default the cells must show that.
+        padded: Whether other categories start with a space, as pandas reads them after ", ".
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class Encoder:
         keeps_words: bool = False,
         codes: Sequence[Any] = (),
         dates: DateOrder | None = None,
+        padded: bool = False,
     ) -> None:
+        self._padding = " " if padded else ""
         self.name, self._source = name, sheet.source
         self._decimal, self._from_text = sheet.decimal, sheet.from_text
         self.date_orders: list[DateOrder] = []
@@ -153,7 +156,7 @@ class Encoder:
             # A model that knows its categories, and not this one, took "?" for a missing value.
             if is_missing_category(text) or (self._spellings and text == "?"):
                 return np.nan
-            cell = text
+            cell = self._padding + text
         return self._codes.setdefault(cell, len(self._codes))
 
     def finish(self, values: Array) -> Column:

@@ -24,6 +24,7 @@ class Sheet:
         rest: Gives the other pieces. It may parse the columns at these positions as numbers.
         has_header: If not, the columns are named by their positions.
         header_rows: Of a file of text. A header of positions, as pandas writes it, counts.
+        padded: Whether a space follows the delimiter. The cells are without it.
     """
 
     source: str
@@ -33,6 +34,7 @@ class Sheet:
     decimal: str | None = "."
     has_header: bool = True
     header_rows: int | None = None
+    padded: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -65,6 +67,7 @@ def open_sheet(file: Entry, header_rows: int | None = None) -> Sheet:
         table.decimal,
         table.has_header,
         table.header_rows,
+        table.padded,
     )
 
 

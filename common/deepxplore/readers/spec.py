@@ -20,6 +20,7 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
         inputs: The columns of a seed, unless that is all of them in their order.
         withheld: Those of them that were kept on request, and that no model gets.
         blank: Those that a function wants to be there but never reads. Their cells are left empty.
+        padded: Those whose text keeps the space after the delimiter, since a function expects it.
         takes_text: Whether they get categories and dates too.
         dates: How each column of dates is written.
         image_shape, resize, centre, rounds_down, border: How image files are read. See `Resizing`.
@@ -33,6 +34,7 @@ class SeedsSpec(Struct, frozen=True, omit_defaults=True):
     inputs: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
     blank: tuple[str, ...] = ()
+    padded: tuple[str, ...] = ()
     label_column: str | None = None
     takes_text: bool = False
     dates: dict[str, DateOrder] = {}

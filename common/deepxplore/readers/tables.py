@@ -115,6 +115,7 @@ class Table:
         # Commas come late, since a decimal comma also splits every row.
         delimiters = "\t;|," + " " * (not (expected or header or headerless))
         self._delimiter = next(filter(self._splits_most_rows, delimiters), ",")
+        self.padded = self._splits_most_rows(f"{self._delimiter} ")
         rows = self._read(self._text)
         if headerless:
             width = max((len(_trimmed(row)) for row in rows.to_numpy()), default=0)

@@ -197,8 +197,8 @@ def summarise(run: Run, claim: type[Claim], *, counted_rows: bool = False) -> Su
     hidden = [name for name, criterion in criteria if criterion and name not in measured]
     if outside:
         notes.append(
-            f"Outside the data, and ranked last: {outside:,} of the findings. By a heuristic, they "
-            "are further from the seeds than nearly every seed is from the others."
+            f"Outside the data, and ranked last: {outside:,} of the findings. They are much "
+            "fainter, grainier, brighter or darker than their seeds."
         )
     if run.complete and hidden and not counted_rows:
         notes.append(f"No coverage for {', '.join(hidden)}: they show no layers.")

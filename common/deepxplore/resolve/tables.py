@@ -29,7 +29,7 @@ from .columns import (
     unnamed_choices,
 )
 from .reading import Consumer, Reading
-from .unread import answers, functions_among, unread_columns
+from .unread import answers, functions_among, padded_columns, unread_columns
 
 
 def resolve_table(
@@ -85,6 +85,7 @@ def _encoders(
             keeps_words=words or bool(known) or name in spec.withheld,
             codes=codes.get(loose(name), ()),
             dates=spec.dates.get(name, reading.dates),
+            padded=name in spec.padded,
         )
         for name in spec.inputs or sheet.names
     }
@@ -172,6 +173,10 @@ def _for_functions(
         if answers(functions, frame.drop(columns=[*withheld]).head(SAMPLE_ROWS)) is not None:
             spec = structs.replace(spec, withheld=tuple(withheld))
             break
+    if sheet.padded:
+        padded = padded_columns(functions, frame.drop(columns=[*spec.withheld]))
+        spec = structs.replace(spec, padded=tuple(padded))
+        frame = frame.assign(**{name: " " + frame[name] for name in padded})
     if len(functions) < len(models):
         return spec
     rules = "".join(map(_words, reading.rules))

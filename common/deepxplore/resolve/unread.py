@@ -82,6 +82,24 @@ def unread_columns(
     return [], []
 
 
+def padded_columns(functions: Functions, frame: Any) -> list[str]:
+    """Where a function takes "Paris" for any unknown word, but knows " Paris"."""
+
+    def knows(function: Callable[[Any], Any], name: str, padding: str) -> bool:
+        known, unknown = (
+            answers([function], frame.assign(**{name: start + frame[name]}))
+            for start in (padding, "?")
+        )
+        return known is not None and not _equal(known, unknown)
+
+    texts = [name for name in frame if frame[name].map(type).eq(str).any()]
+    return [
+        name
+        for name in texts
+        if any(knows(each, name, " ") and not knows(each, name, "") for each in functions)
+    ]
+
+
 def _watched(frame: Any, asked: set[str]) -> Any:
     """The frame, which adds to `asked` each column that is taken from it or from its copies."""
     import pandas

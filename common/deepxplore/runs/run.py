@@ -77,7 +77,7 @@ class Finding:
 
     @property
     def outside_data(self) -> bool:
-        """Whether it seems unlike the seeds, by a heuristic."""
+        """Whether its picture is much fainter, grainier, brighter or darker than its seed."""
         return bool(self.extra.get("outside_data"))
 
     if not TYPE_CHECKING:  # Else any misspelt attribute would pass.
