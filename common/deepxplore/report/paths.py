@@ -13,8 +13,9 @@ _FOLDERS = re.compile(r"(?<![\w/.~-])(/[^/\s'\"]+/)(?:[^/\s'\"]+/)*")
 
 def without_paths(run: Run | None) -> Callable[[str], str]:
     """A path in the working folder becomes relative, and any other keeps only its last name."""
-    working = [Path.cwd(), *([run.record.request.folder] if run and run.record.request else [])]
-    working = [str(folder) for folder in working if PurePath(folder).is_absolute()]
+    working = [str(Path.cwd())]
+    working += [run.record.request.folder] if run and run.record.request else []
+    working = [folder for folder in working if PurePath(folder).is_absolute()]
     named = _named_paths(run) if run else []
     paths = [PurePath(re.sub(r"^\w\w+:", "", text)) for text in named]
     # A folder that the run names may hold spaces, or be gone by now.

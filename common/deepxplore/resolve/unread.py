@@ -104,7 +104,7 @@ def _watched(frame: Any, asked: set[str]) -> Any:
     """The frame, which adds to `asked` each column that is taken from it or from its copies."""
     import pandas
 
-    class Watched(pandas.DataFrame):  # type: ignore[misc]
+    class Watched(pandas.DataFrame):
         @property
         def _constructor(self) -> type:
             return Watched

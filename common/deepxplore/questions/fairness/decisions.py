@@ -13,8 +13,8 @@ from ...oracles import Oracle
 from .columns import ROWS_AT_ONCE
 from .groups import MEAN, Errors
 
-_WANTED = ("grant", "approve", "accept", "admit", "hire")
-_WANTED += ("granted", "approved", "accepted", "admitted", "hired")
+_WANTED = {"grant", "approve", "accept", "admit", "hire"}
+_WANTED |= {"granted", "approved", "accepted", "admitted", "hired"}
 _UNWANTED = ("refuse", "deny", "reject", "decline", "refused", "denied", "rejected", "declined")
 
 

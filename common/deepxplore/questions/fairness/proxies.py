@@ -56,7 +56,7 @@ def _suspects(census: Census, twins: Twins, sample: Array) -> list[list[int]]:
     """The columns in which the two halves of the sample differ most. Tied ones go together."""
     bins, unit = twins.relations.bins, np.arange(census.space.size)
     ties = [tied for tied, _ in twins.relations.ties]
-    for columns in (*ties, *one_hot_groups(census.space, sample).values()):
+    for columns in map(np.asarray, (*ties, *one_hot_groups(census.space, sample).values())):
         unit[np.isin(unit, unit[columns])] = unit[columns].min()
     unit[twins.columns] = -1
     lower, higher = (

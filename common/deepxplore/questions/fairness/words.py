@@ -40,10 +40,9 @@ def fairness_answer(run: Run, follow: Sequence[str], answer: Answer) -> Answer:
         and real.rate < _LEAST_PART_OF_GAP * (gap.higher - gap.lower)
         for gap in gaps
     )
-    if rates and (wide or not real.differing):
-        title, *facts = *rates, count, *flips
-    else:
-        title, *facts = *flips, count, *rates
+    first, last = (rates, flips) if rates and (wide or not real.differing) else (flips, rates)
+    facts = [*first, count, *last]
+    title = facts.pop(0)
     if gaps:
         facts += _favourable_sentences(evidence)
         caption, bars = rate_bars(evidence, gaps[0])

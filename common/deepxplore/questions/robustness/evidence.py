@@ -270,9 +270,9 @@ def _against_first(good: Array, condition: str) -> list[Comparison]:
     tests, (old, *others) = [], good.T
     for model, new in enumerate(others, 1):
         worse, better = int((new < old).sum()), int((new > old).sum())
-        chances = (float(bdtrc(count - 1, worse + better, 0.5)) for count in (worse, better))
+        p, p_better = (float(bdtrc(count - 1, worse + better, 0.5)) for count in (worse, better))
         shares = float(old.mean()), float(new.mean())
-        tests.append(Comparison(model, condition, *shares, worse, better, *chances))
+        tests.append(Comparison(model, condition, *shares, worse, better, p, p_better))
     return tests
 
 

@@ -74,8 +74,8 @@ def _dropped_columns(estimator: Any) -> list[str]:
 def _unwrapped(estimator: Any) -> Any:
     """The estimator that gets the table as it is, which may be a booster."""
     while True:
-        if len(steps := getattr(estimator, "steps", ())) == 1:
-            estimator = steps[0][1]
+        if len(getattr(estimator, "steps", ())) == 1:
+            estimator = estimator.steps[0][1]
         elif hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
         else:
