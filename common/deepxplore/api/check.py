@@ -24,7 +24,7 @@ class Check:
     """The result of `check`. It is true if the copy passed, so a test can assert it.
 
     Attributes:
-        verdict: "same", "rounding", "broken" or "unproven".
+        verdict: "same", "rounding", "lossy", "broken" or "unproven".
         layer, cause: The source's layer at which the copy departs, and a sentence; or None.
         agreement: The share of the seeds with equal answers.
         run: The run folder, unless the copy was too unsteady to search.
@@ -61,6 +61,7 @@ def check(
     seeds: Any,
     *,
     min_agreement: float | None = None,
+    labels: Any = None,
     preprocess: Any = None,
     output: Any = None,
     constraint: Constraint | str | None = None,
@@ -86,14 +87,16 @@ def check(
     In a test, write `assert dx.check(source, copy, seeds)`. `explore` describes most arguments.
 
     Args:
-        min_agreement: Also fail a sound copy that gives the source's answer on a smaller share of
-            the seeds.
+        min_agreement: The copy is lossy if it keeps a smaller share of the answers, or of the
+            signal of values and embeddings. The default is 0.95.
+        labels: The true answers, to say how much accuracy the copy loses.
+        max_seeds: Compare this many, and more only if they cannot tell what rounding costs.
         preprocess: One for both models, or one each. A copy without one gets its source's.
         constraint: How far the search may go. By default each pixel may change by 32 levels.
     """
     arguments = dict(locals())
     request = request_of(arguments, models=[source, copy])
-    return carry_out_check(request, CheckQuestion(min_agreement), Running.of(arguments))
+    return carry_out_check(request, CheckQuestion(min_agreement, max_seeds), Running.of(arguments))
 
 
 def carry_out_check(request: Request, question: CheckQuestion, running: Running) -> Check:

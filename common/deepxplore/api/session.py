@@ -116,7 +116,7 @@ def _search(
         )
 
         calls = sum(model.batching.calls for model in problem.models)
-        stopped = _drive(setup, running, writer, tracker, pool, done, earlier)
+        stopped = _drive(setup, question, running, writer, tracker, pool, done, earlier)
         writer.flush()
         if retraces:  # On another device, say, the listed findings are not those found again.
             tracker.findings = problem.new_tracker().findings
@@ -141,6 +141,7 @@ def _search(
 
 def _drive(
     setup: Setup,
+    question: Question,
     running: Running,
     writer: Writer,
     tracker: Tracker,
@@ -157,4 +158,13 @@ def _drive(
         search = Search(problem, tasks, schedule.read, tracker, rng)
         search.take_up(past_of(schedule, earlier), running.time_limit)
     goal, limit = setup.spec.settings.coverage_goal, running.time_limit
-    return drive(search, writer, tracker, len(schedule), goal, limit, progress=running.progress)
+    return drive(
+        search,
+        writer,
+        tracker,
+        len(schedule),
+        goal,
+        limit,
+        progress=running.progress,
+        counts_findings=question.needs_changes,
+    )

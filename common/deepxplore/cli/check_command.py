@@ -13,7 +13,7 @@ _EXAMPLES = """examples:
   deepxplore check model.keras model.tflite --seeds photos/ --preprocess unit
   deepxplore check timm:resnet18.a1_in1k resnet18.onnx --seeds photos/
 
-The exit status is 0 for same and rounding, and 1 for broken and unproven."""
+The exit status is 0 for same and rounding, and 1 for lossy, broken and unproven."""
 
 
 def add_to(commands: Any) -> None:
@@ -24,8 +24,10 @@ def add_to(commands: Any) -> None:
     add("source", metavar="SOURCE", help=options.MODEL_HELP)
     add("copy", metavar="COPY", help="the converted model, in any of those forms")
     add("--seeds", required=True, metavar="PATH", help=options.INPUTS_HELP)
-    text = "also fail a sound copy that agrees on a smaller share of the seeds, such as 0.99"
+    text = "the least share of the answers, or of a value's signal, to keep (default: 0.95)"
     add("--min-agreement", type=parsing.real, metavar="P", help=text)
+    text = "the true answers, to say how much accuracy is lost: folders, a file or a column's name"
+    add("--labels", metavar="folders|FILE|COLUMN", help=text)
     options.add_user_model_options(parser)
     add = parser.add_argument_group("search").add_argument
     options.add_constraint(add, "linf at 32 levels for images, features for tables")
@@ -37,7 +39,10 @@ def add_to(commands: Any) -> None:
 
 def _check(arguments: Namespace) -> int:
     arguments.models = [arguments.source, arguments.copy]
-    request, question = search.request_of(arguments), CheckQuestion(arguments.min_agreement)
+    request, question = (
+        search.request_of(arguments),
+        CheckQuestion(arguments.min_agreement, arguments.max_seeds),
+    )
     with search.chatter_aside(arguments):
         result = carry_out_check(request, question, search.running_of(arguments))
     if result.run:

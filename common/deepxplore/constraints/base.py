@@ -86,6 +86,10 @@ class Constraint(ABC):
         """Notes for the user on what `learn` found."""
         return []
 
+    @property
+    def holds_all_fixed(self) -> bool:
+        return False
+
     def bind(self, space: Space) -> Self:
         """A copy for inputs of this space. Raises if the two do not go together."""
         bound = copy.copy(self)

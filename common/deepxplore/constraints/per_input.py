@@ -56,8 +56,6 @@ class PerInput(Constraint):
                 parts[name] = constraint.bind(space.parts[name])
             except InputError as error:
                 raise InputError(f"Input {name!r}: {error}") from error
-        if not any(parts.values()):
-            raise InputError(f"All inputs ({', '.join(parts)}) are fixed. Let at least one change.")
         bound = replace(self, parts=parts)
         narrowed = {name: constraint.space for name, constraint in bound._free.items()}
         bound.space = Space.of_parts({**space.parts, **narrowed})
@@ -72,8 +70,12 @@ class PerInput(Constraint):
         return all(part.reversible for part in self._free.values())
 
     @property
+    def holds_all_fixed(self) -> bool:
+        return not self._free
+
+    @property
     def usual_step(self) -> float:
-        return max(part.usual_step for part in self._free.values())
+        return max((part.usual_step for part in self._free.values()), default=1.0)
 
     def _views(self, name: str, *batches: Array) -> list[Array]:
         return [self.space.part(name, batch) for batch in batches]
@@ -114,8 +116,10 @@ class PerInput(Constraint):
         return allowed
 
     def line(self) -> Line | None:
-        (name, part), *others = self._free.items()
-        if others or not (line := part.line()):
+        if len(self._free) != 1:
+            return None
+        [(name, part)] = self._free.items()
+        if not (line := part.line()):
             return None
 
         def at(seeds: Array, steps: Array) -> Array:
@@ -179,7 +183,7 @@ class PerInput(Constraint):
 
     def mutate(self, seeds: Array, inputs: Array, rng: Generator) -> Array:
         """One input at a time, so that a climb can keep what it gained in the others."""
-        chosen, mutated = rng.integers(len(self._free), size=len(seeds)), inputs.copy()
+        chosen, mutated = rng.integers(len(self._free) or 1, size=len(seeds)), inputs.copy()
         for at, (name, part) in enumerate(self._free.items()):
             if (rows := chosen == at).any():
                 before, now = self._views(name, seeds[rows], inputs[rows])

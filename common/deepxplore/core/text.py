@@ -8,6 +8,15 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """To two or three digits, and never with an exponent."""
+    if 0 < share < 1e-6:
+        return "under 0.0001%"
+    return (
+        f"{float(f'{100 * share:.{3 if share >= 0.1 else 2}g}'):,f}".rstrip("0").rstrip(".") + "%"
+    )
+
+
 def some_of(items: Sequence[object], most: int) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

@@ -19,6 +19,7 @@ from ..readers.seeds import Seeds
 from ..report.answer import Answer, search_answer
 from ..report.summary import Summary, summarise
 from ..runs.run import Finding, Run
+from ..spaces import Space
 from ..spec import Request, Setup
 
 Annotator = Callable[[Sequence[Outcome]], None]
@@ -32,6 +33,8 @@ class Question:
     name: ClassVar[str] = "search"
     compares_copies: ClassVar[bool] = False
     """Whether the later models are copies of the first, which then says what outputs mean."""
+    needs_changes: ClassVar[bool] = True
+    """Whether it is about what the search finds. If not, all inputs may be fixed."""
     needs_outcomes: ClassVar[bool] = False
     """Whether `conclude` gets every outcome. A resumed run then searches from the start."""
 
@@ -42,9 +45,9 @@ class Question:
     def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
         return models
 
-    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
-        """The defaults that depend on the models, and the seeds to use."""
-        return request, seeds
+    def fit(self, request: Request, models: Sequence[Model], space: Space) -> Request:
+        """With the defaults that depend on the models."""
+        return request
 
     def adjust_constraint(self, constraint: Constraint, seeds: Seeds) -> Constraint:
         return constraint

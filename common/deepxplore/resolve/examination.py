@@ -37,8 +37,8 @@ def is_batch_independent(model: Model, position: int, sample: Array, notes: list
     by_batch = _difference(alone, together[:3])
     if by_batch > HALF_PRECISION_ERROR:
         notes.append(
-            f"Model {model.name} answers differently in a batch than alone, as with batch "
-            "normalisation in training mode. Findings are judged on each input alone."
+            f"Model {model.name} answers differently in a batch than alone, as is normal for "
+            "dynamic quantisation. Findings are judged on each input alone."
         )
     if failed := int((~np.isfinite(together).all(axis=1)).sum()):
         notes.append(

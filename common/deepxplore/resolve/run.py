@@ -96,11 +96,14 @@ def resolve(
                 copies=copies,
                 by_place=request.class_names is not None,
             )
-    request, seeds = question.fit(request, models, seeds)
+    request = question.fit(request, models, seeds.space)
     if request.settings != asked.settings:
         method = parts.choose_method(request, dataset)
 
     constraint, remarks = parts.bound_constraint(request, method, constraint, seeds.space, models)
+    if constraint.holds_all_fixed and question.needs_changes:
+        inputs = ", ".join(seeds.space.parts)
+        raise InputError(f"All inputs ({inputs}) are fixed. Let at least one change.")
     constraint = parts.for_real_tables(request, constraint, seeds, models)
     constraint = method.fitted_constraint(
         question.adjust_constraint(constraint, seeds).learn(seeds)

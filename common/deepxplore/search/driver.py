@@ -41,6 +41,7 @@ def drive(
     time_limit: float | None,
     *,
     progress: bool,
+    counts_findings: bool,
 ) -> str | None:
     """Record outcomes until all `tasks` are done. Returns why it stopped sooner, if it did."""
     from tqdm import tqdm
@@ -53,8 +54,7 @@ def drive(
         miniters=0,
         smoothing=0,
         leave=False,
-        disable=not progress,
-        mininterval=0.1 if sys.stderr.isatty() else 10,  # A log file keeps every refresh.
+        disable=not (progress and sys.stderr.isatty()),  # A log file would keep every refresh.
     )
     grace = max(stopping.GRACE_SECONDS, (time_limit or 0) / 10)
     # Listed findings may meet the goal, although the rest of their batch never reached the disk.
@@ -65,6 +65,8 @@ def drive(
                 journal.record(outcomes)
                 done, found = journal.counts.total(), journal.counts[FOUND]
                 text = f"step {steps:,}, {done:,} of {tasks:,} seeds, {found:,} found"
+                if not counts_findings:
+                    text = f"{done:,} of {tasks:,} probes"
                 if share := search.done_share:
                     text = f"{done:,} attempts, {found:,} found"
                 bar.set_postfix_str(text, refresh=False)

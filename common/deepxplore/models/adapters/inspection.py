@@ -50,6 +50,8 @@ class Inspector(ABC):
     """
 
     can_jitter = lists_calls = False
+    dynamic = False
+    """Whether it quantises by the range of each batch, so that answers vary a little with that."""
     rows: int | None = None
     """The only batch size that the model takes, if there is one."""
 

@@ -14,11 +14,12 @@ from ...judging.batch import Outcome
 from ...methods.stress import Stress
 from ...models.base import Model
 from ...models.loading import Loaded
-from ...readers.seeds import Seeds
 from ...report.answer import Answer
 from ...runs.run import Run
+from ...spaces import Space
 from ...spec import Request, Setup
 from ..base import Question
+from .cost import USUAL_AGREEMENT
 from .evidence import effort_for, judge
 from .record import read_check, write_check
 from .words import check_answer
@@ -26,9 +27,13 @@ from .words import check_answer
 
 @dataclass(frozen=True)
 class CheckQuestion(Question):
+    """`max_seeds` are compared at first, and more if those cannot tell what rounding costs."""
+
     min_agreement: float | None = None
+    max_seeds: int | None = None
     name = "check"
     compares_copies = needs_outcomes = True
+    needs_changes = False
 
     def with_defaults(self, request: Request) -> Request:
         if self.min_agreement is not None and not 0 <= self.min_agreement <= 1:
@@ -56,19 +61,16 @@ class CheckQuestion(Question):
         shared = source.preprocess or ("none" if source.adapter.rescales else None)
         return [source, replace(copy, preprocess=shared)]
 
-    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
-        """`max_seeds` limits the seeds that are compared. The search has a size of its own."""
-        if request.max_seeds and request.max_seeds < len(seeds):
-            drawn = np.random.default_rng(request.seed).permutation(len(seeds))
-            seeds = seeds.select(np.sort(drawn[: request.max_seeds]))
-        effort = effort_for(models[0], seeds.space)
+    def fit(self, request: Request, models: Sequence[Model], space: Space) -> Request:
+        effort = effort_for(models[0], space)
         settings = {"iterations": effort.steps, **request.settings}
-        return replace(request, max_seeds=effort.probes, settings=settings, revisit=True), seeds
+        return replace(request, max_seeds=effort.probes, settings=settings, revisit=True)
 
     def conclude(
         self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
     ) -> dict[str, Any]:
-        write_check(folder, judge(setup, folder, outcomes, stopped, self.min_agreement))
+        least = USUAL_AGREEMENT if self.min_agreement is None else self.min_agreement
+        write_check(folder, judge(setup, folder, outcomes, stopped, least, self.max_seeds))
         return {}
 
     def answer(self, run: Run) -> Answer:

@@ -100,6 +100,8 @@ class Meter:
         sources, copies = {match.source for match in matches}, {match.copy for match in matches}
         theirs = self.copy.run(batches[1], copies | self.copy.grids.keys())
         ours = self.forced_run(batches[0], matches, theirs, sources)
+        # A range is judged on the source's own values, and not on what earlier errors make of them.
+        clean = self.source.run(batches[0], sources) if self.copy.grids else ours
         self._twins = [*self._twins[1:], *self._twins[:1]]
         again = None
         for twin in self._twins[:1]:
@@ -112,7 +114,10 @@ class Meter:
         hidden = self._clipped_in_between(theirs, copies)
         with np.errstate(all="ignore"):
             layers = [
-                self._layer(match, (ours, theirs), again, hidden[match.copy]) for match in matches
+                self._layer(
+                    match, (ours, theirs), again, hidden[match.copy], flat(clean[match.source])
+                )
+                for match in matches
             ]
         return LayerErrors(*np.moveaxis(np.array(layers), 0, -1))
 
@@ -134,7 +139,9 @@ class Meter:
                 clipped = clipped | top | (bottom & (grid.low < 0))
         return before
 
-    def _layer(self, match: Match, first: Any, again: Any, hidden: Array) -> list[Array]:
+    def _layer(
+        self, match: Match, first: Any, again: Any, hidden: Array, clean: Array
+    ) -> list[Array]:
         grid = self.copy.grids.get(match.copy)
 
         def local_error(
@@ -158,7 +165,17 @@ class Meter:
             change = np.nan_to_num(local_error(*again)[2] - error, posinf=0, neginf=0)
             allowed = np.maximum(allowed, _power(change) / 2)
             largest_allowed = np.maximum(largest_allowed, _largest(change) / np.sqrt(2))
-        clipped = _power(expected - _within(expected, grid)) if grid else 0 * signal
+        # Rounding can at worst lose a layer's whole output. A limit above that could never fail.
+        if again:
+            step = grid.step if grid else 0.0
+            allowed = np.minimum(allowed, np.maximum(signal, step**2))
+            largest_allowed = np.minimum(largest_allowed, np.maximum(largest, step))
+        clipped = 0 * signal
+        if grid:
+            clipped = (
+                signal * _power(clean - _within(clean, grid)) / np.maximum(_power(clean), 1e-60)
+            )
+            largest = _largest(clean)
         usable, finite = np.isfinite(signal), np.isfinite(got).all(axis=1)
         errors = [
             signal,

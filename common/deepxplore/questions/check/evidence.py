@@ -1,25 +1,31 @@
 """Gathers the evidence on a copy, from the seeds, the search's probes and the layers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.errors import brief
+from ...core.text import percent, plural
+from ...core.tolerances import CLEAR_DIFFERENCE
 from ...judging.backstop import unseen_differences
 from ...judging.batch import Outcome, join
 from ...judging.gate import plain
 from ...judging.truth import interval
 from ...methods.stress import TONES
 from ...models.base import Model
+from ...readers.seeds import Seeds
 from ...spaces import Space
 from ...spec import Setup
-from .inside import look_inside
-from .outputs import Compared, batch_dependence, compare
+from .cost import Cost, accuracies, weigh_cost
+from .inside import Inside, look_inside
+from .outputs import Compared, Signal, batch_dependence, compare, on_an_edge
 from .record import CheckRecord, Shown, save_evidence
 from .suspects import explain
-from .verdict import BROKEN, ROUNDING, SAME, UNPROVEN, Evidence, weigh
+from .verdict import BROKEN, LOSSY, ROUNDING, SAME, UNPROVEN, Evidence, weigh
 
 
 class Effort(NamedTuple):
@@ -51,83 +57,123 @@ class Tried(NamedTuple):
     probe: str
 
 
+@dataclass
+class _OnSeeds:
+    """The seeds that have been compared so far. They are drawn at random."""
+
+    setup: Setup
+    counts_signal: bool
+
+    def __post_init__(self) -> None:
+        self.signal = Signal(self.setup.problem.models[0].spec.heads)
+        rng = np.random.default_rng(self.setup.spec.random_seed)
+        self.waiting = rng.permutation(len(self.setup.schedule.seeds))
+        self.positions, self.unreadable = list[int](), list[str]()
+        self._parts: list[Compared] = []
+
+    def read(self, count: int) -> None:
+        problem, every = self.setup.problem, self.setup.schedule.seeds
+        drawn, self.waiting = np.sort(self.waiting[:count]).tolist(), self.waiting[count:]
+        readable = [*filter(every.is_readable, drawn)]
+        self.unreadable += [str(every.names[at]) for at in sorted({*drawn} - {*readable})]
+        if readable:
+            batches = every.select(readable).batches(problem.batch_size)
+            self._parts.append(compare(problem.models, problem.oracle, batches, self.signal))
+            self.positions += readable
+        elif not self.positions:
+            self.read(count)
+
+    @property
+    def compared(self) -> Compared:
+        return join(self._parts)
+
+    @property
+    def seeds(self) -> Seeds:
+        return self.setup.schedule.seeds.select(self.positions)
+
+    def cost(self, min_agreement: float) -> Cost:
+        """More seeds are read while those so far cannot tell."""
+        while True:
+            lost = self.signal.lost if self.counts_signal else None
+            cost = weigh_cost(self.compared, lost, min_agreement)
+            if cost.too_high is not None or not len(self.waiting):
+                return cost
+            self.read(len(self.positions))
+
+
 def judge(
     setup: Setup,
     folder: Path,
     outcomes: Sequence[Outcome],
     stopped: str | None,
-    min_agreement: float | None,
+    min_agreement: float,
+    max_seeds: int | None,
 ) -> CheckRecord:
     models, oracle, size = setup.problem.models, setup.problem.oracle, setup.problem.batch_size
-    source, copy = models
-    # One may give logits and the other probabilities, which is a fault unless it was announced.
-    same_kind = len({tuple(head.probabilities for head in m.spec.heads) for m in models}) == 1
-    announced = bool(copy.loaded.output or copy.loaded.adapter.output)
-    seeds, unreadable = setup.schedule.seeds.readable()
+    # A tolerance that the user gave says what equal values are.
+    read = _OnSeeds(setup, counts_signal=setup.spec.sources["tolerance"] != "given")
+    read.read(max_seeds or len(read.waiting))
+    cost = read.cost(min_agreement)
+    seeds, on_seeds = read.seeds, read.compared
     # A probe that changed no output counts too, since a layer may still have gone wrong on it.
     probes = [
         Tried(outcome.proposal, setup.schedule.name(outcome.task), outcome.facts["probe"])
         for outcome in outcomes
         if outcome.proposal is not None
     ]
-    on_seeds = compare(models, oracle, seeds.batches(size))
-    probed = [
-        np.stack([probe.values for probe in probes[at : at + size]])
-        for at in range(0, len(probes), size)
-    ]
-    on_probes = compare(models, oracle, probed) if probes else on_seeds[np.arange(0)]
-
     # The layers are compared on the worst seeds, and on others from all over the set.
-    count = effort_for(source, seeds.space).dissected_seeds
+    count = effort_for(models[0], seeds.space).dissected_seeds
     spread = np.linspace(0, len(seeds) - 1, count).round().astype(int)
     chosen = list(dict.fromkeys([*spread[:1], *_worst(on_seeds)[: count // 4], *spread]))[:count]
     tried = [Tried(seeds.load([at])[0], seeds.names[at], "") for at in chosen] + probes
-    inputs, is_seed = (
-        np.stack([attempt.values for attempt in tried]),
-        np.arange(len(tried)) < len(chosen),
-    )
-    natural = np.array([attempt.probe in TONES for attempt in tried])
-    inside = look_inside(models, inputs, is_seed, natural, same_kind=same_kind)
+    unfinished = f"The search did not finish: {stopped}." if stopped else ""
+    if not (unfinished or probes or setup.problem.constraint.holds_all_fixed):
+        unfinished = "The search found no input that it may try."
+    evidence, inside = _gather(setup, seeds, on_seeds, tried, len(chosen), unfinished)
 
-    dependence = [batch_dependence(model, oracle.link, inputs[is_seed]) for model in models]
-    unfinished = stopped and f"The search did not finish: {stopped}."
-    verdict, cause = weigh(
-        Evidence(
-            on_seeds,
-            on_probes,
-            inside.precision,
-            bool(inside.layers),
-            inside.fault,
-            inside.output_excess,
-            (dependence[0], dependence[1]),
-            not same_kind and not announced,
-            unfinished or ("" if probes else "The search found no input that it may try."),
-        )
-    )
+    verdict, cause = weigh(evidence)
+    layer, ranked = inside.fault.layer if inside.fault else None, []
+    if verdict == BROKEN and not inside.fault and evidence.gives_another_kind:
+        layer = inside.last_layer
     if verdict in (SAME, ROUNDING) and (unseen := unseen_differences(models, oracle, seeds, size)):
         verdict, cause = BROKEN if verdict == SAME else UNPROVEN, str(unseen[0])
-    layer = inside.fault.layer if inside.fault else None
-    if verdict == BROKEN and not same_kind:
-        layer = layer or inside.last_layer
+    if verdict in (SAME, ROUNDING) and cost.too_high:
+        verdict = LOSSY
+    elif verdict == ROUNDING and cost.too_high is None:
+        verdict = UNPROVEN
+        cause = (
+            f"It was converted rightly, but {plural(len(seeds), 'seed')} cannot tell whether it "
+            f"keeps {percent(min_agreement)} of the answers. That takes about "
+            f"{cost.seeds_needed:,}."
+        )
     seeds_show_it = verdict not in (SAME, ROUNDING) and not (inside.fault and inside.fault.dormant)
     sample = seeds.space, seeds.spread(32), setup.class_names
-    if seeds_show_it and (slip := explain(source, copy, *sample)):
-        verdict, cause = BROKEN, f"{slip}. Allowing for that makes the two agree."
+    if seeds_show_it and (slip := explain(models[0], models[1], *sample)):
+        verdict, cause = BROKEN, slip
+    notes = [inside.note, *(f"Left out, since it cannot be read: {n}" for n in read.unreadable[:3])]
+    if verdict == LOSSY and inside.rounding:
+        try:
+            rounding = inside.rounding()
+            layer, cause, ranked = rounding.layer, rounding.cause, rounding.layers
+        except Exception as error:  # Whatever a runtime makes of a graph with tensors replaced.
+            notes.append(f"The layers could not be ranked ({brief(error)}).")
 
-    equal = int(on_seeds.equal.sum())
+    equal, on_probes = int(on_seeds.equal.sum()), evidence.probes
     rows = [
         *(inside.fault.rows if inside.fault else ()),
         *_worst(join([on_seeds[np.array(chosen)], on_probes])),
     ]
-    notes = [inside.note, *(f"Left out: {message}" for message in unreadable[:3])]
+    labels = None if setup.labels is None else setup.labels[read.positions]
     return CheckRecord(
         verdict=verdict,
-        passed=verdict in (SAME, ROUNDING) and equal / len(seeds) >= (min_agreement or 0),
+        passed=verdict in (SAME, ROUNDING),
         layer=layer,
         cause=cause,
         agreement=equal / len(seeds),
         interval=interval(equal, len(seeds)),
         min_agreement=min_agreement,
+        signal_lost=read.signal.lost,
+        accuracy=None if labels is None else accuracies(on_seeds, labels, oracle.is_right),
         seeds=len(seeds),
         probes=len(probes),
         precision=inside.precision,
@@ -136,11 +182,55 @@ def judge(
         largest_gap_found=float(on_probes.gap.max(initial=0)),
         failures=int(on_seeds.failed[:, 1].sum()),
         ties=int(on_seeds.tied.sum()),
-        batch_dependence=dependence[1],
+        batch_dependence=evidence.batch_dependence[1],
+        dynamic=inside.dynamic,
         layers=inside.layers,
+        rounding=ranked,
         evidence=_save(folder, setup, [tried[row] for row in [*dict.fromkeys(rows)][:_SHOWN]]),
         notes=[note for note in notes if note],
     )
+
+
+def _gather(
+    setup: Setup,
+    seeds: Seeds,
+    on_seeds: Compared,
+    tried: list[Tried],
+    dissected: int,
+    unfinished: str,
+) -> tuple[Evidence, Inside]:
+    """`tried` has the seeds that are `dissected`, and then the probes."""
+    models, oracle, size = setup.problem.models, setup.problem.oracle, setup.problem.batch_size
+    source, copy = models
+    inputs, is_seed = np.stack([one.values for one in tried]), np.arange(len(tried)) < dissected
+    batches = [inputs[at : at + size] for at in range(dissected, len(inputs), size)]
+    on_probes = compare(models, oracle, batches) if batches else on_seeds[np.arange(0)]
+    # One may give logits and the other probabilities, which is a fault unless it was announced.
+    same_kind = len({tuple(head.probabilities for head in m.spec.heads) for m in models}) == 1
+    announced = bool(copy.loaded.output or copy.loaded.adapter.output)
+    natural = np.array([one.probe in TONES for one in tried])
+    inside = look_inside(models, inputs, is_seed, natural, same_kind=same_kind)
+    dependence = [batch_dependence(model, oracle.link, inputs[is_seed]) for model in models]
+
+    only_on_edges = False
+    if source.loaded.adapter.takes_tables:
+        apart = [np.flatnonzero(one.difference > CLEAR_DIFFERENCE) for one in (on_seeds, on_probes)]
+        rows = np.concatenate([seeds.load(apart[0]), inputs[dissected:][apart[1]]])
+        only_on_edges = bool(len(rows) and on_an_edge(source, oracle.link, rows).all())
+    evidence = Evidence(
+        on_seeds,
+        on_probes,
+        inside.precision,
+        bool(inside.layers),
+        inside.fault,
+        inside.output_excess,
+        (dependence[0], dependence[1]),
+        not same_kind and not announced,
+        unfinished,
+        inside.dynamic,
+        only_on_edges,
+    )
+    return evidence, inside
 
 
 def _worst(compared: Compared) -> list[int]:

@@ -1,7 +1,8 @@
 """What the inner tensors add to the evidence, as far as the two models show them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...core.arrays import Array, flat
 from ...core.errors import brief
 from ...models.adapters.inspection import PRECISIONS, Inspector
 from ...models.base import Model
+from .causes import Rounding, blame, rank_rounding
 from .layers import Dissection, Fault, Layer
 from .outputs import raw_outputs
 
@@ -25,15 +27,19 @@ class Inside:
     output_excess: float | None = None
     note: str = ""
     last_layer: str | None = None
+    dynamic: bool = False
+    rounding: Callable[[], Rounding] | None = None
+    """Ranks the layers by what their rounding costs, which takes a pass for each."""
 
 
 def look_inside(
     models: Sequence[Model], inputs: Array, is_seed: Array, is_natural: Array, *, same_kind: bool
 ) -> Inside:
     """`inputs` are seeds, and then probes. `Dissection` describes the other arguments."""
-    precision, seeds = None, inputs[is_seed]
+    precision, seeds, dynamic = None, inputs[is_seed], False
     try:
         source, copy = inspectors = [model.inspection.open() for model in models]
+        dynamic = any(side.dynamic for side in inspectors if side)
         known = [side.precision for side in inspectors if side]
         precision = max(known, key=PRECISIONS.index) if copy or set(known) - {"float32"} else None
         if (
@@ -44,8 +50,9 @@ def look_inside(
         ):
             dissection = Dissection(models, [source, copy], seeds, same_kind)
             if dissection.reaches_the_outputs:
-                return _dissect(
-                    dissection, precision, inputs, is_seed, is_natural if copy.grids else None
+                natural = is_natural if copy.grids else None
+                return replace(
+                    _dissect(dissection, precision, inputs, is_seed, natural), dynamic=dynamic
                 )
             why = "the inner tensors of the copy cannot be matched to the source's"
         elif hidden := [
@@ -57,7 +64,12 @@ def look_inside(
         excess = _output_excess(models, inspectors, seeds[:8], precision) if same_kind else None
     except Exception as error:  # Whatever a runtime makes of a graph with its tensors exposed.
         why, excess = f"the inner tensors cannot be read ({brief(error)})", None
-    return Inside(precision, output_excess=excess, note=f"Judged on the outputs alone: {why}.")
+    return Inside(
+        precision,
+        output_excess=excess,
+        dynamic=dynamic,
+        note=f"Judged on the outputs alone: {why}.",
+    )
 
 
 def _dissect(
@@ -69,16 +81,20 @@ def _dissect(
 ) -> Inside:
     """Pushed inputs are left out for a quantised copy, since even a sound one clips those."""
     errors = dissection.measure(inputs[is_seed])
-    layers, fault = dissection.layers(errors), dissection.first_fault(errors, dormant=False)
+    layers, faults = dissection.layers(errors), dissection.faults(errors, dormant=False)
+    fault = blame(dissection, faults, inputs) if faults else None
     probes = np.flatnonzero(~is_seed if natural is None else ~is_seed & natural)
     if fault is None and len(probes):
         woken = dissection.measure(inputs[probes])
-        if fault := dissection.first_fault(woken, dormant=True):
+        if faults := dissection.faults(woken, dormant=True):
+            fault = blame(dissection, faults, inputs[probes])
             layers = dissection.layers(woken[np.array(fault.rows[:1])])
-            fault = Fault(fault.layer, fault.cause, probes[fault.rows].tolist(), dormant=True)
-    unjudged = int((~errors.judged.any(axis=0)).sum())
-    note = f"{unjudged} of {len(layers)} layers were not judged: the copy clips their inputs."
-    return Inside(precision, layers, fault, None, note * bool(unjudged), dissection.last_layer)
+            fault = replace(fault, rows=probes[fault.rows].tolist())
+    note = ""
+    if unjudged := int((~errors.judged.any(axis=0)).sum()):
+        note = f"{unjudged} of {len(layers)} layers were not judged: the copy clips their inputs."
+    rounding = partial(rank_rounding, dissection, errors, inputs[is_seed])
+    return Inside(precision, layers, fault, None, note, dissection.last_layer, rounding=rounding)
 
 
 def _output_excess(

@@ -1,4 +1,4 @@
-"""Finds the first layer whose own error is more than the copy's precision explains."""
+"""Finds the layers whose own error is more than the copy's precision explains."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,9 +39,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Fault:
-    """`rows` are the inputs that show it best, and `dormant` says that no seed does."""
+    """`at` is its place among the matches. `rows` are the inputs that show it best, and `dormant`
+    says that no seed does.
+    """
 
-    layer: str
+    at: int
+    layer: str | None
     cause: str
     rows: list[int]
     dormant: bool
@@ -58,7 +61,7 @@ def _excess(errors: LayerErrors) -> Array:
     return np.maximum(_ratio(*totals), _ratio(*((p**2 * errors.judged).sum(axis=0) for p in peaks)))
 
 
-def _shares(errors: LayerErrors) -> Array:
+def shares(errors: LayerErrors) -> Array:
     """Per layer, the power of its error as a share of its output's."""
     return errors.error.sum(axis=0) / np.maximum(errors.signal.sum(axis=0), 1e-60)
 
@@ -79,7 +82,7 @@ class Dissection:
     ) -> None:
         self._models, (self._source, self._copy) = models, inspectors
         self._same_kind = same_kind
-        self._meter = Meter(self._source, self._copy, np.random.default_rng(0))
+        self.meter = Meter(self._source, self._copy, np.random.default_rng(0))
         values = sum(
             tensor.size
             for tensor in self._copy.run(models[1].inspection.arrange(seeds[:1])).values()
@@ -87,8 +90,8 @@ class Dissection:
         self.rows_at_once = int(np.clip(_VALUES_AT_ONCE / max(values, 1), 1, 8))
         self._twins = 4 if self.rows_at_once == 8 else 1
         if self._copy.precision != "float32":
-            self._meter.use_twins(self._twins)
-        sample = self._batches(seeds[: self.rows_at_once])
+            self.meter.use_twins(self._twins)
+        sample = self.batches(seeds[: self.rows_at_once])
         self.matches = self._match(sample)
         if self.matches:
             self._drop_coincidences(sample)
@@ -96,20 +99,20 @@ class Dissection:
     @property
     def reaches_the_outputs(self) -> bool:
         """If not, a fault after the last match would go unseen."""
-        return bool(self._ends) if self._same_kind else len(self.matches) > 1
+        return bool(self.ends) if self._same_kind else len(self.matches) > 1
 
     @property
     def last_layer(self) -> str:
         return self._source.layer_of(self._order[-1])
 
-    def _batches(self, inputs: Array) -> list[Any]:
+    def batches(self, inputs: Array) -> list[Any]:
         return [model.inspection.arrange(inputs) for model in self._models]
 
     def _match(self, sample: Sequence[Any]) -> list[Match]:
         """Each round makes the source follow the copy more closely, and so shows more pairs."""
         theirs, matches = self._copy.run(sample[1]), list[Match]()
         for _ in range(3):
-            ours = self._meter.forced_run(sample[0], matches, theirs)
+            ours = self.meter.forced_run(sample[0], matches, theirs)
             taken = {match.source for match in matches}, {match.copy for match in matches}
             new = [
                 m
@@ -122,31 +125,31 @@ class Dissection:
         self._order = list(ours)
         self._copy_shapes = {name: tensor.shape for name, tensor in theirs.items()}
         ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
-        self._ends = ends if self._same_kind else []
+        self.ends = ends if self._same_kind else []
         matches = [
-            match for match in matches if match.source not in {end.source for end in self._ends}
+            match for match in matches if match.source not in {end.source for end in self.ends}
         ]
-        return sorted(matches + self._ends, key=lambda match: self._order.index(match.source))
+        return sorted(matches + self.ends, key=lambda match: self._order.index(match.source))
 
     def _drop_coincidences(self, sample: Sequence[Any]) -> None:
         """Two tensors can be alike without being meant to be equal, as when a converter moves a
         factor. A real fault shows in later layers once the source no longer follows it.
         """
-        errors = self._meter.measure(sample, self.matches)
+        errors = self.meter.measure(sample, self.matches)
         if (_excess(errors) > MOST_EXCESS).any() and self._copy.precision == "float32":
-            self._meter.use_twins(self._twins)  # Sums that nearly cancel lose more than is usual.
-            errors = self._meter.measure(sample, self.matches)
+            self.meter.use_twins(self._twins)  # Sums that nearly cancel lose more than is usual.
+            errors = self.meter.measure(sample, self.matches)
         for _ in range(_MOST_SECOND_LOOKS):
             at = int(np.argmax(suspects := _excess(errors) > MOST_EXCESS))
             if suspects[at] and at and (mended := self._rematch(sample, at - 1)):
                 self.matches, errors = mended
                 continue
-            if not suspects[at] or self.matches[at] in self._ends or at == len(suspects) - 1:
+            if not suspects[at] or self.matches[at] in self.ends or at == len(suspects) - 1:
                 return
             others = [*self.matches[:at], *self.matches[at + 1 :]]
-            without = self._meter.measure(sample, others)
-            shares, share = _shares(errors), _shares(errors)[at]
-            misleads = shares[at + 1 :].sum() - _shares(without)[at:].sum() > share / 50
+            without = self.meter.measure(sample, others)
+            parts, share = shares(errors), shares(errors)[at]
+            misleads = parts[at + 1 :].sum() - shares(without)[at:].sum() > share / 50
             leaves_no_trace = share > 0.04 and not (_excess(without)[at:] > MOST_EXCESS).any()
             if not misleads and not leaves_no_trace:
                 return
@@ -164,32 +167,32 @@ class Dissection:
         for name in names[max(place - 1, 0) : place + 2][::-1]:
             if name not in taken and shapes[name] == shapes[match.copy]:
                 matches = [*self.matches[:at], match._replace(copy=name), *self.matches[at + 1 :]]
-                errors = self._meter.measure(sample, matches)
+                errors = self.meter.measure(sample, matches)
                 if (_excess(errors)[: at + 2] <= MOST_EXCESS).all():
                     return matches, errors
         return None
 
     def measure(self, inputs: Array) -> LayerErrors:
         starts = range(0, len(inputs), self.rows_at_once)
-        chunks = (self._batches(inputs[at : at + self.rows_at_once]) for at in starts)
-        return join([self._meter.measure(chunk, self.matches) for chunk in chunks])
+        chunks = (self.batches(inputs[at : at + self.rows_at_once]) for at in starts)
+        return join([self.meter.measure(chunk, self.matches) for chunk in chunks])
 
     def layers(self, errors: LayerErrors) -> list[Layer]:
         signal = errors.signal.sum(axis=0)
         fields = (errors.error, errors.allowed, errors.clipped)
-        shares = np.array([_ratio(power.sum(axis=0), signal) for power in fields]).T.tolist()
+        sizes = np.array([_ratio(power.sum(axis=0), signal) for power in fields]).T.tolist()
         names = (self._source.layer_of(match.source) for match in self.matches)
-        return [Layer(name, *numbers) for name, numbers in zip(names, shares, strict=True)]
+        return [Layer(name, *numbers) for name, numbers in zip(names, sizes, strict=True)]
 
-    def first_fault(self, errors: LayerErrors, *, dormant: bool) -> Fault | None:
+    def faults(self, errors: LayerErrors, *, dormant: bool) -> list[Fault]:
         """`dormant` says that these errors are on probes, since the seeds showed no fault."""
+        faults = []
         for at, excess in enumerate(_excess(errors)):
             if found := self._fault(errors, at, excess, dormant):
                 worst = np.argsort(-found[1], kind="stable")[:3]
-                return Fault(
-                    self._name(at, errors), found[0], worst[found[1][worst] > 0].tolist(), dormant
-                )
-        return None
+                rows = worst[found[1][worst] > 0].tolist()
+                faults.append(Fault(at, self._name(at, errors), found[0], rows, dormant))
+        return faults
 
     def _fault(
         self, errors: LayerErrors, at: int, excess: float, dormant: bool
@@ -213,8 +216,7 @@ class Dissection:
                 f"the copy holds {held} from {grid.low:.3g} to {grid.high:.3g} only, but they "
                 f"reach ±{layer.largest.max():.3g}, which cuts off {clipped:.0%} of them. Its "
                 "calibration range is too narrow"
-                + ", or its activation is clipped"
-                * (not is_input)
+                + ("" if is_input else ", or its activation is clipped")
             ), layer.clipped
         # One input's measure of rounding may be low by chance, so the others' count too.
         usual = np.median if precision == "float32" else np.max
@@ -247,7 +249,7 @@ class Dissection:
         end = self._order.index(self.matches[at].source)
         start = self._order.index(self.matches[at - 1].source) + 1 if at else 0
         names = list(dict.fromkeys(map(self._source.layer_of, self._order[start : end + 1])))
-        lost = len(names) > 3 and _shares(errors)[at] > 0.1
+        lost = len(names) > 3 and shares(errors)[at] > 0.1
         if not lost and names[-1] != INPUT:
             return names[-1]
         later = map(self._source.layer_of, self._order[start:])

@@ -28,6 +28,12 @@ class Match(NamedTuple):
     def in_source_layout(self, values: Array) -> Array:
         return _moved(values, self.move).reshape(len(values), *self.shape)
 
+    def in_copy_layout(self, values: Array, shape: tuple[int, ...]) -> Array:
+        if not self.move:
+            return values.reshape(shape)
+        arranged = _moved(np.empty(shape, bool), self.move).shape
+        return np.moveaxis(values.reshape(arranged), *self.move[::-1]).reshape(shape)
+
 
 def _moved(values: Array, move: tuple[int, int] | None) -> Array:
     values = values.reshape(len(values), *([side for side in values.shape[1:] if side > 1] or [1]))

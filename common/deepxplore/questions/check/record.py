@@ -11,6 +11,7 @@ from ...core.errors import reading
 from ...core.files import write_atomically
 from ...runs import layout
 from ...spaces import Space
+from .causes import Share
 from .layers import Layer
 from .verdict import Word
 
@@ -35,6 +36,8 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     agreement: float | None = None
     interval: tuple[float, float] | None = None
     min_agreement: float | None = None
+    signal_lost: float | None = None
+    accuracy: tuple[float, float] | None = None
     seeds: int = 0
     probes: int = 0
     precision: str | None = None
@@ -44,7 +47,9 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     failures: int = 0
     ties: int = 0
     batch_dependence: float = 0.0
+    dynamic: bool = False
     layers: list[Layer] = []
+    rounding: list[Share] = []
     evidence: list[Shown] = []
     notes: list[str] = []
 

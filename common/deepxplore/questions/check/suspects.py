@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core.arrays import Array, sigmoid, softmax
 from ...core.errors import InputError
-from ...core.tolerances import FLOAT_ERROR, close
+from ...core.text import percent
+from ...core.tolerances import CLEAR_DIFFERENCE, FLOAT_ERROR, close
 from ...models.base import Model
 from ...models.built import BuiltModel
 from ...models.preprocessing import PREPROCESSING, Preprocessing
@@ -35,7 +36,7 @@ def _error(expected: Array, got: Array) -> float:
 
 
 def explain(source: Model, copy: Model, space: Space, seeds: Array, names: list[str]) -> str | None:
-    """The slip that best accounts for the difference on these seeds, if any does."""
+    """The slip that best accounts for the difference on these seeds, if any does, and how well."""
     ours, theirs = raw_outputs(source, seeds), raw_outputs(copy, seeds)
     if ours.shape != theirs.shape:
         return None
@@ -54,7 +55,12 @@ def explain(source: Model, copy: Model, space: Space, seeds: Array, names: list[
     ]
     best = min((after for _, after, _ in fitting), default=0)
     # Of those that fit about equally well, the first is the simplest.
-    return next((text for text, after, _ in fitting if after <= 1.2 * best + 1e-5), None)
+    for text, after, was in fitting:
+        if after <= 1.2 * best + 1e-5:
+            if after < CLEAR_DIFFERENCE:
+                return f"{text}. Allowing for that makes the two agree."
+            return f"{text}. Allowing for that removes {percent(1 - after / was)} of the error."
+    return None
 
 
 def _at_the_output(

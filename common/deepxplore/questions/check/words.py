@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from ...core.text import plural
+from ...core.text import percent, plural
+from ...core.tolerances import CLEAR_DIFFERENCE
 from ...report.answer import Answer, Bar
 from ...report.gallery import data_url
 from ...report.pictures import as_picture
@@ -16,23 +17,39 @@ _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 460, 220, 58, 12, 30
 _SMALLEST = 1e-8
 
 
+_NEXT_STEPS = {
+    "lossy": "Run `deepxplore repair SOURCE COPY --seeds PATH --to FILE`. It tries per-channel "
+    "weights, other calibration, wider activations and layers left in float.",
+    "broken": "Correct that in the conversion, and check again. The saved inputs show the fault.",
+}
+
+
+def _cost(check: CheckRecord) -> str:
+    text = f"changes {percent(1 - (check.agreement or 0))} of the answers"
+    if check.signal_lost is not None:
+        text = f"moves the outputs by {percent(check.signal_lost)} of their signal"
+    if check.accuracy:
+        text += f", and takes accuracy from {check.accuracy[0]:.1%} to {check.accuracy[1]:.1%}"
+    return f"{check.precision or 'float32'} rounding {text}"
+
+
 def headline(check: CheckRecord) -> str:
     meaning = {
         "same": "the copy differs from its source by float error only.",
-        "rounding": f"the copy is sound, and {check.precision} explains how it differs.",
+        "rounding": f"the copy is sound. Its {_cost(check)}.",
+        "lossy": f"the copy was converted rightly, but {_cost(check)}.",
         "broken": f"the copy departs from its source{f' at {check.layer}' if check.layer else ''}.",
-        "unproven": "the check could not tell whether the copy is sound.",
+        "unproven": "the check could not tell whether the copy is fit to ship.",
     }
     return f"{check.verdict.capitalize()}: {meaning[check.verdict]}"
 
 
-def why_it_failed(check: CheckRecord) -> str:
-    if check.cause or check.passed:
-        return check.cause or ""
-    return (
-        f"It fails all the same: it agrees on {check.agreement:.1%} of the seeds, and "
-        f"{check.min_agreement:.1%} was asked for."
-    )
+def explanation(check: CheckRecord) -> list[str]:
+    """The cause, and what to do next."""
+    lines = [check.cause, _NEXT_STEPS.get(check.verdict)]
+    if check.verdict in ("same", "rounding") and not check.passed:  # As an earlier release had it.
+        lines.append(f"It fails, since {check.min_agreement:.1%} of equal answers were asked for.")
+    return [line for line in lines if line]
 
 
 def facts(check: CheckRecord) -> list[tuple[str, str]]:
@@ -44,20 +61,22 @@ def facts(check: CheckRecord) -> list[tuple[str, str]]:
     found = f"{check.largest_gap_found:.2g} on {plural(check.probes, 'searched input')}"
     rows = [
         ("Equal answers", f"{equal:,} of {plural(check.seeds, 'seed')} ({share})"),
-        ("Output error", f"{100 * check.error:.2g}% of the outputs' size on the seeds"),
-        ("Largest gap", f"{check.largest_gap:.2g} on a seed, {found}"),
+        ("Output error", f"{percent(check.error)} of the outputs' size on the seeds"),
+        ("Worst output", f"off by {check.largest_gap:.2g} on a seed, and by {found}"),
     ]
-    odd = [
-        f"fails or gives NaN on {plural(check.failures, 'seed')}" * bool(check.failures),
-        f"ties its top classes on {plural(check.ties, 'seed')}" * bool(check.ties),
-        f"moves by {check.batch_dependence:.2g} with its batch" * (check.batch_dependence > 1e-3),
-    ]
-    rows.append(
-        (
-            "The copy",
-            "; ".join(filter(None, odd)) or "gives no NaN and no ties, and ignores its batch",
+    if check.accuracy and check.verdict not in ("rounding", "lossy"):
+        rows.append(
+            ("Accuracy", "{:.1%} for the source, {:.1%} for the copy".format(*check.accuracy))
         )
-    )
+    odd = []
+    if check.failures:
+        odd.append(f"fails or gives NaN on {plural(check.failures, 'seed')}")
+    if check.ties:
+        odd.append(f"ties its top classes on {plural(check.ties, 'seed')}")
+    if check.batch_dependence > CLEAR_DIFFERENCE:
+        normal = ", as is normal for dynamic quantisation" if check.dynamic else ""
+        odd.append(f"answers otherwise in a batch than alone{normal}")
+    rows.append(("The copy", "; ".join(odd) or "gives no NaN and no ties, and ignores its batch"))
     if check.layers:
         rows.append(("Layers compared", f"{len(check.layers):,}, in {check.precision}"))
     return rows
@@ -65,7 +84,7 @@ def facts(check: CheckRecord) -> list[tuple[str, str]]:
 
 def check_lines(check: CheckRecord) -> list[str]:
     rows = [f"  {label + ':':17}{text}" for label, text in facts(check)]
-    return [headline(check), *filter(None, [why_it_failed(check)]), "", *rows, *check.notes]
+    return [headline(check), *explanation(check), "", *rows, *check.notes]
 
 
 def check_answer(run: Run, check: CheckRecord, search: Answer) -> Answer:
@@ -74,12 +93,17 @@ def check_answer(run: Run, check: CheckRecord, search: Answer) -> Answer:
 
     equal, layers = round((check.agreement or 0) * check.seeds), chart(check)
     evidence = [(shown, picture(shown.file)) for shown in check.evidence]
-    context = {"chart": layers, "evidence": evidence, "verdict": check.verdict}
-    lines = [why_it_failed(check), *(f"{label}: {text}." for label, text in facts(check))]
+    context = {
+        "chart": layers,
+        "evidence": evidence,
+        "verdict": check.verdict,
+        "ranked": check.rounding,
+    }
+    lines = [*explanation(check), *(f"{label}: {text}." for label, text in facts(check))]
     return Answer(
         replace(search.summary, notes=check.notes, warnings=[], failures=[]),
         headline(check),
-        [*filter(None, lines)],
+        lines,
         "The two models' answers on the seeds",
         [
             Bar.of("equal", equal, check.seeds),

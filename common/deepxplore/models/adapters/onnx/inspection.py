@@ -57,6 +57,8 @@ class OnnxInspector(ConvertedInspector):
             self.precision = "int8"
         elif TensorProto.FLOAT16 in types:
             self.precision = "float16"
+        self.dynamic = any(node.op_type.startswith("DynamicQuantize") for node in nodes)
+        self._quantisers: dict[str, list[str]] = {}
         self.layers = self._inner_tensors()
         self.outputs = [value.name for value in model.graph.output]
 
@@ -95,17 +97,30 @@ class OnnxInspector(ConvertedInspector):
             self.grids[node.output[0]] = Grid.of(scale, point, point.dtype)
             if node.op_type != "DequantizeLinear" and scale.size == 1:
                 self.scales[node.output[0]] = (scale.item(), point.item())
+                self._quantisers[node.output[0]] = [name for name in names if name]
 
     def open(self, forced: Collection[str]) -> Invoke:
         model = copy.deepcopy(self._model)
         graph, make = model.graph, helper.make_node
         for node in graph.node:
+            if (
+                node.op_type == "DequantizeLinear" and node.input[0] in forced
+            ):  # It stays unrounded.
+                node.CopyFrom(make("Identity", [f"real {node.input[0]}"], node.output, node.name))
             node.input[:] = [f"new {name}" if name in forced else name for name in node.input]
         for name in forced:  # The runtime sorts the nodes, so these can come last.
-            given, shape = f"forced {name}", f"shape of {name}"
+            given, shape, real = f"forced {name}", f"shape of {name}", f"real {name}"
             graph.input.append(helper.make_tensor_value_info(given, TensorProto.FLOAT, None))
             graph.node.append(make("Shape", [name], [shape]))
-            graph.node.append(make("Reshape", [given, shape], [f"new {name}"]))
+            graph.node.append(make("Reshape", [given, shape], [real]))
+            if name in self._quantisers:
+                graph.node.append(
+                    make("QuantizeLinear", [real, *self._quantisers[name]], [f"new {name}"])
+                )
+            elif self.precision == "float16":
+                graph.node.append(make("CastLike", [real, name], [f"new {name}"]))
+            else:
+                graph.node.append(make("Identity", [real], [f"new {name}"]))
         inner = [name for name in self.layers if name not in self.outputs]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
         session, floats = self._start(model.SerializeToString()), ("tensor(float", "tensor(double")

@@ -1,0 +1,142 @@
+"""Tests a cause: how much of the outputs' error goes if a layer's own error is undone?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.arrays import Array, flat
+from ...core.text import some_of
+from .errors import LayerErrors
+from .layers import Dissection, Fault, shares
+from .matching import Match
+
+_MOST = 0.5
+_MOST_TESTED_FAULTS, _MOST_RANKED, _LISTED = 12, 64, 8
+
+
+@dataclass(frozen=True)
+class Share:
+    """A layer, the copy's `node` for it, and its part in what rounding does to the outputs."""
+
+    layer: str
+    node: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """`removed` is the share of the error that goes with the first of `layers` left unrounded."""
+
+    layers: list[Share]
+    removed: float
+
+    @property
+    def layer(self) -> str | None:
+        return self.layers[0].layer if self.removed > _MOST else None
+
+    @property
+    def cause(self) -> str:
+        first = self.layers[0]
+        if self.layer:
+            return (
+                f"Most of it arises at {first.layer}, the copy's node {first.node}: without "
+                f"rounding there, {self.removed:.0%} of the outputs' error goes."
+            )
+        listed = ", ".join(f"{one.node} ({one.share:.0%})" for one in self.layers[:3])
+        return f"No one layer causes most of it. These nodes of the copy cost most: {listed}."
+
+
+def _joined(tensors: Mapping[str, Array], names: Sequence[str]) -> Array:
+    values = np.concatenate([flat(tensors[name]) for name in names], axis=1, dtype=np.float64)
+    return np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def _removed(error: Array, left: Array) -> float:
+    return max(0.0, 1 - float(np.linalg.norm(left) / max(float(np.linalg.norm(error)), 1e-60)))
+
+
+class _Replay:
+    """Runs the source with some of its tensors replaced by the copy's."""
+
+    def __init__(self, dissection: Dissection, inputs: Array) -> None:
+        self.meter, self.matches = dissection.meter, dissection.matches
+        self.source, self.copy = dissection.batches(inputs[: dissection.rows_at_once])
+        self.ends = dissection.ends or self.matches[-1:]
+        self.copied = self.meter.copy.run(self.copy, {match.copy for match in self.matches})
+
+    def outputs(self, matches: Sequence[Match], values: Mapping[str, Array]) -> Array:
+        names = [end.source for end in self.ends]
+        tensors = self.meter.forced_run(self.source, matches, values, names)
+        forced = {m.source: m.in_source_layout(values[m.copy]) for m in matches if m in self.ends}
+        return _joined(tensors | forced, names)
+
+    def up_to(self, count: int) -> Array:
+        return self.outputs(self.matches[:count], self.copied)
+
+
+def blame(dissection: Dissection, faults: Sequence[Fault], inputs: Array) -> Fault:
+    """The fault whose undoing removes most of the error that rounding does not explain.
+
+    A layer's effect is how the outputs move when the copy computes that layer too, and the source
+    the rest. The effects of all layers add up to the whole error.
+    """
+    first, tested = faults[0], faults[:_MOST_TESTED_FAULTS]
+    replay = _Replay(dissection, inputs[first.rows or [0]])
+    points = {0, len(replay.matches)} | {fault.at + step for fault in tested for step in (0, 1)}
+    outputs = {count: replay.up_to(count) for count in points}
+    effects = [outputs[fault.at + 1] - outputs[fault.at] for fault in tested]
+    whole = outputs[len(replay.matches)] - outputs[0]
+    unexplained = np.sum(effects, axis=0) if len(tested) == len(faults) else whole
+    for fault, effect in zip(tested, effects, strict=True):
+        of_whole, of_faults = (_removed(error, error - effect) for error in (whole, unexplained))
+        if of_whole > _MOST:
+            text = f"Undoing it removes {of_whole:.0%} of the outputs' error"
+        elif of_faults > _MOST:
+            text = (
+                f"Undoing it removes {of_faults:.0%} of the outputs' error that rounding does not "
+                f"explain, and {of_whole:.0%} of all"
+            )
+        elif not np.any(effects) and fault is first:
+            text = "Those inputs' outputs do not show it, but undoing it removes the layer's error"
+        else:
+            continue
+        return replace(fault, cause=f"{fault.cause}. {text}")
+    names = some_of([*dict.fromkeys(fault.layer for fault in faults)], 4)
+    cause = (
+        f"{first.cause}. Several layers depart ({names}), and none alone causes most of the error"
+    )
+    return replace(first, layer=None, cause=cause)
+
+
+def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) -> Rounding:
+    """Each layer of the copy gets the source's inputs, and the source carries its result on."""
+    replay, meter, matches = _Replay(dissection, inputs), dissection.meter, dissection.matches
+    clean = meter.source.run(replay.source, {match.source for match in matches})
+
+    def for_copy(values: Mapping[str, Array], chosen: Sequence[Match]) -> dict[str, Array]:
+        shapes = {match: replay.copied[match.copy].shape for match in chosen}
+        return {m.copy: m.in_copy_layout(values[m.source], shapes[m]) for m in chosen}
+
+    inner = [match for match in matches if match not in replay.ends]
+    alone = meter.copy.run(replay.copy, [*replay.copied], for_copy(clean, inner))
+    expected, powers = replay.up_to(0), np.zeros(len(matches))
+    for at in np.argsort(-shares(errors))[:_MOST_RANKED]:
+        powers[at] = np.square(replay.outputs([matches[at]], alone) - expected).sum()
+    order = np.argsort(-powers)[:_LISTED]
+    layers = [
+        Share(
+            meter.source.layer_of(matches[at].source),
+            meter.copy.layer_of(matches[at].copy),
+            float(powers[at] / max(powers.sum(), 1e-60)),
+        )
+        for at in order
+    ]
+
+    # The test: the copy itself runs on, from what the source makes of that layer's input.
+    top = matches[order[0]]
+    exact = meter.forced_run(replay.source, matches, replay.copied, [top.source])
+    undone = meter.copy.run(replay.copy, [end.copy for end in replay.ends], for_copy(exact, [top]))
+    undone |= for_copy(exact, [top])
+    before, after = (replay.outputs(replay.ends, x) - expected for x in (replay.copied, undone))
+    return Rounding(layers, _removed(before, after))
