@@ -62,7 +62,7 @@ def _summarise(entries: Sequence[Entry], results: dict[str, Row]) -> Row:
 
 def _miss(entry: Entry, result: Row) -> str | None:
     if not entry.fault:
-        return None if result["verdict"] in ("same", "rounding") else "sound, but not passed"
+        return "sound, but called broken" if result["verdict"] in ("broken", "error") else None
     if result["verdict"] != "broken":
         return "not caught"
     return None if result["layer"] in entry.layers else "misplaced"

@@ -126,7 +126,7 @@ def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) ->
     order = np.argsort(-powers)[:_LISTED]
     layers = [
         Share(
-            meter.source.layer_of(matches[at].source),
+            dissection.name(at, errors),
             meter.copy.layer_of(matches[at].copy),
             float(powers[at] / max(powers.sum(), 1e-60)),
         )

@@ -11,7 +11,7 @@ from ...judging.batch import join
 from ...models.adapters.inspection import INPUT, Inspector
 from ...models.base import Model
 from .errors import LayerErrors, Meter
-from .matching import Match, mutual_matches, output_matches
+from .matching import Match, mutual_matches, named_matches, output_matches
 
 # How many times the rounding error a layer may have: over all seeds, and on any one input.
 MOST_EXCESS = 3.0
@@ -122,6 +122,8 @@ class Dissection:
             matches += new
             if not new:
                 break
+        if self._copy.precision == "int8" and type(self._copy) is type(self._source):
+            matches += named_matches(ours, theirs, matches)
         self._order = list(ours)
         self._copy_shapes = {name: tensor.shape for name, tensor in theirs.items()}
         ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
@@ -191,7 +193,7 @@ class Dissection:
             if found := self._fault(errors, at, excess, dormant):
                 worst = np.argsort(-found[1], kind="stable")[:3]
                 rows = worst[found[1][worst] > 0].tolist()
-                faults.append(Fault(at, self._name(at, errors), found[0], rows, dormant))
+                faults.append(Fault(at, self.name(at, errors), found[0], rows, dormant))
         return faults
 
     def _fault(
@@ -244,7 +246,7 @@ class Dissection:
             ), layer.error
         return None
 
-    def _name(self, at: int, errors: LayerErrors) -> str:
+    def name(self, at: int, errors: LayerErrors) -> str:
         """A layer that is wholly wrong matches nothing, and nor do those after it."""
         end = self._order.index(self.matches[at].source)
         start = self._order.index(self.matches[at - 1].source) + 1 if at else 0

@@ -1,6 +1,6 @@
 """Pairs a source's inner tensors with its copy's, by shape and values.
 
-Converters rename, fuse and transpose, so names are of no use.
+Converters rename, fuse and transpose, so names are only a last resort.
 """
 
 from collections.abc import Mapping, Sequence
@@ -86,6 +86,18 @@ def mutual_matches(source: Mapping[str, Array], copy: Mapping[str, Array]) -> li
                 move, name = _MOVES[distances[row, column].argmin()], ours[row]
                 matches.append(Match(name, theirs[column], move, source[name].shape[1:]))
     return matches
+
+
+def named_matches(
+    source: Mapping[str, Array], copy: Mapping[str, Array], matches: Sequence[Match]
+) -> list[Match]:
+    """The tensors not yet in `matches` that kept their name and shape, however far apart."""
+    taken = {name for match in matches for name in (match.source, match.copy)}
+    return [
+        Match(name, name, None, tensor.shape[1:])
+        for name, tensor in source.items()
+        if name in copy and name not in taken and tensor.size and tensor.shape == copy[name].shape
+    ]
 
 
 def output_matches(
