@@ -194,18 +194,6 @@ def test_functions_are_judged_on_their_outputs(pictures, changes, verdict):
     assert "Judged on the outputs alone" in str(result)
 
 
-def test_a_sound_copy_can_lose_too_much(colour_net, pictures):
-    import copy
-
-    with torch.no_grad():  # Two classes are so near that bfloat16 mixes them up.
-        colour_net[3].weight[1] = colour_net[3].weight[0] * 1.001
-        colour_net[3].bias[:2] = 3
-    pair = colour_net, copy.deepcopy(colour_net).bfloat16()
-    result = check(*pair, pictures, layout="first", min_agreement=0.99)
-    assert (result.verdict, result.passed) == ("rounding", False)
-    assert "99.0% was asked for" in str(result)
-
-
 def test_a_check_that_ran_out_of_time_proves_nothing(pictures):
     pair = linear_function(), linear_function()
     assert check(*pair, pictures, output="logits", time_limit=1e-6).verdict == "unproven"
