@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
-from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization import QuantType, quantize_dynamic
 from scipy.stats import binom
 
 import deepxplore as dx
@@ -38,7 +38,8 @@ def write_pair(outlier_in=None, outlier=100.0, outputs=4):
     graph = helper.make_graph(nodes, "mlp", *ends, weights)
     opsets = [helper.make_opsetid("", 17)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), "source.onnx")
-    quantize_dynamic("source.onnx", "copy.onnx")
+    # Signed weights saturate on some processors, which would make the figures vary.
+    quantize_dynamic("source.onnx", "copy.onnx", weight_type=QuantType.QUInt8)
     return "source.onnx", "copy.onnx"
 
 

@@ -50,11 +50,11 @@ def weigh_cost(seeds: Compared, signal_lost: float | None, min_agreement: float)
 
 
 def _far_from_changing(changes: Array, allowed: float) -> bool:
-    """Errors k times as large change about k times as many answers. So a seed that withstands
-    them counts for k, and a few are enough for a copy as fine as float16.
+    """Errors k times as large change at least √k times as many answers, until most have changed.
+    So a seed that withstands them counts for √k, and a few are enough for a copy in float16.
     """
     count = len(changes)
-    pairs = zip(AMPLIFICATIONS, changes.sum(axis=0).tolist(), strict=True)
+    pairs = zip(np.sqrt(AMPLIFICATIONS), changes.sum(axis=0).tolist(), strict=True)
     return any(n <= count / 4 and _bounds(n, count)[1] / k <= 2 * allowed for k, n in pairs)
 
 
