@@ -1,6 +1,7 @@
 """What `check` says of rounding, on ONNX Runtime's own int8 copies with nothing planted."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -87,8 +88,7 @@ def test_the_headline_gives_the_accuracy_lost_and_a_log_gets_no_progress_bar(cli
     np.save("labels.npy", source.argmax(1))
     words = ["--seeds", "rows.npy", "--labels", "labels.npy", "--output", "logits", "--out", "out"]
     result = cli("check", *pair, *words)
-    with open("out/check.json") as file:
-        before, after = json.load(file)["accuracy"]
+    before, after = json.loads(Path("out/check.json").read_text())["accuracy"]
     assert (result.status, before) == (1, 1)
     assert after == pytest.approx((source.argmax(1) == copy.argmax(1)).mean(), abs=0.02)
     assert f"accuracy from 100.0% to {after:.1%}" in result.out.splitlines()[0]
