@@ -19,7 +19,6 @@ from ..readers.seeds import Seeds
 from ..report.answer import Answer, search_answer
 from ..report.summary import Summary, summarise
 from ..runs.run import Finding, Run
-from ..spaces import Space
 from ..spec import Request, Setup
 
 Annotator = Callable[[Sequence[Outcome]], None]
@@ -45,7 +44,7 @@ class Question:
     def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
         return models
 
-    def fit(self, request: Request, models: Sequence[Model], space: Space) -> Request:
+    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
         """With the defaults that depend on the models."""
         return request
 

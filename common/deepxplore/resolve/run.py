@@ -96,7 +96,7 @@ def resolve(
                 copies=copies,
                 by_place=request.class_names is not None,
             )
-    request = question.fit(request, models, seeds.space)
+    request = question.fit(request, models, seeds)
     if request.settings != asked.settings:
         method = parts.choose_method(request, dataset)
 

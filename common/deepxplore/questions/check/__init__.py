@@ -14,9 +14,9 @@ from ...judging.batch import Outcome
 from ...methods.stress import Stress
 from ...models.base import Model
 from ...models.loading import Loaded
+from ...readers.seeds import Seeds
 from ...report.answer import Answer
 from ...runs.run import Run
-from ...spaces import Space
 from ...spec import Request, Setup
 from ..base import Question
 from .cost import USUAL_AGREEMENT
@@ -61,8 +61,8 @@ class CheckQuestion(Question):
         shared = source.preprocess or ("none" if source.adapter.rescales else None)
         return [source, replace(copy, preprocess=shared)]
 
-    def fit(self, request: Request, models: Sequence[Model], space: Space) -> Request:
-        effort = effort_for(models[0], space)
+    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
+        effort = effort_for(models[0], seeds.space)
         settings = {"iterations": effort.steps, **request.settings}
         return replace(request, max_seeds=effort.probes, settings=settings, revisit=True)
 

@@ -116,7 +116,7 @@ def _compare(scores: Array, oracle: Oracle) -> Compared:
         distance,
         error,
         signal,
-        np.column_stack(amplified) | ~usable[:, None],
+        np.column_stack(amplified) | failed.any(axis=1, keepdims=True),
         answers.T if answers.ndim == 2 else np.zeros((len(failed), 0)),
     )
 

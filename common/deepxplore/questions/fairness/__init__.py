@@ -50,18 +50,18 @@ class FairnessQuestion(RobustnessQuestion):
         audited = columns_in_table(request, [*self.protected, *self.follow])
         return replace(request, criterion=None, keep_columns=[*request.keep_columns, *audited])
 
-    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> tuple[Request, Seeds]:
+    def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
         """Where the model ignores the protected columns, a short search is enough to confirm it."""
         space = seeds.space
         if not space.has_columns or space.parts:
-            return request, seeds
+            return request
         rows = seeds.spread(_PROBED_ROWS)
         columns = protected_columns(self.protected, space, rows)[0] + positions(self.follow, space)
         if are_withheld(space, columns) and isinstance(request.method, str):
             request = replace(request, settings={"iterations": 1, **request.settings})
         if not request.max_seeds and ignores(models[0], rows, columns):
-            return replace(request, max_seeds=_SEEDS_IF_IGNORED), seeds
-        return request, seeds
+            return replace(request, max_seeds=_SEEDS_IF_IGNORED)
+        return request
 
     def adjust_constraint(self, constraint: Constraint, seeds: Seeds) -> Constraint:
         if not isinstance(constraint, Features):
