@@ -14,10 +14,14 @@ from .nested import mapped, row_count
 INPUT = "the input"
 """The name under which an inspector shows a model's only input."""
 PRECISIONS = ("float32", "float16", "bfloat16", "int8")
-"""From the finest to the coarsest. Other integer types count as int8."""
+"""From the finest to the coarsest. Other integer types, and floats of 8 bits or fewer, count as
+int8.
+"""
 
 
 def coarsest(types: Collection[str]) -> str:
+    if any(name.startswith(("float8", "float4")) for name in types):
+        return "int8"
     return next((precision for precision in PRECISIONS[::-1] if precision in types), "float32")
 
 
@@ -89,12 +93,26 @@ def jitter(weights: Array, rng: Generator) -> Array:
     """
     moves = rng.integers(12, size=weights.shape, dtype=np.int8)
     moves = (moves == 0).astype(np.int8) - (moves == 1)
-    if weights.dtype.kind == "f":
-        neighbours = np.nextafter(
-            weights, (moves * np.finfo(weights.dtype).max).astype(weights.dtype)
-        )
-        return np.where((moves != 0) & (weights != 0) & np.isfinite(weights), neighbours, weights)
+    if (
+        "float" in weights.dtype.name
+    ):  # In every float type, neighbours differ by one in their bits.
+        bits = weights.view(f"u{weights.itemsize}")
+        moved = (bits + moves.astype(bits.dtype)).view(weights.dtype)
+        with np.errstate(invalid="ignore"):
+            usable = (
+                np.isfinite(weights) & np.isfinite(moved) & (np.sign(moved) == np.sign(weights))
+            )
+        return np.where(usable, moved, weights)
     return np.clip(weights.astype(np.int32) + moves, *_ends(weights.dtype)).astype(weights.dtype)
+
+
+def jitter_packed(packed: Array, bits: int, rng: Generator, *, signed: bool) -> Array:
+    """`jitter` for bytes that each hold several integers."""
+    shifts, top = np.arange(0, 8, bits, dtype=np.uint8), 2**bits - 1
+    sign = 2 ** (bits - 1) if signed else 0  # With this bit flipped, signed values are in order.
+    weights = (packed.view(np.uint8)[..., None] >> shifts & top) ^ sign
+    moved = np.minimum(jitter(weights, rng), top) ^ sign
+    return (moved << shifts).sum(axis=-1, dtype=np.uint8).view(packed.dtype)
 
 
 def row_by_row(run: Any, batch: Any, forced: Mapping[str, Array], size: int) -> dict[str, Array]:

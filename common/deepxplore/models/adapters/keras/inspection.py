@@ -1,18 +1,18 @@
 """Looks inside a Keras model, which runs eagerly for that: at its tensors, or at its calls."""
 
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ....core.arrays import Array, pad_rows
+from ....core.arrays import Array, Generator, pad_rows
 from ..activations import reason_to_skip
 from ..base import named_tensors, unused
 from ..calls import Call, Recorder, Window, replaced
-from ..inspection import INPUT, Inspector, coarsest
+from ..inspection import INPUT, Inspector, coarsest, jitter, jitter_packed
 from ..nested import leaves, mapped, row_count
 from .backend import keras
 from .layers import computing_layers, walk
@@ -113,15 +113,43 @@ def _record_calls(
     return recorder.calls
 
 
+def _jittered(layer: Any, rng: Generator) -> list[tuple[Any, Array]]:
+    """Other values for the weights of a layer after `quantize`."""
+    mode, moved = layer.quantization_mode, []
+    for weight in (w for w in layer.weights if w.name.endswith(("kernel", "embeddings"))):
+        values = keras.ops.convert_to_numpy(weight)
+        if mode == "float8":  # They stay float32, and each call rounds them to three bits.
+            values = values * rng.uniform(1 - 2**-4, 1 + 2**-4, values.shape).astype(values.dtype)
+        elif mode == "int4":
+            values = jitter_packed(values, 4, rng, signed=True)
+        elif mode == "awq" or getattr(layer.dtype_policy, "weight_bits", 8) == 4:
+            values = jitter_packed(values, 4, rng, signed=False)
+        else:
+            values = jitter(values, rng)
+        moved.append((weight, values))
+    return moved
+
+
 class KerasInspector(Inspector):
+    """`weights` stand in for those of the network, which is never changed."""
+
     lists_calls = True
 
-    def __init__(self, network: Any, packed: Callable[[Any], Any]) -> None:
+    def __init__(self, network: Any, packed: Callable[[Any], Any], weights: Any = ()) -> None:
         super().__init__()
-        self._network, self._packed = network, packed
+        self._network, self._packed, self._weights = network, packed, weights
         self._layers = computing_layers(network)
         types = {layer.compute_dtype for layer in self._layers.values()}
-        self.precision = coarsest(types | {weight.dtype for weight in network.weights})
+        layers = network._flatten_layers()  # Also those inside attention and wrappers.
+        self._quantised = [x for x in layers if x.quantization_mode and not x._layers]
+        self.can_jitter = bool(self._quantised)
+        self.dynamic = any(getattr(layer, "inputs_quantizer", None) for layer in self._quantised)
+        types |= {weight.dtype for weight in network.weights}
+        self.precision = "int8" if self._quantised else coarsest(types)
+
+    def jittered(self, rng: Generator) -> Inspector:
+        weights = [pair for layer in self._quantised for pair in _jittered(layer, rng)]
+        return KerasInspector(self._network, self._packed, weights)
 
     def run(
         self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
@@ -157,7 +185,8 @@ class KerasInspector(Inspector):
         return _record_calls(self._network, self._call, batch, wanted)
 
     def _call(self, batch: Any) -> Any:
-        return self._network(self._packed(batch), training=False)
+        with keras.StatelessScope(self._weights) if self._weights else nullcontext():
+            return self._network(self._packed(batch), training=False)
 
     def layer_of(self, tensor: str) -> str:
         return self._last if tensor in self.outputs else tensor

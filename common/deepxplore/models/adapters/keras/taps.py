@@ -49,13 +49,14 @@ def patched(layer: Any, name: str, function: Any) -> Iterator[None]:
 
 def listening(layer: Any, listen: Callable[[Any, Any], Any]) -> AbstractContextManager[None]:
     """`listen` gets the arguments and the result of each call, and may return another result."""
-    original = layer.call
+    method = "quantized_call" if getattr(layer, "quantization_mode", None) else "call"
+    original = getattr(layer, method)
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         result = original(*arguments, **keywords)
         return result if (other := listen(arguments, result)) is None else other
 
-    return patched(layer, "call", call)
+    return patched(layer, method, call)
 
 
 def _stateless_call(network: Any, engine: Any, batch: Any) -> Any:

@@ -10,26 +10,29 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, inliner, numpy_helper
 
 from ....core.arrays import Generator
 from ..converted import ConvertedInspector, Invoke, Named
-from ..inspection import INPUT, Grid, Inspector, jitter
-from .graph import attributes
+from ..inspection import INPUT, Grid, Inspector
+from . import rounding
+from .rounding import MOVES
 
-_WEIGHT_TYPES = (
-    *(TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.INT16),
-    *(TensorProto.UINT16, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT4, TensorProto.UINT4),
-)
 # Where among its inputs an operator on integers has its result's scale, and then its zero point.
 _SCALE_AT = {"QuantizeLinear": 1, "DequantizeLinear": 1, "QLinearConcat": 0, "QGemm": 7}
-_MOVES = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze", "Pad")
+_FLOATS = ("tensor(float)", "tensor(float16)", "tensor(double)")
+
+
+def _reads(node: Any) -> list[str]:
+    """A branch or loop also reads tensors from around it."""
+    inner = (step for body in rounding.bodies_of(node) for step in body.node)
+    return [name for step in (node, *inner) for name in step.input]
 
 
 def _in_order(nodes: Sequence[Any]) -> list[Any]:
     """The file's order where it is valid. Float16 converters put their casts last."""
     makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
-    needs = {at: {makers[n] for n in node.input if n in makers} for at, node in enumerate(nodes)}
+    needs = {at: {makers[n] for n in _reads(node) if n in makers} for at, node in enumerate(nodes)}
     sorter, ready, order = TopologicalSorter(needs), list[int](), []
     sorter.prepare()
     while sorter.is_active():
@@ -46,17 +49,11 @@ class OnnxInspector(ConvertedInspector):
         self, model: Any, start: Callable[[bytes], Any], feed: Callable[[Any], Named], size: int
     ) -> None:
         super().__init__(size)
-        self._model, self._start, self._feed, nodes = model, start, feed, model.graph.node
-        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
-        for node in nodes:
-            if node.op_type == "Constant" and node.attribute[0].name == "value":
-                self._constants[node.output[0]] = node.attribute[0].t
-        types = {tensor.data_type for tensor in self._constants.values()}
-        types |= {attributes(node)["to"] for node in nodes if node.op_type == "Cast"}
-        if any("Quant" in node.op_type or "NBits" in node.op_type for node in nodes):
-            self.precision = "int8"
-        elif TensorProto.FLOAT16 in types:
-            self.precision = "float16"
+        model = inliner.inline_local_functions(model) if model.functions else model
+        self._model, self._start, self._feed = model, start, feed
+        self._constants = dict(rounding.constants_in(model.graph))
+        self.precision = rounding.precision_of(model.graph)
+        nodes = rounding.nodes_in(model.graph)
         self.dynamic = any(node.op_type.startswith("DynamicQuantize") for node in nodes)
         self._quantisers: dict[str, list[str]] = {}
         self.layers = self._inner_tensors()
@@ -69,17 +66,18 @@ class OnnxInspector(ConvertedInspector):
         readers: dict[str, set[str]] = {value.name: {"output"} for value in graph.output}
         shown = []
         for node in _in_order(graph.node):
-            sources = [name for name in node.input if name in varying]
+            sources = [name for name in _reads(node) if name in varying]
             for name in sources:
                 readers.setdefault(name, set()).add(node.op_type)
             if sources and node.op_type != "Shape":
-                moves = node.op_type in _MOVES or "uantizeLinear" in node.op_type
+                moves = node.op_type in MOVES or "uantizeLinear" in node.op_type
                 layer = varying[sources[0]] if moves else node.name or node.output[0]
                 varying.update(dict.fromkeys(filter(None, node.output), layer))
                 is_end = "output" in readers.get(node.output[0], ()) or node.op_type == "Cast"
-                if node.op_type not in _MOVES or is_end:
+                if node.op_type not in MOVES or is_end:
                     shown.append(node.output[0])
                 self._note_grid(node)
+                self.dynamic |= node.op_type == "QuantizeLinear" and node.input[1] in varying
         if len(graph.input) == 1:
             shown = [*(value.name for value in graph.input if value.name in varying), *shown]
         return {name: varying[name] for name in shown if readers.get(name) != {"QuantizeLinear"}}
@@ -102,10 +100,10 @@ class OnnxInspector(ConvertedInspector):
     def open(self, forced: Collection[str]) -> Invoke:
         model = copy.deepcopy(self._model)
         graph, make = model.graph, helper.make_node
-        for node in graph.node:
-            if (
-                node.op_type == "DequantizeLinear" and node.input[0] in forced
-            ):  # It stays unrounded.
+        is_mixed = bool(rounding.float_types(graph) & {"float16", "bfloat16"})
+        for node in rounding.nodes_in(graph):
+            if node.op_type == "DequantizeLinear" and node.input[0] in forced:
+                # It stays unrounded.
                 node.CopyFrom(make("Identity", [f"real {node.input[0]}"], node.output, node.name))
             node.input[:] = [f"new {name}" if name in forced else name for name in node.input]
         for name in forced:  # The runtime sorts the nodes, so these can come last.
@@ -117,14 +115,14 @@ class OnnxInspector(ConvertedInspector):
                 graph.node.append(
                     make("QuantizeLinear", [real, *self._quantisers[name]], [f"new {name}"])
                 )
-            elif self.precision == "float16":
+            elif is_mixed:
                 graph.node.append(make("CastLike", [real, name], [f"new {name}"]))
             else:
                 graph.node.append(make("Identity", [real], [f"new {name}"]))
         inner = [name for name in self.layers if name not in self.outputs]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
-        session, floats = self._start(model.SerializeToString()), ("tensor(float", "tensor(double")
-        real = {*self.scales, *(x.name for x in session.get_outputs() if x.type.startswith(floats))}
+        session = self._start(model.SerializeToString())
+        real = {*self.scales, *(x.name for x in session.get_outputs() if x.type in _FLOATS)}
 
         def invoke(batch: Any, values: Named, names: list[str]) -> Named:
             names = [name for name in names if name in real]
@@ -134,32 +132,5 @@ class OnnxInspector(ConvertedInspector):
         return invoke
 
     def jittered(self, rng: Generator) -> Inspector:
-        twin = OnnxInspector(copy.deepcopy(self._model), self._start, self._feed, self._size)
-        graph = twin._model.graph
-        # Scales and zero points say what the precision is, and are not subject to it.
-        quantisers = [node for node in graph.node if "uantizeLinear" in node.op_type]
-        fixed = {name for node in quantisers for name in node.input[1:]}
-        for name, tensor in twin._constants.items():
-            is_setting = name in fixed or name.endswith(("zero_point", "scale", "scales"))
-            if tensor.data_type in _WEIGHT_TYPES and not is_setting and np.prod(tensor.dims) > 4:
-                moved = jitter(numpy_helper.to_array(tensor), rng)
-                tensor.CopyFrom(numpy_helper.from_array(moved, tensor.name))
-        for node in [node for node in quantisers if node.op_type == "DynamicQuantizeLinear"]:
-            graph.node.extend(_dither(node, rng))
-        return twin
-
-
-def _dither(node: Any, rng: Generator) -> list[Any]:
-    """Make a dynamic quantiser round at random, by reading from the nodes that are returned.
-
-    Outliers can make its step so coarse that jittered weights change nothing in how it rounds.
-    """
-    values, make = node.input[0], helper.make_node
-    step, noise, moves, moved, *unused = (f"dither {n} of {node.output[0]}" for n in range(6))
-    node.input[0], seed = moved, float(rng.integers(2**20))
-    return [
-        make("DynamicQuantizeLinear", [values], [unused[0], step, unused[1]]),
-        make("RandomUniformLike", [values], [noise], low=-0.5, high=0.5, seed=seed),
-        make("Mul", [noise, step], [moves]),
-        make("Add", [values, moves], [moved]),
-    ]
+        twin = rounding.jittered(self._model, rng)
+        return OnnxInspector(twin, self._start, self._feed, self._size)

@@ -41,7 +41,11 @@ class TFLite(Converted):
         from .inspection import TFLiteInspector, schema
 
         inputs = {name: details["index"] for name, details in self.session.inputs.items()}
-        model = schema.ModelT.InitFromPackedBuf(self.source.read_bytes())
+        model = schema.ModelT.InitFromPackedBuf(content := self.source.read_bytes())
+        for buffer in model.buffers:
+            if buffer.offset > 1:  # Its weights follow the graph, at a place that edits would move.
+                buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
+                buffer.offset = buffer.size = 0
         return TFLiteInspector(self.source, model, inputs)
 
     def _check_ranges(self, inputs: Named) -> None:
