@@ -17,7 +17,7 @@ from .graph import INPUT, Graph, evaluate, from_keras, norm_as_affine, readers
 def to_tflite(
     network: Any, path: Path, kind: str, examples: dx.Array, batch: int | None = None
 ) -> Path:
-    """`kind` is float, float16, dynamic, int8 or uint8. `examples` are model inputs."""
+    """`kind` is float, float16, dynamic, int8, uint8 or 16x8. `examples` are model inputs."""
     import keras
     import tensorflow as tf
 
@@ -46,10 +46,14 @@ def _write_tflite(converter: Any, path: Path, kind: str, examples: dx.Array) -> 
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if kind == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    if kind in ("int8", "uint8"):
+    if kind in ("int8", "uint8", "16x8"):
         converter.representative_dataset = lambda: (
             [row[None].astype("float32")] for row in examples
         )
+    if kind == "16x8":
+        wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        converter.target_spec.supported_ops = [wide]
+    if kind in ("int8", "uint8"):
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         converter.inference_input_type = converter.inference_output_type = tf.as_dtype(kind)
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
