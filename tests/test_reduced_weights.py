@@ -223,6 +223,46 @@ def test_keras_quantize(mode):
     assert (result.verdict, result.layer) == ("broken", "first")
 
 
+def linear(factor=1.0):
+    import torch
+    from torch import nn
+
+    model = nn.Sequential(nn.Linear(32, 64, bias=False), nn.ReLU(), nn.Linear(64, 4, bias=False))
+    weights = {"0.weight": FIRST.T * factor, "2.weight": SECOND.T}
+    model.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    return model.eval()
+
+
+def quantised_module(kind, model):
+    import torch
+    from torch.ao import quantization
+
+    if kind == "dynamic":
+        return quantization.quantize_dynamic(model)
+    if kind == "static":
+        model = torch.nn.Sequential(quantization.QuantStub(), *model, quantization.DeQuantStub())
+        model.qconfig = quantization.get_default_qconfig()
+        observed = quantization.prepare(model.eval())
+        observed(torch.from_numpy(SEEDS))
+        return quantization.convert(observed)
+    torchao = pytest.importorskip("torchao.quantization")
+    torchao.quantize_(model, getattr(torchao, f"{kind}Config")())
+    return model
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "kind",
+    ["dynamic", "static", "Int8WeightOnly", "Float8WeightOnly", "Int8DynamicActivationInt8Weight"],
+)
+def test_pytorch_weights(kind):
+    result = check(linear(), quantised_module(kind, linear()))
+    assert (result.verdict, result.precision) == ("rounding", "int8")
+    assert result.dynamic == ("dynamic" in kind.lower())
+    result = check(linear(), quantised_module(kind, linear(1.7)))
+    assert (result.verdict, result.layer) == ("broken", "0")
+
+
 def with_four_bits(path):
     """Rounds the int8 weights of a file to int4."""
     import flatbuffers
@@ -254,9 +294,11 @@ def test_tflite_weights(kind):
 
 def test_the_runtimes_keep_their_logs_to_themselves():
     dense().save("source.keras")
+    loader = "import keras\ndef load():\n    return keras.saving.load_model('source.keras')\n"
+    Path("source.py").write_text(loader)
     convert.to_tflite(dense(), Path("copy.tflite"), "dynamic", SEEDS)
     np.save("seeds.npy", SEEDS)
-    words = "check source.keras copy.tflite --seeds seeds.npy --output logits --min-agreement 0"
+    words = "check source.py:load copy.tflite --seeds seeds.npy --output logits --min-agreement 0"
     fresh = {name: text for name, text in os.environ.items() if not name.startswith("TF_")}
     done = subprocess.run(
         [sys.executable, "-m", "deepxplore", *words.split()],

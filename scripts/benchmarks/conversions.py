@@ -34,7 +34,8 @@ PLAN: dict[str, tuple[Callable[[str, Path, Path], Subject], str]] = {
     "lstm": (trained.lstm, f"{_SMALL} {_TORCH} published-int8"),
     "autoencoder": (
         trained.autoencoder,
-        f"{_SMALL} ort-static-16-bit ort-static-operators {_TORCH} torchao-dynamic published-int8",
+        f"{_SMALL} ort-static-16-bit ort-static-operators {_TORCH} torch-ao-static "
+        "torchao-dynamic published-int8",
     ),
     "lenet": (trained.lenet, _TFLITE),
     "cifar": (trained.cifar, f"{_TFLITE} published-float published-int8"),
@@ -42,7 +43,7 @@ PLAN: dict[str, tuple[Callable[[str, Path, Path], Subject], str]] = {
         trained.timm_model,
         "onnx-torchscript ort-float16 ort-dynamic ort-static ort-static-16-bit",
     ),
-    "resnet18": (trained.timm_model, "ort-static ort-static-per-channel"),
+    "resnet18": (trained.timm_model, "ort-static ort-static-per-channel torch-ao-static"),
     "vit": (trained.timm_model, "ort-dynamic-matmul ort-int4 ort-int4-qdq torchao-weights"),
 }
 

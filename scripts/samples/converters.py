@@ -88,6 +88,16 @@ def _torch_ao(subject: Subject, stem: Path, kind: str) -> Pair:
     return subject.model, reduced
 
 
+def _torch_ao_static(subject: Subject, stem: Path) -> Pair:
+    import torch
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    examples, settings = torch.from_numpy(subject.calibration), get_default_qconfig_mapping()
+    observed = quantize_fx.prepare_fx(copy.deepcopy(subject.model), settings, (examples,))
+    observed(examples)
+    return subject.model, quantize_fx.convert_fx(observed)
+
+
 def _torchao(subject: Subject, stem: Path, config: str) -> Pair:
     from torchao import quantization
 
@@ -134,6 +144,7 @@ CONVERTERS: dict[str, Callable[[Subject, Path], Pair]] = {
     "ort-int4-qdq": partial(_from_onnx, _four_bits, form="QDQ"),
     "torch-ao-int8": partial(_torch_ao, kind="qint8"),
     "torch-ao-float16": partial(_torch_ao, kind="float16"),
+    "torch-ao-static": _torch_ao_static,
     "torchao-weights": partial(_torchao, config="Int8WeightOnlyConfig"),
     "torchao-dynamic": partial(_torchao, config="Int8DynamicActivationInt8WeightConfig"),
     **{

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ..core.environment import QuietTensorFlow
 from ..core.errors import InputError, brief, log
 from ..core.stopping import as_command
 from ..core.text import printable, without_option
@@ -47,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         dataset_commands,
     ):
         module.add_to(commands)
+    if QuietTensorFlow not in sys.meta_path:
+        sys.meta_path.insert(0, QuietTensorFlow)
 
     def command() -> int:
         options = parser.parse_args(words or ["--help"])

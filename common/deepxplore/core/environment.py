@@ -6,8 +6,10 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
 
@@ -39,6 +41,17 @@ def native_logs_muted() -> Iterator[None]:
         sys.stderr.flush()
         os.dup2(saved, 2)
         os.close(saved)
+
+
+class QuietTensorFlow:
+    """In `sys.meta_path`, it also mutes the import of TensorFlow by a user's model file."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = PathFinder.find_spec(name, path) if name == "tensorflow" else None
+        if spec and spec.loader:
+            spec.loader.exec_module = native_logs_muted()(spec.loader.exec_module)
+        return spec
 
 
 def keras_backends() -> list[str]:

@@ -17,7 +17,7 @@ from ..activations import reason_to_skip
 from ..base import named_tensors
 from ..calls import Call, Recorder, Window, replaced
 from ..engines.torch import Listener, Torch, to_numpy
-from ..inspection import INPUT, Inspector, coarsest, row_by_row
+from ..inspection import INPUT, Grid, Inspector, coarsest, row_by_row
 from ..nested import leaves, mapped, row_count
 
 _MOVES = ("cat", "clone", "contiguous", "flatten", "reshape", "to", "pad", "as_tensor")
@@ -87,6 +87,7 @@ def _share_memory(first: Any, second: Any) -> bool:
 
 
 def _memory(tensor: Any) -> int:
+    tensor = getattr(tensor, "qdata", tensor)  # A weight of torchao only wraps its integers.
     return int(tensor.untyped_storage().data_ptr())
 
 
@@ -175,12 +176,16 @@ class TorchInspector(Inspector):
             fixed[weight] = True
 
         def record(function: str, result: Any) -> None:
-            if reason_to_skip(result, rows):
+            real = result.dequantize() if result.is_quantized else result
+            if reason_to_skip(real, rows):
                 return
             seen.append(name := f"{len(seen)}:{function}" if function else INPUT)
             self._layers[name] = entered[-1]
+            if result.is_quantized:
+                kind = str(result.dtype).removeprefix("torch.q")
+                self.grids[name] = Grid.of(result.q_scale(), result.q_zero_point(), np.dtype(kind))
             if wanted is None or name in wanted:
-                tensors[name] = np.array(to_numpy(result), np.float32)
+                tensors[name] = np.array(to_numpy(real), np.float32)
             if name in forced:  # In place, since the caller may go on with its argument.
                 result.copy_(torch.from_numpy(np.array(forced[name])))
 

@@ -20,7 +20,7 @@ from ..nested import mapped, row_count
 
 def _is_training(module: Any) -> bool:
     """Quantisation makes layers in training mode, which means nothing to them without dropout."""
-    is_modeless = "nn.quantized" in type(module).__module__ or type(module).__name__ == "ModuleList"
+    is_modeless = ".quantized." in type(module).__module__ or type(module).__name__ == "ModuleList"
     if is_modeless and not getattr(module, "dropout", 0):
         return False
     return bool(getattr(module, "training", False))
@@ -60,7 +60,8 @@ class PyTorch(Adapter):
         self._compiled = any(map(_is_compiled, source.modules()))
         scripted = {getattr(module, "original_name", "") for module in source.modules()}
         self._has_scripted_rnn = bool(scripted & {"RNN", "LSTM", "GRU"})
-        self.batch_independent = "16" not in str(self._type) and not self._quantised
+        is_reduced = self._quantised or any(hasattr(tensor, "qdata") for tensor in tensors)
+        self.batch_independent = "16" not in str(self._type) and not is_reduced
         self._needs_contiguous = False
         self._copies: dict[Any, Any] = {}
         self.place("auto")
@@ -97,7 +98,8 @@ class PyTorch(Adapter):
                 state[path] = tuple(packed_weights(part).values())
         for name, value in state.items():
             for tensor in filter(torch.is_tensor, value if isinstance(value, tuple) else [value]):
-                array = to_numpy(tensor.dequantize() if tensor.is_quantized else tensor)
+                is_reduced = tensor.is_quantized or hasattr(tensor, "qdata")
+                array = to_numpy(tensor.dequantize() if is_reduced else tensor)
                 digest.update(f"{name}{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
 
@@ -158,17 +160,14 @@ class PyTorch(Adapter):
         return result
 
     def inspector(self) -> Inspector | None:
-        from .quantised import can_inspect
-
-        scripted = any("torch.jit" in type(part).__module__ for part in self.source.modules())
-        if scripted or not can_inspect(self.source):
+        if any("torch.jit" in type(part).__module__ for part in self.source.modules()):
             return None
         return self._inspector(_uncompiled(self.module))
 
     def _inspector(self, module: Any) -> Inspector:
         from .inspection import TorchInspector
         from .layers import activation_modules
-        from .quantised import jittered, precisions
+        from .quantised import is_dynamic, jittered, precisions
 
         def call(batch: Any, enter: Callable[[str], None]) -> Any:
             with ExitStack() as hooks:
@@ -177,13 +176,16 @@ class PyTorch(Adapter):
                     hooks.enter_context(part.register_forward_pre_hook(lambda *_, n=name: enter(n)))
                 return self._pass(module, batch, False, contiguous=True, compiled=False).outputs
 
-        return TorchInspector(
+        reduced = precisions(module)
+        inspector = TorchInspector(
             call,
             self.engine,
-            [self._type, *precisions(module)],
+            [self._type, *reduced],
             [*module.parameters(), *module.buffers()],
-            twin=(lambda rng: self._inspector(jittered(module, rng))) if self._quantised else None,
+            twin=(lambda rng: self._inspector(jittered(module, rng))) if reduced else None,
         )
+        inspector.dynamic = is_dynamic(module)
+        return inspector
 
     def call(self, module: Any, batch: Any) -> Any:
         outputs = call_with(module, batch, _uncompiled(module).forward)
