@@ -89,7 +89,7 @@ def _truth(subject: Subject, source: Any, copy: Any, folder: Path) -> float:
 
 
 def _check(subject: Subject, source: Any, copy: Any) -> Row:
-    options = {"preprocess": subject.preprocess, "output": subject.output}
+    options: dict[str, Any] = {"preprocess": subject.preprocess, "output": subject.output}
     began = time.process_time()
     with tempfile.TemporaryDirectory() as out:
         try:

@@ -11,10 +11,10 @@ import deepxplore as dx
 from .zoo import native
 from .zoo.subjects import digits, photographs
 
-_TIMM = {
-    "resnet18": ("resnet18.a1_in1k", "torch", {}),
-    "mobilenet": ("mobilenetv3_small_100.lamb_in1k", "torch", {}),
-    "vit": ("deit_tiny_patch16_224.fb_in1k", "torch", {"img_size": 128}),
+_TIMM: dict[str, tuple[str, dict[str, Any]]] = {
+    "resnet18": ("resnet18.a1_in1k", {}),
+    "mobilenet": ("mobilenetv3_small_100.lamb_in1k", {}),
+    "vit": ("deit_tiny_patch16_224.fb_in1k", {"img_size": 128}),
 }
 _SIDE, _CALIBRATION, _SEEDS, _UNSEEN = 128, 32, 500, 1000
 
@@ -60,9 +60,9 @@ def _photographs(data: Path, side: int) -> tuple[dx.Array, dx.Array]:
 def timm_model(name: str, data: Path, reference: Path) -> Subject:
     import timm
 
-    published, preprocess, options = _TIMM[name]
+    published, options = _TIMM[name]
     model = timm.create_model(published, pretrained=True, **options).eval()
-    return Subject(model, "timm", *_photographs(data, _SIDE), preprocess)
+    return Subject(model, "timm", *_photographs(data, _SIDE), "torch")
 
 
 def cifar(name: str, data: Path, reference: Path) -> Subject:
@@ -136,8 +136,8 @@ def autoencoder(name: str, data: Path, reference: Path) -> Subject:
     files = reference / "peers/ad01_fp32.tflite", reference / "peers/ad01_int8.tflite"
     layers = [part for pair in _weights(files[0]) for part in (_linear(*pair), torch.nn.ReLU())]
     random = np.random.default_rng(0)
-    ends = random.normal((-10, -45), 6, (2000, 2))
-    spectra = native.run(files[0], np.tile(np.linspace(*ends.T, 128, axis=1), 5))
+    low, high = random.normal((-10, -45), 6, (2000, 2)).T
+    spectra = native.run(files[0], np.tile(np.linspace(low, high, 128, axis=1), 5))
     inputs = (spectra + random.normal(0, 3, spectra.shape)).clip(-84, 14).astype(np.float32)
     model = torch.nn.Sequential(*layers[:-1]).eval()
     return Subject(model, "MLPerf Tiny", *_split(inputs), output="regression", published=files)
