@@ -245,6 +245,13 @@ def quantised_module(kind, model):
         observed = quantization.prepare(model.eval())
         observed(torch.from_numpy(SEEDS))
         return quantization.convert(observed)
+    if kind == "traced":
+        from torch.ao.quantization import quantize_fx
+
+        settings, examples = quantization.get_default_qconfig_mapping(), torch.from_numpy(SEEDS)
+        observed = quantize_fx.prepare_fx(torch.nn.Sequential(model).eval(), settings, (examples,))
+        observed(examples)
+        return quantize_fx.convert_fx(observed)
     torchao = pytest.importorskip("torchao.quantization")
     torchao.quantize_(model, getattr(torchao, f"{kind}Config")())
     return model
@@ -253,14 +260,22 @@ def quantised_module(kind, model):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "kind",
-    ["dynamic", "static", "Int8WeightOnly", "Float8WeightOnly", "Int8DynamicActivationInt8Weight"],
+    [
+        "dynamic",
+        "static",
+        "traced",
+        "Int8WeightOnly",
+        "Float8WeightOnly",
+        "Int8DynamicActivationInt8Weight",
+    ],
 )
 def test_pytorch_weights(kind):
     result = check(linear(), quantised_module(kind, linear()))
     assert (result.verdict, result.precision) == ("rounding", "int8")
     assert result.dynamic == ("dynamic" in kind.lower())
     result = check(linear(), quantised_module(kind, linear(1.7)))
-    assert (result.verdict, result.layer) == ("broken", "0")
+    # Tracing fuses the layer with its ReLU, so only that has a tensor.
+    assert (result.verdict, result.layer) == ("broken", "1" if kind == "traced" else "0")
 
 
 def with_four_bits(path):

@@ -135,6 +135,7 @@ def judge(
     layer, ranked = inside.fault.layer if inside.fault else None, []
     if verdict == BROKEN and not inside.fault and evidence.gives_another_kind:
         layer = inside.last_layer
+    size = 1 if inside.dynamic else size  # Its outputs for a seed vary with the batch.
     if verdict in (SAME, ROUNDING) and (unseen := unseen_differences(models, oracle, seeds, size)):
         verdict, cause = BROKEN if verdict == SAME else UNPROVEN, str(unseen[0])
     if verdict in (SAME, ROUNDING) and cost.too_high:

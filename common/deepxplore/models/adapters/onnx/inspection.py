@@ -122,10 +122,10 @@ class OnnxInspector(ConvertedInspector):
         inner = [name for name in self.layers if name not in self.outputs]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
         session = self._start(model.SerializeToString())
-        real = {*self.scales, *(x.name for x in session.get_outputs() if x.type in _FLOATS)}
+        readable = {*self.scales, *(x.name for x in session.get_outputs() if x.type in _FLOATS)}
 
         def invoke(batch: Any, values: Named, names: list[str]) -> Named:
-            names = [name for name in names if name in real]
+            names = [name for name in names if name in readable]
             given = {f"forced {name}": values[name].astype(np.float32) for name in values}
             return dict(zip(names, session.run(names, self._feed(batch) | given), strict=True))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from ....core.arrays import Generator
 from ..inspection import coarsest, jitter, jitter_packed
@@ -111,11 +112,9 @@ def _round_weights_now(graph: Any) -> None:
         to = _type(attributes(node)["to"]) if node.op_type == "Cast" else ""
         rounds = node.op_type == "QuantizeLinear" or to.endswith("float16") or "float8" in to
         if rounds and not node.domain and all(name in constants for name in node.input):
-            from onnx.reference import ReferenceEvaluator
-
             given = {name: numpy_helper.to_array(constants[name]) for name in node.input}
             (values,) = ReferenceEvaluator(node).run(None, given)
-            value = numpy_helper.from_array(values)
+            value = numpy_helper.from_array(np.asarray(values))
             node.CopyFrom(helper.make_node("Constant", [], node.output, value=value))
 
 

@@ -20,7 +20,8 @@ from ..nested import mapped, row_count
 
 def _is_training(module: Any) -> bool:
     """Quantisation makes layers in training mode, which means nothing to them without dropout."""
-    is_modeless = ".quantized." in type(module).__module__ or type(module).__name__ == "ModuleList"
+    only_holds_others = type(module).__name__ in ("Module", "ModuleList")
+    is_modeless = ".quantized." in type(module).__module__ or only_holds_others
     if is_modeless and not getattr(module, "dropout", 0):
         return False
     return bool(getattr(module, "training", False))
