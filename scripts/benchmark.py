@@ -20,6 +20,7 @@ BENCHMARKS = {
     "resnets": "the same on ResNet-18 against ResNet-50 in PyTorch, at L-infinity 2",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
     "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
+    "repair": "ONNX Runtime's default int8 ResNet-18 and MobileNetV3, repaired; NNCF if installed",
     "camera": "the search of conditions on ResNet-18, beside an exhaustive grid and random",
     "validity": "contrast and clipping of findings on photographs, and the outside-the-data mark",
     "regression": "--fail-on-regression, on LeNets trained without one condition",

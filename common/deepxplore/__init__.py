@@ -12,6 +12,7 @@ _quiet_early_interrupts()  # Before the slow imports.
 from .api.check import Check, check
 from .api.explore import explore
 from .api.fairness import Fairness, fairness
+from .api.repair import Repair, repair
 from .api.replay import Replay, replay
 from .api.retraining import retrain
 from .api.run import Run
@@ -127,6 +128,7 @@ __all__ = [
     "Random",
     "Records",
     "Released",
+    "Repair",
     "Replay",
     "Rule",
     "Run",
@@ -148,6 +150,7 @@ __all__ = [
     "load_model",
     "load_seeds",
     "profile",
+    "repair",
     "replay",
     "retrain",
 ]

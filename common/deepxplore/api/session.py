@@ -47,7 +47,7 @@ def carry_out(request: Request, question: Question | None, running: Running) -> 
             run.check_resumable()
         began, setup = time.perf_counter(), resolve(request, question, running, run)
         question = question or rebuild(setup.spec.question, QUESTIONS)
-        run = Run(_search(setup, question, running, run, began))
+        run = Run(run_search(setup, question, running, run, began))
     if running.report and not (run.folder / layout.REPORT).exists():
         run.write_report()
     return run
@@ -66,7 +66,7 @@ def _describe(setup: Setup, running: Running, pool: Pool | None) -> RunRecord:
     return record
 
 
-def _search(
+def run_search(
     setup: Setup, question: Question, running: Running, earlier: Run | None, began: float
 ) -> Path:
     problem, schedule, tracker = setup.problem, setup.schedule, setup.problem.new_tracker()

@@ -24,6 +24,7 @@ from . import (
     fairness_command,
     folder_commands,
     paper_command,
+    repair_command,
     retrain_command,
     run_command,
     search,
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (
         run_command,
         check_command,
+        repair_command,
         fairness_command,
         coverage_commands,
         folder_commands,
