@@ -50,7 +50,9 @@ def _photographs(photos: Path | None, folder: Path) -> list[Path]:
 
 def _answers(model: Path | bytes, inputs: dx.Array) -> tuple[dx.Array, float]:
     """With the median milliseconds per photograph."""
-    session, answers, seconds = onnxruntime.InferenceSession(model), [], []
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session, answers, seconds = onnxruntime.InferenceSession(model, options), [], []
     for values in inputs:
         began = time.perf_counter()
         answers.append(session.run(None, {"input": values[None]})[0].argmax())

@@ -17,8 +17,9 @@ from .workshop import Workshop, file_size
 
 # A copy that grows no more than this is taken at once, since later families run slower.
 _SMALL_GROWTH = 1.25
-_MOST_CALIBRATING, _RANKING_SEEDS, _RANKING_VALUES = 128, 8, 2**16
-_MOST_PROBES, _FIRST_GROUPS = 40, 8
+# How many seeds calibrate, and how many rank the layers. Large inputs, which are slow, get fewer.
+_CALIBRATING, _RANKING, _VALUES = (32, 128), (6, 128), 2**18
+_MOST_PROBES, _FIRST_GROUPS = 32, 8
 
 
 class Trial(NamedTuple):
@@ -49,9 +50,10 @@ class Search:
         self._workshop, self._quantiser, self._least = workshop, workshop.quantiser, least
         self._score = Scorer(setup, seeds)
         # Half stay out of the calibration, so that a range that is too narrow shows.
-        calibrating = seeds[: min(len(seeds) // 2, _MOST_CALIBRATING)]
+        count = _VALUES // seeds[0].size
+        calibrating = seeds[: len(seeds) // 2][: np.clip(count, *_CALIBRATING)]
         self.calibration = workshop.save_calibration("calibration", calibrating)
-        few = calibrating[: max(_RANKING_SEEDS, _RANKING_VALUES // seeds[0].size)]
+        few = calibrating[: np.clip(count, *_RANKING)]
         self._few, self._score_on_few = workshop.save_calibration("few", few), Scorer(setup, few)
         size, self._float_size = file_size(setup.problem.models[1]), file_size(workshop.unrounded)
         self._small = _SMALL_GROWTH * size

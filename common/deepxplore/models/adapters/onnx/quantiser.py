@@ -23,7 +23,8 @@ from .graph import Graph
 
 _PER_CHANNEL_OPSET = 13
 _PER_CHANNEL = {"per_channel": "True"}
-# Without VNNI, sums of 8-bit products saturate on x86.
+# Without VNNI, sums of signed 8-bit products saturate on x86. These two avoid that.
+_UNSIGNED = _PER_CHANNEL | dict.fromkeys(("weight_type", "activation_type"), "q.QuantType.QUInt8")
 _SEVEN_BITS = _PER_CHANNEL | {"reduce_range": "True"}
 # One batch at a time, or else every activation of every batch is held in memory.
 _PERCENTILE = _PER_CHANNEL | {
@@ -31,6 +32,12 @@ _PERCENTILE = _PER_CHANNEL | {
     "extra_options": "{'CalibStridedMinMax': 1}",
 }
 _WITH_WEIGHTS = ["Conv", "ConvTranspose", "Gather", "Gemm", "MatMul"]
+# These round nothing by themselves, and only pass on a tensor that is rounded already.
+_PASSIVE = (
+    *("Relu", "Clip", "MaxPool", "Reshape", "Transpose"),
+    *("Squeeze", "Unsqueeze", "Flatten", "Slice"),
+)
+_ROUNDING = {*QDQRegistry, *QLinearOpsRegistry} - {*_PASSIVE}
 # ONNX Runtime computes 16-bit layers in float, so only weights are worth rounding.
 _WIDE = _PER_CHANNEL | {
     "activation_type": "q.QuantType.QInt16",
@@ -101,9 +108,7 @@ class OnnxQuantiser(Quantiser):
         if recipe.kind == FLOAT16:
             return [name for name, kind in kinds.items() if kind != "Constant"]
         if recipe.kind == STATIC:
-            rounded = (
-                _WITH_WEIGHTS if recipe.settings == _WIDE else QDQRegistry | QLinearOpsRegistry
-            )
+            rounded = _WITH_WEIGHTS if recipe.settings == _WIDE else _ROUNDING
             return [name for name, kind in kinds.items() if kind in rounded]
         # The dynamic quantiser first turns each Gemm into a MatMul of another name.
         return [
@@ -118,7 +123,7 @@ class OnnxQuantiser(Quantiser):
 
 
 def _families(copy: Onnx) -> list[list[Recipe]]:
-    """They keep the copy's operators and integer types, which its hardware may need."""
+    """The first recipes keep the copy's operators and integer types, for its hardware's sake."""
     inspector, graph = copy.inspector(), Graph(copy.source).model.graph
     keeps_io = all(declared.dtype != "float16" for declared in copy.inputs.values())
     half = [Recipe("float16", FLOAT16, {"keep_io_types": repr(keeps_io)})]
@@ -141,6 +146,8 @@ def _families(copy: Onnx) -> list[list[Recipe]]:
     if kind == STATIC:
         title = "static int8 with per-channel weights and percentile calibration"
         narrow.append(Recipe(title, kind, kept | _PERCENTILE))
+        if kept | _UNSIGNED != narrow[0].settings:
+            narrow.append(Recipe("static uint8 with per-channel weights", kind, kept | _UNSIGNED))
     return [
         narrow,
         [Recipe("per-channel int8 weights with 16-bit activations", STATIC, _WIDE)],
