@@ -108,10 +108,10 @@ def test_a_regression_is_judged_by_its_signal(outlier_in, verdict):
 def test_more_seeds_are_read_where_few_cannot_tell():
     pair = write_pair("second", 8.0)
     few = check(pair, rows(10))
-    assert few.verdict == "unproven"
-    assert "That takes about" in few.cause
+    assert (few.verdict, few.passed) == ("rounding", False)
+    assert f"It takes about {few.record.seeds_needed:,} seeds" in str(few)
     more = check(pair, rows(2000), max_seeds=10)
-    assert more.verdict in ("rounding", "lossy")
+    assert not more.record.seeds_needed
     assert 10 < more.record.seeds < 2000
 
 

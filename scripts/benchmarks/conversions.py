@@ -94,9 +94,9 @@ def _check(subject: Subject, source: Any, copy: Any) -> Row:
     with tempfile.TemporaryDirectory() as out:
         try:
             result = dx.check(source, copy, subject.seeds, out=out, report=False, **options)
-            row = {name: getattr(result, name) for name in ("verdict", "cause", "notes")}
+            row = {name: getattr(result, name) for name in ("verdict", "passed", "cause", "notes")}
         except Exception as error:  # One crash is a miss, and must not hide the other results.
-            row = {"verdict": "error", "cause": repr(error), "notes": []}
+            row = {"verdict": "error", "passed": False, "cause": repr(error), "notes": []}
     return row | {"seconds": round(time.process_time() - began, 1)}
 
 
@@ -123,7 +123,7 @@ def measure(name: str, arguments: argparse.Namespace) -> list[Row]:
 
 
 def miss(row: Row) -> str:
-    if row["verdict"] in ("same", "rounding"):
+    if row["passed"]:
         return "passed" if row["agreement"] < MUST_FAIL else ""
     return "failed" if row["agreement"] > MUST_PASS or row["verdict"] == "error" else ""
 
@@ -141,7 +141,7 @@ def main() -> int:
     arguments = parser.parse_args()
     rows = [row for name in arguments.only for row in measure(name, arguments)]
     table = [
-        {name: row[name] for name in ("copy", "trained by", "verdict")}
+        {name: row[name] for name in ("copy", "trained by", "verdict", "passed")}
         | {"native agreement": f"{row['agreement']:.1%}", "CPU seconds": row["seconds"]}
         | {"miss": miss(row)}
         for row in rows

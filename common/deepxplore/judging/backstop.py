@@ -46,11 +46,14 @@ def unseen_differences(
         positions = [*filter(seeds.is_readable, range(len(seeds))[start : start + batch_size])]
         inputs = seeds.load(positions)
         scores = np.stack([model.scores(inputs) for model in models])
+        works = np.isfinite(scores).all(axis=(0, 2))
         with np.errstate(all="ignore"):
-            agree = np.isfinite(scores).all(axis=(0, 2)) & (oracle.margin(scores) <= 0)
+            agree = works & (oracle.margin(scores) <= 0)
         if not agree.any():
             continue
-        returned = [model.inspection.returned(inputs[agree]) for model in models]
+        # The batch stays whole, since a dynamically quantised model's outputs vary with it.
+        whole = (model.inspection.returned(inputs[works]) for model in models)
+        returned = [{name: x[agree[works]] for name, x in one.items()} for one in whole]
         for at, model in enumerate(models[1:], 1):
             pair, results = (models[0], model), (returned[0], returned[at])
             for output, differs in _compare(pair, oracle, results, scores[[0, at]][:, agree]):

@@ -29,11 +29,11 @@ def _bounds(changed: int, count: int) -> tuple[float, float]:
 
 
 def _decide(changed: int, count: int, allowed: float) -> bool | None:
-    """A pass rules out twice the allowed share, and a failure two fifths of it."""
+    """Once twice the allowed share is ruled out, the count decides, however near the line."""
     low, high = _bounds(changed, count)
-    if changed > allowed * count + 1e-9:
-        return True if low > 0.4 * allowed else None
-    return False if high <= 2 * allowed or not allowed else None
+    if low > allowed or high <= 2 * allowed or not allowed:
+        return changed > allowed * count + 1e-9
+    return None
 
 
 def weigh_cost(seeds: Compared, signal_lost: float | None, min_agreement: float) -> Cost:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import brief
-from ...core.text import percent, plural
 from ...core.tolerances import CLEAR_DIFFERENCE
 from ...judging.backstop import unseen_differences
 from ...judging.batch import Outcome, join
@@ -135,22 +134,16 @@ def judge(
     layer, ranked = inside.fault.layer if inside.fault else None, []
     if verdict == BROKEN and not inside.fault and evidence.gives_another_kind:
         layer = inside.last_layer
-    size = 1 if inside.dynamic else size  # Its outputs for a seed vary with the batch.
     if verdict in (SAME, ROUNDING) and (unseen := unseen_differences(models, oracle, seeds, size)):
         verdict, cause = BROKEN if verdict == SAME else UNPROVEN, str(unseen[0])
     if verdict in (SAME, ROUNDING) and cost.too_high:
         verdict = LOSSY
-    elif verdict == ROUNDING and cost.too_high is None:
-        verdict = UNPROVEN
-        cause = (
-            f"It was converted rightly, but {plural(len(seeds), 'seed')} cannot tell whether it "
-            f"keeps {percent(min_agreement)} of the answers. That takes about "
-            f"{cost.seeds_needed:,}."
-        )
-    seeds_show_it = verdict not in (SAME, ROUNDING) and not (inside.fault and inside.fault.dormant)
+    seeds_needed = cost.seeds_needed if verdict == ROUNDING else 0
+    passed = verdict in (SAME, ROUNDING) and not seeds_needed
+    seeds_show_it = not passed and not (inside.fault and inside.fault.dormant)
     sample = seeds.space, seeds.spread(32), setup.class_names
     if seeds_show_it and (slip := explain(models[0], models[1], *sample)):
-        verdict, cause = BROKEN, slip
+        verdict, cause, seeds_needed = BROKEN, slip, 0
     notes = [inside.note, *(f"Left out, since it cannot be read: {n}" for n in read.unreadable[:3])]
     if verdict == LOSSY and inside.rounding:
         try:
@@ -167,7 +160,7 @@ def judge(
     labels = None if setup.labels is None else setup.labels[read.positions]
     return CheckRecord(
         verdict=verdict,
-        passed=verdict in (SAME, ROUNDING),
+        passed=passed,
         layer=layer,
         cause=cause,
         agreement=equal / len(seeds),
@@ -176,6 +169,7 @@ def judge(
         signal_lost=read.signal.lost,
         accuracy=None if labels is None else accuracies(on_seeds, labels, oracle.is_right),
         seeds=len(seeds),
+        seeds_needed=seeds_needed,
         probes=len(probes),
         precision=inside.precision,
         error=on_seeds.relative_error,

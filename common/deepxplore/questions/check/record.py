@@ -39,6 +39,7 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     signal_lost: float | None = None
     accuracy: tuple[float, float] | None = None
     seeds: int = 0
+    seeds_needed: int = 0
     probes: int = 0
     precision: str | None = None
     error: float = 0.0

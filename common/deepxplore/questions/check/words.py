@@ -41,14 +41,21 @@ def headline(check: CheckRecord) -> str:
         "broken": f"the copy departs from its source{f' at {check.layer}' if check.layer else ''}.",
         "unproven": "the check could not tell whether the copy is fit to ship.",
     }
+    if check.seeds_needed:
+        meaning["rounding"] = (
+            f"the copy was converted rightly, but {plural(check.seeds, 'seed')} cannot tell "
+            f"whether it is fit to ship. On them, {_cost(check)}."
+        )
     return f"{check.verdict.capitalize()}: {meaning[check.verdict]}"
 
 
 def explanation(check: CheckRecord) -> list[str]:
     """The cause, and what to do next."""
     lines = [check.cause, _NEXT_STEPS.get(check.verdict)]
-    if check.verdict in ("same", "rounding") and not check.passed:  # As an earlier release had it.
+    if check.verdict in ("same", "rounding") and not check.passed:
         lines.append(f"It fails, since {check.min_agreement:.1%} of equal answers were asked for.")
+    if check.seeds_needed:
+        lines.append(f"It takes about {check.seeds_needed:,} seeds to tell whether it keeps those.")
     return [line for line in lines if line]
 
 
