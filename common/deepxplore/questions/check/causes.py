@@ -1,6 +1,8 @@
 """Tests a cause: how much of the outputs' error goes if a layer's own error is undone?"""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,7 +45,10 @@ class Rounding:
                 f"Most of it arises at {first.layer}, the copy's node {first.node}: without "
                 f"rounding there, {self.removed:.0%} of the outputs' error goes."
             )
-        listed = ", ".join(f"{one.node} ({one.share:.0%})" for one in self.layers[:3])
+        nodes = Counter[str]()
+        for one in self.layers:
+            nodes[one.node] += round(100 * one.share)
+        listed = ", ".join(f"{node} ({share}%)" for node, share in nodes.most_common(3))
         return f"No one layer causes most of it. These nodes of the copy cost most: {listed}."
 
 
@@ -74,21 +79,38 @@ class _Replay:
     def up_to(self, count: int) -> Array:
         return self.outputs(self.matches[:count], self.copied)
 
+    def for_copy(self, values: Mapping[str, Array], chosen: Sequence[Match]) -> dict[str, Array]:
+        shapes = {match: self.copied[match.copy].shape for match in chosen}
+        return {m.copy: m.in_copy_layout(values[m.source], shapes[m]) for m in chosen}
+
+    def removed_by_undoing(self, at: int) -> float:
+        """The copy itself runs on, from what the source makes of that layer's input."""
+        match, expected = self.matches[at], self.up_to(0)
+        exact = self.meter.forced_run(self.source, self.matches, self.copied, [match.source])
+        forced = self.for_copy(exact, [match])
+        undone = self.meter.copy.run(self.copy, [end.copy for end in self.ends], forced) | forced
+        return _removed(*(self.outputs(self.ends, x) - expected for x in (self.copied, undone)))
+
 
 def blame(dissection: Dissection, faults: Sequence[Fault], inputs: Array) -> Fault:
     """The fault whose undoing removes most of the error that rounding does not explain.
 
-    A layer's effect is how the outputs move when the copy computes that layer too, and the source
+    The first is undone in the copy, since the later ones may only follow from it. Otherwise a
+    layer's effect is how the outputs move when the copy computes that layer too, and the source
     the rest. The effects of all layers add up to the whole error.
     """
     first, tested = faults[0], faults[:_MOST_TESTED_FAULTS]
     replay = _Replay(dissection, inputs[first.rows or [0]])
+    with suppress(Exception):  # Not every runtime runs on from a replaced tensor.
+        if len(faults) > 1 and (removed := replay.removed_by_undoing(first.at)) > _MOST:
+            text = f"Undoing it removes {removed:.0%} of the outputs' error"
+            return replace(first, cause=f"{first.cause}. {text}")
     points = {0, len(replay.matches)} | {fault.at + step for fault in tested for step in (0, 1)}
     outputs = {count: replay.up_to(count) for count in points}
     effects = [outputs[fault.at + 1] - outputs[fault.at] for fault in tested]
     whole = outputs[len(replay.matches)] - outputs[0]
     unexplained = np.sum(effects, axis=0) if len(tested) == len(faults) else whole
-    for fault, effect in zip(tested, effects, strict=True):
+    for fault, effect in zip(tested[: 1 if first.gross else None], effects, strict=False):
         of_whole, of_faults = (_removed(error, error - effect) for error in (whole, unexplained))
         if of_whole > _MOST:
             text = f"Undoing it removes {of_whole:.0%} of the outputs' error"
@@ -114,12 +136,8 @@ def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) ->
     replay, meter, matches = _Replay(dissection, inputs), dissection.meter, dissection.matches
     clean = meter.source.run(replay.source, {match.source for match in matches})
 
-    def for_copy(values: Mapping[str, Array], chosen: Sequence[Match]) -> dict[str, Array]:
-        shapes = {match: replay.copied[match.copy].shape for match in chosen}
-        return {m.copy: m.in_copy_layout(values[m.source], shapes[m]) for m in chosen}
-
     inner = [match for match in matches if match not in replay.ends]
-    alone = meter.copy.run(replay.copy, [*replay.copied], for_copy(clean, inner))
+    alone = meter.copy.run(replay.copy, [*replay.copied], replay.for_copy(clean, inner))
     expected, powers = replay.up_to(0), np.zeros(len(matches))
     for at in np.argsort(-shares(errors))[:_MOST_RANKED]:
         powers[at] = np.square(replay.outputs([matches[at]], alone) - expected).sum()
@@ -132,11 +150,4 @@ def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) ->
         )
         for at in order
     ]
-
-    # The test: the copy itself runs on, from what the source makes of that layer's input.
-    top = matches[order[0]]
-    exact = meter.forced_run(replay.source, matches, replay.copied, [top.source])
-    undone = meter.copy.run(replay.copy, [end.copy for end in replay.ends], for_copy(exact, [top]))
-    undone |= for_copy(exact, [top])
-    before, after = (replay.outputs(replay.ends, x) - expected for x in (replay.copied, undone))
-    return Rounding(layers, _removed(before, after))
+    return Rounding(layers, replay.removed_by_undoing(order[0]))

@@ -23,6 +23,7 @@ _MOST_CLIPPED_WHEN_VARIED = 0.3
 _MOST_CLIPPED_INPUT = 0.08
 # A range is too wide if rounding takes this share of a layer whose values use little of it.
 _MOST_ROUNDING, _LEAST_USED = 0.15, 1 / 16
+_GROSS = 0.1
 _VALUES_AT_ONCE = 2e7
 _MOST_SECOND_LOOKS = 24
 
@@ -40,7 +41,7 @@ class Layer:
 @dataclass(frozen=True)
 class Fault:
     """`at` is its place among the matches. `rows` are the inputs that show it best, and `dormant`
-    says that no seed does.
+    says that no seed does. After a `gross` fault, later layers may be matched wrongly.
     """
 
     at: int
@@ -48,6 +49,7 @@ class Fault:
     cause: str
     rows: list[int]
     dormant: bool
+    gross: bool
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -193,7 +195,8 @@ class Dissection:
             if found := self._fault(errors, at, excess, dormant):
                 worst = np.argsort(-found[1], kind="stable")[:3]
                 rows = worst[found[1][worst] > 0].tolist()
-                faults.append(Fault(at, self.name(at, errors), found[0], rows, dormant))
+                gross = bool(shares(errors)[at] > _GROSS)
+                faults.append(Fault(at, self.name(at, errors), found[0], rows, dormant, gross))
         return faults
 
     def _fault(
@@ -251,7 +254,7 @@ class Dissection:
         end = self._order.index(self.matches[at].source)
         start = self._order.index(self.matches[at - 1].source) + 1 if at else 0
         names = list(dict.fromkeys(map(self._source.layer_of, self._order[start : end + 1])))
-        lost = len(names) > 3 and shares(errors)[at] > 0.1
+        lost = len(names) > 3 and shares(errors)[at] > _GROSS
         if not lost and names[-1] != INPUT:
             return names[-1]
         later = map(self._source.layer_of, self._order[start:])
