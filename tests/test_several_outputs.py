@@ -211,7 +211,7 @@ def assert_real(run, models, names, least=3):
 def explore(models, names, **options):
     options = {
         "constraint": dx.Linf(epsilon=40),
-        "layout": "last",
+        "layout": ["first" if isinstance(model, Net) else "last" for model in models],
         "output": {name: KINDS[name] for name in names},
         "tolerance": {name: TOLERANCES[name] for name in names if name in TOLERANCES},
         **options,
