@@ -183,8 +183,8 @@ def test_a_label_whose_classes_are_unknown_is_not_dropped_silently():
     path = write("""(float[n, 6] x) => (int64[n] label, float[n, 6] scores) <int64 one = {1}> {
         top = ArgMax<axis = 1, keepdims = 0>(x)  label = Add(top, one)  scores = Identity(x) }""")
     model = dx.load_model(path, output="logits")
-    assert (model.scores(X) == native(path, X)[1]).all()
-    assert "only the scores are compared" in notes_on(model)[0]
+    assert (model.scores(X) == np.column_stack(native(path, X))).all()
+    assert [head.kind for head in model.spec.heads] == ["exact", "logits"]
 
 
 def test_files_that_give_only_a_label():

@@ -133,7 +133,7 @@ def test_a_module_that_depends_on_its_batch_is_judged_alone():
 
 @pytest.mark.parametrize("wrong", [lambda x: x.mean(), lambda x: x.mean(axis=(0, 2)).T, str])
 def test_a_row_per_input_is_needed(wrong):
-    with pytest.raises(dx.InputError, match="a row per input"):
+    with pytest.raises(dx.InputError, match="a row of numbers per input"):
         dx.explore([wrong, judge(175)], ramps(), preprocess="none")
 
 

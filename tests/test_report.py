@@ -71,7 +71,7 @@ def ids(page):
 def test_a_mailed_report_has_every_picture(page, run):
     assert run.counts["found"] > 600
     expect(page.locator("h1")).to_contain_text(f"{run.counts['found']} findings from")
-    for text in (*run.model_names, str(run.folder), run.record.started[:10]):
+    for text in (*run.model_names, run.folder.name, run.record.started[:10]):
         expect(page.locator("header")).to_contain_text(text)
     page.evaluate("while (!more.hidden) more.click()")
     page.wait_for_timeout(300)
@@ -215,7 +215,7 @@ def test_the_commands_on_the_page_work_as_shown(cli, show):
     page = show("my run/report.html")
     advice = page.locator(".warning").first.inner_text().partition("run: deepxplore ")[2]
     assert cli(*shlex.split(advice)).status == 0 and dx.Run("my run").complete
-    again = page.locator("pre").inner_text().partition("&& deepxplore ")[2]
+    again = page.locator("pre").inner_text().partition("deepxplore ")[2]
     assert cli(*shlex.split(again), "--out", "again").status == 0 and dx.Run("again").complete
 
 

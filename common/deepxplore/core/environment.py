@@ -6,7 +6,6 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,10 @@ class QuietTensorFlow:
 
     @staticmethod
     def find_spec(name: str, path: Any, target: Any = None) -> Any:
-        spec: Any = PathFinder.find_spec(name, path) if name == "tensorflow" else None
+        if name != "tensorflow":
+            return None
+        others: list[Any] = [finder for finder in sys.meta_path if finder is not QuietTensorFlow]
+        spec: Any = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
         if spec and spec.loader:
             spec.loader.exec_module = native_logs_muted()(spec.loader.exec_module)
         return spec

@@ -51,7 +51,7 @@ def resolve_array(
         space = replace(space, kind="array", picture=True, given=(dtype, values.shape))
     seeds = array_seeds(held.array, values.source, space)
     if (
-        spec.sources["content"] == "tested"
+        spec.sources.get("content") == "tested"
         and space.shape[2:] in ((1,), (3,))
         and not space.is_picture
     ):

@@ -125,9 +125,7 @@ def blame(dissection: Dissection, faults: Sequence[Fault], inputs: Array) -> Fau
             continue
         return replace(fault, cause=f"{fault.cause}. {text}")
     names = some_of([*dict.fromkeys(fault.layer for fault in faults)], 4)
-    cause = (
-        f"{first.cause}. Several layers depart ({names}), and none is shown to cause most of it"
-    )
+    cause = f"{first.cause}. Several layers depart ({names}), and none is shown to cause most of it"
     return replace(first, layer=None, cause=cause)
 
 
