@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..models.base import Model
+from ..questions.check.cost import counts_signal
 from ..questions.check.outputs import AMPLIFICATIONS, Compared, Signal, compare
 from ..readers.seeds import digest
 from ..spec import Setup
@@ -90,7 +91,7 @@ class Scorer:
         source, self._oracle = setup.problem.models[0], setup.problem.oracle
         self._source, self._inputs = _Recorded(source, inputs), inputs
         self._heads = source.spec.heads
-        self._counts_signal = setup.spec.sources["tolerance"] != "given"
+        self._counts_signal = counts_signal(setup)
 
     def __call__(self, copy: Model) -> Score:
         signal = Signal(self._heads)

@@ -69,6 +69,7 @@ class _Replay:
         self.source, self.copy = dissection.batches(inputs[: dissection.rows_at_once])
         self.ends = dissection.ends or self.matches[-1:]
         self.copied = self.meter.copy.run(self.copy, {match.copy for match in self.matches})
+        self.expected = self.up_to(0)
 
     def outputs(self, matches: Sequence[Match], values: Mapping[str, Array]) -> Array:
         names = [end.source for end in self.ends]
@@ -85,7 +86,7 @@ class _Replay:
 
     def removed_by_undoing(self, at: int) -> float:
         """The copy itself runs on, from what the source makes of that layer's input."""
-        match, expected = self.matches[at], self.up_to(0)
+        match, expected = self.matches[at], self.expected
         exact = self.meter.forced_run(self.source, self.matches, self.copied, [match.source])
         forced = self.for_copy(exact, [match])
         undone = self.meter.copy.run(self.copy, [end.copy for end in self.ends], forced) | forced
@@ -105,8 +106,8 @@ def blame(dissection: Dissection, faults: Sequence[Fault], inputs: Array) -> Fau
         if len(faults) > 1 and (removed := replay.removed_by_undoing(first.at)) > _MOST:
             text = f"Undoing it removes {removed:.0%} of the outputs' error"
             return replace(first, cause=f"{first.cause}. {text}")
-    points = {0, len(replay.matches)} | {fault.at + step for fault in tested for step in (0, 1)}
-    outputs = {count: replay.up_to(count) for count in points}
+    points = {len(replay.matches)} | {fault.at + step for fault in tested for step in (0, 1)}
+    outputs = {0: replay.expected} | {count: replay.up_to(count) for count in points - {0}}
     effects = [outputs[fault.at + 1] - outputs[fault.at] for fault in tested]
     whole = outputs[len(replay.matches)] - outputs[0]
     unexplained = np.sum(effects, axis=0) if len(tested) == len(faults) else whole
@@ -136,7 +137,7 @@ def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) ->
 
     inner = [match for match in matches if match not in replay.ends]
     alone = meter.copy.run(replay.copy, [*replay.copied], replay.for_copy(clean, inner))
-    expected, powers = replay.up_to(0), np.zeros(len(matches))
+    expected, powers = replay.expected, np.zeros(len(matches))
     for at in np.argsort(-shares(errors))[:_MOST_RANKED]:
         powers[at] = np.square(replay.outputs([matches[at]], alone) - expected).sum()
     order = np.argsort(-powers)[:_LISTED]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
+from ...spec import Setup
 from .outputs import AMPLIFICATIONS, Compared
 
 USUAL_AGREEMENT = 0.95
@@ -34,6 +35,11 @@ def _decide(changed: int, count: int, allowed: float) -> bool | None:
     if low > allowed or high <= 2 * allowed or not allowed:
         return changed > allowed * count + 1e-9
     return None
+
+
+def counts_signal(setup: Setup) -> bool:
+    """A tolerance that the user gave says what equal values are."""
+    return setup.spec.sources["tolerance"] != "given"
 
 
 def weigh_cost(seeds: Compared, signal_lost: float | None, min_agreement: float) -> Cost:

@@ -19,7 +19,7 @@ from ...models.base import Model
 from ...readers.seeds import Seeds
 from ...spaces import Space
 from ...spec import Setup
-from .cost import Cost, accuracies, weigh_cost
+from .cost import Cost, accuracies, counts_signal, weigh_cost
 from .inside import Inside, look_inside
 from .outputs import Compared, Signal, batch_dependence, compare, on_an_edge
 from .record import CheckRecord, Shown, save_evidence
@@ -61,7 +61,6 @@ class _OnSeeds:
     """The seeds that have been compared so far. They are drawn at random."""
 
     setup: Setup
-    counts_signal: bool
 
     def __post_init__(self) -> None:
         self.signal = Signal(self.setup.problem.models[0].spec.heads)
@@ -93,7 +92,7 @@ class _OnSeeds:
     def cost(self, min_agreement: float) -> Cost:
         """More seeds are read while those so far cannot tell."""
         while True:
-            lost = self.signal.lost if self.counts_signal else None
+            lost = self.signal.lost if counts_signal(self.setup) else None
             cost = weigh_cost(self.compared, lost, min_agreement)
             if cost.too_high is not None or not len(self.waiting):
                 return cost
@@ -109,8 +108,7 @@ def judge(
     max_seeds: int | None,
 ) -> CheckRecord:
     models, oracle, size = setup.problem.models, setup.problem.oracle, setup.problem.batch_size
-    # A tolerance that the user gave says what equal values are.
-    read = _OnSeeds(setup, counts_signal=setup.spec.sources["tolerance"] != "given")
+    read = _OnSeeds(setup)
     read.read(max_seeds or len(read.waiting))
     cost = read.cost(min_agreement)
     seeds, on_seeds = read.seeds, read.compared
