@@ -28,8 +28,8 @@ class Preprocessing:
             Transformers. By default it starts at the even one, as in torchvision.
         exact: The publisher's own preprocessing of one Pillow image, giving channels first. It
             then decides the model's inputs, and the other fields only give the gradient.
-        fit: With `exact`, how it brings an image to the height and width of `resize`: it may
-            "stretch" it, or keep its aspect ratio so that it can "cover" them or fits "inside".
+        fit: How an image is brought to the height and width of `resize`: one may "stretch" it,
+            or keep its aspect ratio so that it can "cover" them or fits "inside".
     """
 
     divisor: float = 1.0
@@ -42,7 +42,7 @@ class Preprocessing:
     channels_first: bool | None = None
     crop_rounds_down: bool = False
     exact: Callable[[Any], Any] | None = field(default=None, repr=False)
-    fit: Literal["stretch", "cover", "inside"] = field(default="stretch", repr=False)
+    fit: Literal["stretch", "cover", "inside"] = "stretch"
 
     def __post_init__(self) -> None:
         for name in ("mean", "deviation"):
@@ -59,10 +59,8 @@ class Preprocessing:
                 f"{self} needs a divisor and deviations other than 0, and an interpolation out of "
                 f"{', '.join(INTERPOLATIONS)}."
             )
-        if self.fit not in (("stretch", "cover", "inside") if self.exact else ("stretch",)):
-            raise InputError(
-                f"fit must be stretch, or cover or inside with exact, not {self.fit!r}."
-            )
+        if self.fit not in ("stretch", "cover", "inside"):
+            raise InputError(f"fit must be stretch, cover or inside, not {self.fit!r}.")
         pads = self.resize and self.size and np.less(self.resize, self.size).any()
         if (self.resize and not self.size) or (pads and not self.exact):
             raise InputError(f"{self} needs a size to cut out that is no larger than its resize.")

@@ -54,10 +54,10 @@ class CheckQuestion(Question):
         if source.preprocess is None and (published := source.preprocessing):
             height, width, _ = image_shape(copy.input_shape)
             size = (height, width) if height and width else request.input_size or published.size
-            resize = published.resize if size == published.size else None
-            source = replace(
-                source, preprocess=replace(published, exact=None, size=size, resize=resize)
-            )
+            steps = replace(published, size=size, resize=None, fit="stretch")
+            pads = np.less(published.resize or size or 0, size or 0).any()
+            steps = published if size == published.size and not pads else steps
+            source = replace(source, preprocess=replace(steps, exact=None))
         shared = source.preprocess or ("none" if source.adapter.rescales else None)
         return [source, replace(copy, preprocess=shared)]
 

@@ -127,10 +127,8 @@ def _at_the_input(copy: Model, space: Space, seeds: Array) -> Iterator[Suspect]:
 def _rescaled(
     steps: Preprocessing, scaling: Preprocessing, top: float, swapped: bool
 ) -> Preprocessing:
-    sizes = {
-        name: getattr(steps, name) for name in ("size", "resize", "interpolation", "channels_first")
-    }
-    return replace(scaling, divisor=scaling.divisor / top, bgr=scaling.bgr != swapped, **sizes)
+    values = {"mean": scaling.mean, "deviation": scaling.deviation, "bgr": scaling.bgr != swapped}
+    return replace(steps, divisor=scaling.divisor / top, **values)  # type: ignore[arg-type]
 
 
 def _rearrangements(
