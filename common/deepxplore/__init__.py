@@ -4,9 +4,9 @@ The names in `__all__`, and those of `deepxplore.toolkit`, are the public API. A
 imported only when one of its models is loaded.
 """
 
-from .core.stopping import quiet_early_interrupts as _quiet_early_interrupts
+from .core.stopping import prepare_if_command as _prepare_if_command
 
-_quiet_early_interrupts()  # Before the slow imports.
+_prepare_if_command()  # Before the slow imports.
 # ruff: noqa: E402
 
 from .api.check import Check, check

@@ -1,12 +1,12 @@
 """`repair`: quantise a model again, so that its copy agrees with it."""
 
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..core.ledger import Ledger
 from ..questions.check import CheckQuestion
 from ..questions.check.cost import USUAL_AGREEMENT
 from ..repairing.files import check_destination
@@ -65,7 +65,6 @@ def carry_out_repair(
 ) -> Repair:
     check_destination(request.models[1], to := to.expanduser())
     least = USUAL_AGREEMENT if min_agreement is None else min_agreement
-    began = time.perf_counter()
     try:
         setup = resolve(request, CheckQuestion(least), running)
     except UnrepeatableError as error:
@@ -79,6 +78,6 @@ def carry_out_repair(
         running = replace(running, out=Path(scratch, "check"))
         # Only faults are looked for. Weighing and ranking the old copy's rounding would be wasted.
         question = CheckQuestion(0, _SEEDS_CHECKED)
-        check = Run(run_search(setup, question, running, None, began)).check
+        check = Run(run_search(setup, question, running, None, Ledger({}))).check
         assert check
         return mend(setup, check, workshop, seeds, least, to)

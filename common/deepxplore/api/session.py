@@ -1,9 +1,8 @@
 """Carries out a request: resolves it, and runs the loop or a pool of workers into a run folder."""
 
 import shlex
-import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,14 @@ import numpy as np
 from ..cluster.pool import Pool, open_pool
 from ..cluster.shards import ShardedSearch
 from ..core import reasons
+from ..core.environment import freed_memory_kept
 from ..core.errors import InputError
+from ..core.ledger import Ledger, keeping, phase
 from ..core.parts import rebuild
 from ..judging.batch import Outcome
 from ..judging.tracker import Tracker
 from ..questions import QUESTIONS, Question
+from ..questions.base import Searched
 from ..resolve.run import resolve
 from ..resolve.running import Running
 from ..runs import layout
@@ -38,6 +40,10 @@ from ..spec import Request, Setup
 from .run import Run
 
 
+class _Interrupted(BaseException):
+    """Leaves the question, so that the run is closed before Ctrl-C takes its course."""
+
+
 def carry_out(request: Request, question: Question | None, running: Running) -> Run:
     run = Run(running.folder or "") if running.resume else None
     if run is None:
@@ -45,9 +51,10 @@ def carry_out(request: Request, question: Question | None, running: Running) -> 
     if run is None or not run.complete:
         if run:
             run.check_resumable()
-        began, setup = time.perf_counter(), resolve(request, question, running, run)
-        question = question or rebuild(setup.spec.question, QUESTIONS)
-        run = Run(run_search(setup, question, running, run, began))
+        with keeping(run.record.phases if run else {}) as ledger, freed_memory_kept():
+            setup = resolve(request, question, running, run)
+            question = question or rebuild(setup.spec.question, QUESTIONS)
+            run = Run(run_search(setup, question, running, run, ledger))
     if running.report and not (run.folder / layout.REPORT).exists():
         run.write_report()
     return run
@@ -67,7 +74,7 @@ def _describe(setup: Setup, running: Running, pool: Pool | None) -> RunRecord:
 
 
 def run_search(
-    setup: Setup, question: Question, running: Running, earlier: Run | None, began: float
+    setup: Setup, question: Question, running: Running, earlier: Run | None, ledger: Ledger
 ) -> Path:
     problem, schedule, tracker = setup.problem, setup.schedule, setup.problem.new_tracker()
     if setup.spec.settings.coverage_goal and not any(
@@ -75,9 +82,11 @@ def run_search(
     ):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
     earlier = earlier if earlier and layout.has_begun(earlier.folder) else None
-    scores, annotators = probe(problem, schedule), question.annotators(setup)
+    ledger.enter("screening")
+    scores, annotators = probe(problem, schedule, tracker), question.annotators(setup)
     with running.watching("the real rows"):
         evidence = {} if earlier else question.survey(setup)
+    ledger.enter("writing")
     with ExitStack() as stack:
         pool = None
         if running.hardware.uses_ray:
@@ -115,19 +124,30 @@ def run_search(
             [*annotators, outcomes.extend] if question.needs_outcomes else annotators
         )
 
-        calls = sum(model.batching.calls for model in problem.models)
-        stopped = _drive(setup, question, running, writer, tracker, pool, done, earlier)
-        writer.flush()
-        if retraces:  # On another device, say, the listed findings are not those found again.
-            tracker.findings = problem.new_tracker().findings
-            restore_coverage(Run(folder), problem, schedule, set(), tracker)
-        info["model_calls"] += sum(model.batching.calls for model in problem.models) - calls
-        seconds = time.perf_counter() - began
+        stopped: str | None = reasons.ANSWERED
+
+        def search() -> Searched:
+            nonlocal stopped
+            calls = sum(model.batching.calls for model in problem.models)
+            with phase("search"):
+                stopped = _drive(setup, question, running, writer, tracker, pool, done, earlier)
+            writer.flush()
+            if retraces:  # On another device, say, the listed findings are not those found again.
+                tracker.findings = problem.new_tracker().findings
+                restore_coverage(Run(folder), problem, schedule, set(), tracker)
+            info["model_calls"] += sum(model.batching.calls for model in problem.models) - calls
+            if stopped == reasons.INTERRUPTED:
+                raise _Interrupted
+            return Searched(outcomes, stopped if stopped == reasons.TIME_LIMIT else None)
+
+        with phase("judging"), suppress(_Interrupted):
+            info |= question.pursue(setup, folder, search)
+        complete = stopped not in (reasons.INTERRUPTED, reasons.TIME_LIMIT)
+        seconds = max(ledger.elapsed, setup.loading_seconds)
         for name, spent in (("search", seconds - setup.loading_seconds), ("total", seconds)):
             info["seconds"][name] = round(info["seconds"][name] + spent, 3)
-        complete = stopped not in (reasons.INTERRUPTED, reasons.TIME_LIMIT)
-        if stopped != reasons.INTERRUPTED:
-            info |= question.conclude(setup, folder, outcomes, None if complete else stopped)
+        ledger.enter("writing")
+        info["phases"] = msgspec.to_builtins(ledger.phases)
         coverage, uncovered = tracker.report(problem.models)
         counts = (
             Run(folder).counts if problem.method.counts_claims else public_counts(writer.counts)

@@ -49,7 +49,7 @@ def hide_gpus() -> None:
 
 
 @cache
-def processor_has_bfloat16() -> bool:
-    """As far as Linux tells."""
+def bfloat16_is_fast() -> bool:
+    """On AMD's processors it halves a gradient's time. On the Xeon that we timed, it did not."""
     info = Path("/proc/cpuinfo")
-    return info.exists() and "bf16" in info.read_text()
+    return info.exists() and all(word in info.read_text() for word in ("AuthenticAMD", "_bf16"))

@@ -1,5 +1,6 @@
 """The process's environment: the frameworks' switches and logs. The user's own settings win."""
 
+import ctypes
 import json
 import os
 import platform
@@ -22,6 +23,23 @@ def set_defaults() -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves oneDNN off without AVX-512, yet it triples convolution speed on AVX2.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+@contextmanager
+def freed_memory_kept() -> Iterator[None]:
+    """glibc maps each large tensor afresh, and its page faults can take a third of a pass."""
+    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
+        yield
+        return
+    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+    libc.mallopt(mmap_threshold, 2**28)
+    libc.mallopt(trim_threshold, 2**30)
+    try:
+        yield
+    finally:  # To where glibc's own adjustment ends.
+        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(trim_threshold, 2**26)
+        libc.malloc_trim(0)
 
 
 @contextmanager

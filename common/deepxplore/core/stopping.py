@@ -3,7 +3,9 @@
 This is imported before anything slow, so it uses the standard library alone.
 """
 
+import atexit
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -37,8 +39,12 @@ def _handling(number: int, handler: Any) -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL if before is None else before)
 
 
-def quiet_early_interrupts() -> None:
-    """Spares a command the traceback if Ctrl-C comes while the package is being imported."""
+def prepare_if_command() -> None:
+    """Spares a command the traceback if Ctrl-C comes while the package is being imported.
+
+    A framework makes millions of objects that stay, and looking for garbage among them would add
+    seconds to its start and end.
+    """
     program = Path(sys.argv[0]).stem if sys.argv else ""
     if program == "-m":
         program = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
@@ -53,6 +59,8 @@ def quiet_early_interrupts() -> None:
 
     if program in ("deepxplore", "gen_diff"):
         sys.excepthook = hook
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Compares what the models return natively, so that no all-clear rests on our reading alone."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from ..core.arrays import Array, any_in_row, flat
+from ..core.arrays import Array, any_in_row, flat, spans
 from ..core.text import plural
 from ..core.tolerances import CLEAR_DIFFERENCE
 from ..models.base import Model
@@ -45,14 +46,14 @@ def unseen_differences(
     for start in range(0, len(seeds), batch_size):
         positions = [*filter(seeds.is_readable, range(len(seeds))[start : start + batch_size])]
         inputs = seeds.load(positions)
-        scores = np.stack([model.scores(inputs) for model in models])
+        scores = np.stack([model.scores(inputs, alone=_is_known(model)) for model in models])
         works = np.isfinite(scores).all(axis=(0, 2))
         with np.errstate(all="ignore"):
             agree = works & (oracle.margin(scores) <= 0)
         if not agree.any():
             continue
         # The batch stays whole, since a dynamically quantised model's outputs vary with it.
-        whole = (model.inspection.returned(inputs[works]) for model in models)
+        whole = (_returned(model, inputs[works]) for model in models)
         returned = [{name: x[agree[works]] for name, x in one.items()} for one in whole]
         for at, model in enumerate(models[1:], 1):
             pair, results = (models[0], model), (returned[0], returned[at])
@@ -63,6 +64,18 @@ def unseen_differences(
                     count = earlier.seeds + int(differs.sum())
                     found[output, model.name] = Unseen(output, model.name, count, earlier.example)
     return [*found.values()]
+
+
+def _is_known(model: Model) -> bool:
+    """Whether the passes that judged the seeds have already shown all that it returns."""
+    return model.batching.memory.on and model.inspection.returns_only_values
+
+
+def _returned(model: Model, inputs: Array) -> Returned:
+    if not _is_known(model):
+        return model.inspection.returned(inputs)
+    sizes = {head.name: math.prod(head.shape) for head in model.spec.heads}
+    return {name: model.values(inputs)[:, span] for name, span in spans(sizes).items()}
 
 
 def _compare(

@@ -1,7 +1,8 @@
 """The gate. Methods only propose; this is the one place that decides what is a finding."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ class Gate:
         self.constraint = constraint
         self.transforms = constraint.transforms()
         self._rule = rule
+        several = len(self.models) > 1 and claim.scores_by_model
+        costly = any(model.batching.costly for model in self.models)
+        self.asks_in_turn = several and costly and claim.oracle.decides_at_boundaries
+        """Whether to look for one model's change of answer, and only then to ask the others."""
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
         return self.claim.scores(inputs, alone=alone)
@@ -108,19 +113,38 @@ class Gate:
             outcomes[-1].twin = None if twins is None else twins[row]
         return batch[~failed & ~shown], outcomes
 
-    def shrink(self, batch: Batch[Any]) -> None:
-        if self.transforms:  # Only its amounts could change, and those are the method's to choose.
+    def shrink(self, batch: Batch[Any], rows: Array) -> None:
+        """Of costly classifiers, only those that left the seed's answer are run, if that serves."""
+        # Of a transform only the amounts could change, and those are the method's to choose.
+        if self.transforms or not len(rows):
             return
+        some = batch[rows]
+        some.inputs = self.constraint.finish(some.seeds, some.inputs)
+        if self.asks_in_turn:
+            oracle, scores = self.claim.oracle, self.scores(some.inputs, alone=True)
+            moved = oracle.answers(scores) != oracle.answers(some.seed_scores)
+            moved = moved.reshape(*scores.shape[:2], -1).any(axis=2) | self.claim.failures(scores)
+            small = self._shrunk(some, partial(self._of_moved, some, moved))
+            holds = self.accepts(some, small, self.scores(small, alone=True))
+            batch.inputs[rows[holds]], rows, some = small[holds], rows[~holds], some[~holds]
+        if len(rows):
+            batch.inputs[rows] = self._shrunk(some, lambda _, x: self.scores(x, alone=True))
 
+    def _of_moved(self, batch: Batch[Any], moved: Array, rows: Array, inputs: Array) -> Array:
+        scores = batch.seed_scores[:, rows]
+        for model, asked, result in zip(self.models, moved[:, rows], scores, strict=True):
+            result[asked] = model.scores(inputs[asked], alone=True)
+        return scores
+
+    def _shrunk(self, batch: Batch[Any], scores: Callable[[Array, Array], Array]) -> Array:
         def passes(rows: Array, proposals: Array) -> Array:
             if not len(rows):
                 return np.zeros(0, bool)
             some = batch[rows]
             inputs = self.constraint.finish(some.seeds, proposals)
-            return self.accepts(some, inputs, self.scores(inputs, alone=True))
+            return self.accepts(some, inputs, scores(rows, inputs))
 
-        inputs = self.constraint.finish(batch.seeds, batch.inputs)
-        batch.inputs = self.constraint.shrink(batch.seeds, inputs, passes)
+        return self.constraint.shrink(batch.seeds, batch.inputs, passes)
 
     def judge(self, batch: Batch[Any], tracker: Tracker) -> list[Outcome]:
         """Decide afresh on the exact values to be saved. Findings add to the coverage."""

@@ -54,6 +54,13 @@ class Tracker:
             scores.append(alone)
         return np.stack(scores), values
 
+    def scores(self, index: int, model: Model, inputs: Array) -> Array:
+        """One model's, from the pass that `measure` would make, so that it is made only once."""
+        if model.batching.memory.on and model.batching.independent and index in self.findings:
+            criterion = self.findings[index]
+            return model.neurons.measure(inputs, criterion.granularity, criterion.wants_scaled)[0]
+        return model.scores(inputs, alone=True)
+
     def add_seeds(self, values: dict[int, Array]) -> None:
         for index, neurons in values.items():
             self.seeds[index].update(neurons)

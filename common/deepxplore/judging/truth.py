@@ -1,6 +1,8 @@
 """With labels: which model is right, and how sure a share is. The first model is the old one."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,11 @@ REGRESSION, FIX, BOTH_WRONG = OUTCOMES = ("regression", "fix", "both_wrong")
 
 
 def interval(hits: int, count: int) -> tuple[float, float]:
-    """Wilson's, at 95%."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(hits, count).proportion_ci(method="wilson")
-    return float(low), float(high)
+    """Wilson's, at 95%. SciPy's takes a second to import."""
+    share, weight = hits / count, NormalDist().inv_cdf(0.975) ** 2 / count
+    centre, reach = share + weight / 2, math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low, high = (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)
+    return low if hits else 0.0, high if hits < count else 1.0
 
 
 def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:

@@ -76,6 +76,10 @@ class Stepper(ABC, Generic[State]):
         to give up.
         """
 
+    def least(self, batch: Batch[State]) -> Array:
+        """The proposals that are as small as can be already, so that shrinking would be waste."""
+        return np.zeros(len(batch), bool)
+
     def look(self, batch: Batch[State]) -> tuple[Array, Array]:
         """Scores and verdicts of `batch.inputs`."""
         scores = self.gate.settled_scores(batch, batch.inputs)

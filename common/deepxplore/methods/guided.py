@@ -11,6 +11,7 @@ from ..judging.tracker import Tracker
 from .base import Method, Stepper
 from .climb import Climb
 from .scan import Scan
+from .scan_in_turn import ScanInTurn
 from .swap import Swap
 from .sweep import DrawAmounts, Sweep
 from .walk import Walk
@@ -35,7 +36,7 @@ class Guided(Method):
         if isinstance(gate.constraint, Records):
             return Swap(gate.constraint, gate, tracker, rng)
         if line := gate.constraint.line():
-            return Scan(line, gate, tracker, rng)
+            return (ScanInTurn if gate.asks_in_turn else Scan)(line, gate, tracker, rng)
         # One model's gradient leads to its decision boundary. A gap between values needs two.
         oracle, steering = gate.claim.oracle, sum(bool(model.gradients) for model in gate.models)
         needed = 1 if oracle.decides_at_boundaries else min(2, len(gate.models))

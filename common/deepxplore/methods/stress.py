@@ -12,12 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..constraints import Constraint, Features, Linf
-from ..core.arrays import Array, Generator, any_in_row, per_row, spans
+from ..core.arrays import Array, Generator, any_in_row, dot, per_row, unit_rms
 from ..judging.batch import Batch, Rows
 from ..judging.claims import Claim, Difference
 from ..judging.claims.difference import Probe, difference
 from ..judging.gate import Gate
 from ..judging.tracker import Tracker
+from ..models.neurons import PEAK
 from ..models.objective import Objective
 from ..spaces import Space
 from .ascent import raising
@@ -26,6 +27,7 @@ from .base import GO_ON, PROPOSE, Method, Stepper
 TONES = {"brighter": (1, 1), "more contrast": (3, 0), "darker": (1, -1), "less contrast": (0.5, 0)}
 """The probes that give natural pictures: a factor on the contrast, and a change of brightness."""
 _BOUNDARY, _RANDOM = "towards the boundary", "random changes"
+_MOMENTUM = 0.8
 _LAYER_GROUPS = 12
 _LAYERS_PER_GROUP = 6
 
@@ -46,10 +48,11 @@ class Stress(Method):
 
 @dataclass
 class _Search(Rows):
-    """`neurons` are pushed, each with its `strength`. `best` is the input to propose so far."""
+    """The peak of each of the `neurons`' layers is pushed. `best` is what to propose so far."""
 
     neurons: Array
     strength: Array
+    heading: Array
     best: Array
     best_size: Array
 
@@ -58,71 +61,91 @@ class _Prober(Stepper[_Search]):
     def __init__(self, steps: int, gate: Gate, tracker: Tracker, rng: Generator) -> None:
         super().__init__(gate, tracker, rng)
         self._steps, self._source = steps, self.models[0]
-        sizes = self._source.neurons.layers("position") if self._source.gradients else {}
-        self._spans = spans(sizes)
-        groups = np.array_split([*sizes], min(len(sizes), _LAYER_GROUPS)) if sizes else []
-        self._groups = {f"pushed {paths[0]}": paths.tolist() for paths in groups}
+        paths = [*self._source.neurons.layers()] if self._source.gradients else []
+        groups = np.array_split(range(len(paths)), min(len(paths), _LAYER_GROUPS)) if paths else []
+        self._groups = {f"pushed {paths[layers[0]]}": layers for layers in groups}
         to_boundary = bool(self._source.gradients) and self.oracle.decides_at_boundaries
         self._probes = [*self._groups] or [_RANDOM] * 8
-        self._probes += [_BOUNDARY if to_boundary else _RANDOM] * 4
         if self.constraint.space.is_picture:
             self._probes += [*TONES] * 2
+        self._probes += [_BOUNDARY if to_boundary else _RANDOM] * 4
 
     def admit(self, batch: Batch[_Search]) -> None:
         probes = np.array(self._probes, object)[batch.tasks % len(self._probes)]
-        shape, space = (len(batch), _LAYERS_PER_GROUP), self.constraint.space
+        (neurons, strength), space = self._aim(probes, batch.seeds), self.constraint.space
+        for row in np.flatnonzero(np.isin(probes, [*TONES])):
+            (factor, sign), seed = TONES[probes[row]], batch.seeds[row]
+            shift = sign * (space.high - space.low) / 8
+            batch.inputs[row] = seed.mean() + factor * (seed - seed.mean()) + shift
+        batch.inputs, batch.goal = self.constraint.finish(batch.seeds, batch.inputs), Probe(probes)
+        heading = np.zeros(batch.inputs.shape, np.float32)
+        batch.state = _Search(neurons, strength, heading, batch.inputs.copy(), -np.ones(len(batch)))
+
+    def _aim(self, probes: Array, seeds: Array) -> tuple[Array, Array]:
+        """The layers to push, and their weights. `probes` is reordered, so that each push starts
+        from the seed on which its layers are highest already.
+        """
+        shape = (len(seeds), _LAYERS_PER_GROUP)
         neurons, strength = np.zeros(shape, int), np.zeros(shape)
-        for row, (probe, seed) in enumerate(zip(probes, batch.seeds, strict=True)):
-            if probe in TONES:
-                (factor, sign), mean = TONES[probe], seed.mean()
-                shift = sign * (space.high - space.low) / 8
-                batch.inputs[row] = mean + factor * (seed - mean) + shift
-            elif probe in self._groups:
-                # The most active neuron of each layer, weighted so that all layers count alike.
-                [values] = self._source.neurons.measure(seed[None], "position")[1]
-                paths = self.rng.permutation(self._groups[probe])[:_LAYERS_PER_GROUP]
-                for at, span in enumerate(self._spans[path] for path in paths):
-                    top = neurons[row, at] = span.start + values[span].argmax()
-                    strength[row, at] = 1 / max(abs(values[top]), 1e-6)
-        batch.inputs = self.constraint.finish(batch.seeds, batch.inputs)
-        batch.goal = Probe(probes)
-        batch.state = _Search(neurons, strength, batch.inputs.copy(), -np.ones(len(batch)))
+        pushes, others = ([p for p in probes if (p in self._groups) == flag] for flag in (1, 0))
+        if not pushes:
+            return neurons, strength
+        peaks = np.nan_to_num(self._source.neurons.measure(seeds, PEAK)[1])
+        weights, free = 1 / np.maximum(abs(peaks).max(axis=0), 1e-6), [*range(len(seeds))]
+        for probe in pushes:
+            layers = self.rng.permutation(self._groups[probe])[:_LAYERS_PER_GROUP]
+            row = free.pop(int((peaks[free][:, layers] @ weights[layers]).argmax()))
+            probes[row], used = probe, slice(len(layers))
+            neurons[row, used], strength[row, used] = layers, weights[layers]
+        probes[free] = others
+        return neurons, strength
 
     def step(self, batch: Batch[_Search]) -> Array:
         search, probes, seeds = batch.state, batch.goal.probe, batch.seeds
-        scores = self.gate.scores(batch.inputs)
-        with np.errstate(all="ignore"):
-            size = self.oracle.gap(scores) + difference(scores, self.oracle.link) / 1000
-        failed = self.claim.failed_alone(scores)
-        size = np.where(failed, np.inf, np.nan_to_num(size, nan=-1))
-        is_push = np.isin(probes, [*self._groups])
-        # A later push has gone further, even where the outputs do not show it.
-        better = size >= np.where(is_push, search.best_size / 2 - 1e-3, search.best_size)
-        better &= ~self.gate.washed_out(seeds, batch.inputs) & any_in_row(batch.inputs != seeds)
-        search.best[better], search.best_size[better] = batch.inputs[better], size[better]
-
-        done = np.isin(probes, [*TONES]) | (failed & better) | (batch.iterations >= self._steps)
-        for move, chosen in ((self._push, is_push), (self._to_boundary, probes == _BOUNDARY)):
-            if len(rows := np.flatnonzero(chosen & ~done)):
-                batch.inputs[rows] = move(batch[rows], scores[:, rows])
-        if len(rows := np.flatnonzero((probes == _RANDOM) & ~done)):
+        is_push, is_random = np.isin(probes, [*self._groups]), probes == _RANDOM
+        done = np.isin(probes, [*TONES]) | (batch.iterations >= self._steps)
+        # Gradients lead the way by themselves, so costly models are compared only at its end.
+        if len(rows := np.flatnonzero(done | is_random | (not self._source.batching.costly))):
+            done[rows] |= self._weigh(batch, rows, is_push[rows], alone=done[rows].all())
+        if len(rows := np.flatnonzero(is_push & ~done)):
+            batch.inputs[rows], search.heading[rows] = self._push(batch[rows])
+        if len(rows := np.flatnonzero((probes == _BOUNDARY) & ~done)):
+            batch.inputs[rows] = self._to_boundary(batch[rows])
+        if len(rows := np.flatnonzero(is_random & ~done)):
             batch.inputs[rows] = self.constraint.mutate(seeds[rows], search.best[rows], self.rng)
         moved = self.constraint.finish(seeds, batch.inputs)
         batch.inputs = np.where(per_row(done, seeds), search.best, moved)
         return np.where(done, PROPOSE, GO_ON).astype(object)
 
-    def _push(self, batch: Batch[_Search], scores: Array) -> Array:
-        search, no_outputs = batch.state, np.zeros_like(scores[0])
-        objective = raising(no_outputs, "identity", search.neurons, search.strength, "position")
-        slope = self._source.gradients.of(batch.inputs, objective)
-        corner = self.constraint.corner(batch.seeds, batch.inputs, np.nan_to_num(slope.gradient))
-        return batch.inputs + per_row(2 / (3 + batch.iterations), corner) * (corner - batch.inputs)
+    def _weigh(self, batch: Batch[_Search], rows: Array, is_push: Array, *, alone: bool) -> Array:
+        """Keep the inputs that are the best so far. Returns those on which one model fails."""
+        search, seeds, inputs = batch.state, batch.seeds[rows], batch.inputs[rows]
+        scores = self.gate.scores(inputs, alone=alone and self._source.batching.costly)
+        with np.errstate(all="ignore"):
+            size = self.oracle.gap(scores) + difference(scores, self.oracle.link) / 1000
+        failed, best = self.claim.failed_alone(scores), search.best_size[rows]
+        size = np.where(failed, np.inf, np.nan_to_num(size, nan=-1))
+        # A later push has gone further, even where the outputs do not show it.
+        better = size >= np.where(is_push, best / 2 - 1e-3, best)
+        better &= ~self.gate.washed_out(seeds, inputs) & any_in_row(inputs != seeds)
+        search.best[rows[better]], search.best_size[rows[better]] = inputs[better], size[better]
+        return failed & better
 
-    def _to_boundary(self, batch: Batch[_Search], scores: Array) -> Array:
-        directions = self.oracle.directions(np.nan_to_num(scores[:1]))
+    def _push(self, batch: Batch[_Search]) -> tuple[Array, Array]:
+        search, no_outputs = batch.state, np.zeros_like(batch.seed_scores[0])
+        objective = raising(no_outputs, "identity", search.neurons, search.strength, PEAK)
+        slope = self._source.gradients.steer(batch.inputs, objective)[0]
+        heading = _MOMENTUM * search.heading + unit_rms(np.nan_to_num(slope.gradient))
+        corner = self.constraint.corner(batch.seeds, batch.inputs, heading)
+        share = per_row(8 / (10 + 3 * batch.iterations), corner).astype(corner.dtype)
+        return batch.inputs + share * (corner - batch.inputs), heading
+
+    def _to_boundary(self, batch: Batch[_Search]) -> Array:
+        directions = self.oracle.directions(np.nan_to_num(batch.seed_scores[:1]))
         weights = directions.weights(directions.shortfall.argmin(axis=1))[:, 0]
-        slope = self._source.gradients.of(batch.inputs, Objective(weights))
-        gradient, gain = np.nan_to_num(slope.gradient), directions.shortfall.min(axis=1)
-        pace = np.full(len(batch), 0.5)
+        slope = self._source.gradients.steer(batch.inputs, Objective(weights))[0]
+        gain = directions.shortfall.min(axis=1) - dot(weights, slope.scores - batch.seed_scores[0])
+        gradient = np.nan_to_num(slope.gradient * per_row(np.sign(gain), slope.gradient))
+        gain, pace = np.nan_to_num(abs(gain)), np.full(len(batch), 0.5)
         move = self.constraint.reach(batch.seeds, batch.inputs, gradient, gain, pace, self.rng)
         return move.inputs

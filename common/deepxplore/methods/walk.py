@@ -10,7 +10,8 @@ one, in steps sized so that the gradient promises just the shortfall. One of thr
 - The constraint cannot give the shortfall, or progress stalls. The seed starts again in its next
   direction, until none is left.
 
-Until a sum arrives, only the models in it are run.
+Until a sum arrives, only the models in it are run. After a step that should arrive, they first run
+forwards only.
 """
 
 from dataclasses import dataclass
@@ -32,6 +33,9 @@ _OPTIMISM = 1.2
 _DOUBT = 0.5
 _PATIENCE = 2
 _MOST_OVERSHOOT = 4
+# A deep network gives a small part of what its gradient promises.
+_DEEP_OVERSHOOT = 16
+_HOPE = 3
 _LEAST_PROGRESS = 0.03
 _PROMISES_KEPT = 2048
 
@@ -47,6 +51,7 @@ class Walker(Rows):
         had_gradient: Whether any gradient was ever non-zero.
         stalls: Steps since the shortfall last fell clearly below `least_shortfall`.
         overshoot: How many times the shortfall the last step asked for.
+        hopeful: Whether that step should have arrived.
     """
 
     scores: Array
@@ -61,6 +66,7 @@ class Walker(Rows):
     least_shortfall: Array
     last_shortfall: Array
     overshoot: Array
+    hopeful: Array
 
     @property
     def shortfall(self) -> Array:
@@ -96,6 +102,7 @@ class Walk(Stepper[Walker]):
             least_shortfall=np.zeros(count),
             last_shortfall=np.zeros(count),
             overshoot=np.zeros(count),
+            hopeful=np.zeros(count, bool),
         )
         self._start_again(batch, np.arange(count))
 
@@ -109,6 +116,7 @@ class Walk(Stepper[Walker]):
 
         shortfall = walker.shortfall
         crossed = np.flatnonzero(going & (shortfall <= 0))
+        walker.hopeful[:] = False
         moving = self._turn(batch, crossed, gradient, shortfall) & going
         stuck = self._move(batch, np.flatnonzero(moving), inputs, gradient, shortfall)
         stuck |= going & self.gate.washed_out(batch.seeds, inputs)
@@ -131,21 +139,37 @@ class Walk(Stepper[Walker]):
         walker, gradient = batch.state, np.zeros(inputs.shape, np.float32)
         steering = walker.weights.any(axis=2) & self._has_gradient
         known = np.zeros_like(steering)
+        if walker.hopeful.any():
+            self._fill_in(walker, inputs, steering & walker.hopeful[:, None], known)
+            arrived = walker.hopeful & (walker.shortfall <= 0)
+            self._fill_in(walker, inputs, arrived[:, None], known)
+            rows = np.flatnonzero(arrived)
+            scores = walker.scores[rows].swapaxes(0, 1)
+            steering[rows[self.gate.accepts(batch[rows], inputs[rows], scores)]] = False
         for index, model in enumerate(self.models):
             if len(rows := np.flatnonzero(steering[:, index])):
                 objective = Objective(walker.weights[rows, index])
-                slope, known[rows, index] = model.gradients.steer(inputs[rows], objective)
-                walker.scores[rows, index] = slope.scores
+                slope, exact = model.gradients.steer(inputs[rows], objective)
+                unknown = ~known[rows, index]
+                walker.scores[rows[unknown], index] = slope.scores[unknown]
+                known[rows, index] |= exact
                 gradient[rows] += slope.gradient
         gradient[~np.isfinite(dot(gradient, gradient))] = 0
 
         wanted = (walker.shortfall <= 0) | (walker.crossings > 0)
         wanted |= self.claim.holds(batch, inputs, walker.scores.swapaxes(0, 1), safely=True)
         wanted |= any_in_row(walker.weights[:, ~self._has_gradient] != 0)
-        for index, model in enumerate(self.models):
-            if len(rows := np.flatnonzero(wanted & ~known[:, index])):
-                walker.scores[rows, index] = model.scores(inputs[rows], alone=True)
+        self._fill_in(walker, inputs, wanted[:, None], known)
         return gradient
+
+    def _fill_in(self, walker: Walker, inputs: Array, wanted: Array, known: Array) -> None:
+        """Get the exact scores that are `wanted`, by input and model, and not yet `known`."""
+        for index, (model, missing) in enumerate(
+            zip(self.models, (wanted & ~known).T, strict=True)
+        ):
+            if missing.any():
+                walker.scores[missing, index] = self.tracker.scores(index, model, inputs[missing])
+        known |= wanted
 
     def _turn(self, batch: Batch[Walker], rows: Array, gradient: Array, shortfall: Array) -> Array:
         """Head for the nearest boundary after a crossing. Returns the rows whose gradient holds."""
@@ -177,6 +201,7 @@ class Walk(Stepper[Walker]):
             batch.seeds[rows], inputs[rows], gradient[rows], gain, pace, self.rng
         )
         batch.inputs[rows] = move.inputs
+        walker.hopeful[rows] = _HOPE * shortfall < np.minimum(gain, pace * move.available)
         self._note_promises(walker.weights[rows[steps == 0]], move.available[steps == 0])
 
         progress = shortfall < (1 - _LEAST_PROGRESS) * walker.least_shortfall[rows]
@@ -198,6 +223,8 @@ class Walk(Stepper[Walker]):
         fell_short = (shortfall > walker.last_shortfall[rows] / 2) & (walker.steps[rows] > 0)
         overshoot = walker.overshoot[rows] * np.where(fell_short, 1.5, 0.7)
         overshoot = np.clip(overshoot, 1.15, _MOST_OVERSHOOT)
+        if self.gate.asks_in_turn:
+            overshoot[:] = _DEEP_OVERSHOOT
         walker.overshoot[rows], walker.last_shortfall[rows] = overshoot, shortfall
         if not self.constraint.reversible:
             return shortfall + slack / 10
@@ -228,5 +255,6 @@ class Walk(Stepper[Walker]):
         walker.tried[rows, choice] = True
         for counter in (walker.steps, walker.stalls, walker.crossings, walker.overshoot):
             counter[rows] = 0
+        walker.hopeful[rows] = False
         walker.least_shortfall[rows] = np.inf
         return rows[~worth_trying.any(axis=1)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief
+from .memory import Memory
 from .runner import Runner
 
 # A layer's output, its gradient and a copy in the library's own layout, in float32.
@@ -19,6 +20,8 @@ class Batching:
     Attributes:
         size: The largest batch. It shrinks when the model runs out of memory.
         calls: How many inputs the model has been run on.
+        cost: A measure of the work in one pass. If the model is `costly`, saving a pass is worth
+            some bookkeeping.
     """
 
     def __init__(self, name: str, runner: Runner, independent: bool) -> None:
@@ -28,6 +31,7 @@ class Batching:
             fitting = self.device.activation_bytes / (_BYTES_PER_ACTIVATION * runner.values)
             self.size = min(self.size, 2 ** int(math.log2(max(fitting, 2))))
         self.calls, self.last_error = 0, ""
+        self.cost, self.costly, self.memory = runner.values, runner.costly, Memory()
         self._memory_errors = runner.engine.memory_errors
 
     def run(

@@ -1,6 +1,6 @@
 """Builds a model from its spec. Nothing is guessed here, and nothing changes afterwards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from .gradients import Gradients
 from .inspection import Inspection
 from .loading import Loaded
 from .neurons import Neurons
-from .outputs import Head, joined_scores
+from .outputs import joined_scores
 from .runner import connect
 from .spec import ModelSpec
 from .training import Training
@@ -35,25 +35,34 @@ class BuiltModel(Model):
         self.batching = Batching(self.name, runner, spec.batch_independent)
         self.gradients = Gradients(runner, spec.heads, self.batching)
         self.neurons = Neurons(runner, spec.heads, self.batching, self.scores)
-        self.inspection = Inspection(runner)
+        self.inspection = Inspection(runner, spec.heads)
         self.training = Training(runner, spec.heads)
 
     def scores(self, inputs: Array, *, alone: bool = False) -> Array:
-        return self._run(inputs, self.spec.heads, alone)
+        return self._result("scores", inputs, alone)
 
     def values(self, inputs: Array) -> Array:
-        heads = [
-            replace(head, kind="regression", probabilities=False, columns=())
-            for head in self.spec.heads
-        ]
-        return self._run(inputs, tuple(heads), alone=True)
+        return self._result("values", inputs, alone=True)
 
-    def _run(self, inputs: Array, heads: tuple[Head, ...], alone: bool) -> Array:
-        def scores(batch: Array) -> list[Array]:
-            return [joined_scores(np, heads, self._runner.outputs(batch, self.batching.size))]
+    def _result(self, name: str, inputs: Array, alone: bool) -> Array:
+        batching, heads = self.batching, self.spec.heads
+        remembers = batching.memory.on and (alone or batching.independent)
+        readings = {"scores": heads}
+        if remembers or name == "values":  # One pass gives both.
+            raw = (replace(h, kind="regression", probabilities=False, columns=()) for h in heads)
+            readings["values"] = tuple(raw)
 
-        width = sum(head.width for head in heads)
-        return self.batching.run(scores, [inputs], [(width,)], alone=alone)[0]
+        def run(batch: Array) -> list[Array]:
+            outputs = self._runner.outputs(batch, batching.size)
+            return [joined_scores(np, heads, outputs) for heads in readings.values()]
+
+        def compute(rows: Array) -> dict[Hashable, Array]:
+            shapes = [(sum(head.width for head in heads),) for heads in readings.values()]
+            return dict(zip(readings, batching.run(run, [rows], shapes, alone=alone), strict=True))
+
+        if remembers:
+            return batching.memory.recall([name], inputs, compute)[0]
+        return compute(inputs)[name]
 
     def fingerprint(self) -> str:
         return self.spec.hash

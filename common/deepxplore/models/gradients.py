@@ -12,10 +12,7 @@ from .batching import Batching
 from .neurons import neuron_values
 from .objective import Objective, Slope
 from .outputs import Head, joined_scores
-from .precision import Precision
 from .runner import Runner
-
-_LEAST_VALUES_FOR_BFLOAT16 = 400_000
 
 
 class Gradients:
@@ -23,7 +20,7 @@ class Gradients:
 
     def __init__(self, runner: Runner, heads: Sequence[Head], batching: Batching) -> None:
         self._runner, self._heads, self._batching = runner, heads, batching
-        self._precision = Precision(batching.name)
+        self._rough = runner.costly and runner.engine.has_bfloat16
         rounds = any(feed.spec.on_host or feed.integers for feed in runner.feeds)
         self.smooth = batching.independent and not rounds
 
@@ -47,12 +44,12 @@ class Gradients:
 
     def steer(self, inputs: Array, objective: Objective) -> tuple[Slope, bool]:
         """Like `of`, but perhaps in bfloat16. Also says whether the scores are exact."""
-        if self._runner.values >= _LEAST_VALUES_FOR_BFLOAT16:
-            with self._precision.chosen(self._runner.engine, len(inputs)) as rough:
+        if self._rough:
+            with self._runner.engine.in_bfloat16():
                 slope = self.of(inputs, objective)
-            if not rough or np.isfinite(slope.scores).all():
-                return slope, self._batching.independent and not rough
-            self._precision.give_up()  # Only a failure in float32 counts against the model.
+            if np.isfinite(slope.scores).all():
+                return slope, False
+            self._rough = False  # Only a failure in float32 counts against the model.
         return self.of(inputs, objective), self._batching.independent
 
     def _of_batch(self, link: str, granularity: str, batch: Array, *terms: Array) -> list[Array]:
@@ -60,14 +57,15 @@ class Gradients:
         engine, ops, count = runner.engine, runner.engine.ops, len(runner.feeds)
 
         def total(weights: Any, neuron_term: Sequence[Any], *batches: Any) -> list[Any]:
-            outputs, layers = runner.run(batches, with_layers=bool(neuron_term))
+            reduce = partial(neuron_values, engine, granularity, False) if neuron_term else None
+            outputs, layers = runner.run(batches, reduce)
             scores = joined_scores(ops, heads, outputs)
             linked = scores if link == "identity" else getattr(ops, link)(scores)
             value = ops.sum(weights * linked)
             if not neuron_term:
                 return [value, scores, scores[:, :0]]
             neurons, strengths, goals = neuron_term
-            chosen = ops.gather(neuron_values(engine, layers, granularity, scaled=False), neurons)
+            chosen = ops.gather(ops.concatenate(layers, axis=1), neurons)
             value += ops.sum(ops.where(chosen <= goals, strengths, -strengths) * chosen)
             return [value, scores, chosen]
 

@@ -228,6 +228,9 @@ def load_models(
     """Load several models under distinct names. Options hold one value, or one per model."""
     if isinstance(sources, str | Path) or not isinstance(sources, Sequence) or not sources:
         raise InputError("Give the models as a list, such as [old, new].")
+    for text in (str(source) for source in sources if isinstance(source, str | Path)):
+        if not _full_name(text) and not names_code(text):  # Before another takes seconds to load.
+            must_exist(Path(_split_weights(text)[0]).expanduser())
     options = {"preprocess": preprocess, "output": output, "layout": layout}
     each = {name: one_each(name, value, len(sources)) for name, value in options.items()}
     models = [

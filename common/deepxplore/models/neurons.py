@@ -1,7 +1,7 @@
 """The ability to measure neurons: from layers' outputs to one row of values per input."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,9 @@ from .batching import Batching
 from .outputs import Head, joined_scores
 from .piecewise import PREACTIVATION, Piecewise
 from .runner import Runner
+
+PEAK = "peak"
+"""A granularity with one neuron per layer: its largest value."""
 
 
 class Neurons:
@@ -70,38 +73,50 @@ class Neurons:
             return self._scores(inputs), np.empty((len(inputs), 0), np.float32)
 
         def body(*batches: Any) -> list[Any]:
-            outputs, layers = runner.run(batches, with_layers=True)
-            neurons = neuron_values(runner.engine, layers, granularity, scaled)
-            return [joined_scores(runner.engine.ops, self._heads, outputs), neurons]
+            def reduce(output: Any) -> Any:
+                views = [neuron_values(runner.engine, granularity, s, output) for s in scalings]
+                views = [view[:, None] for view in views]
+                return ops.concatenate(views, axis=1) if len(views) > 1 else views[0]
+
+            outputs, layers = runner.run(batches, reduce)
+            return [joined_scores(ops, self._heads, outputs), ops.concatenate(layers, axis=2)]
 
         def measure(batch: Array) -> list[Array]:
-            key = ("measure", *self._heads, granularity, scaled)
-            return runner.call(key, body, runner.host_step(batch), self._batching.size)
+            key = ("measure", *self._heads, granularity, *scalings)
+            return runner.call(key, body, runner.host_step(batch), batching.size)
 
-        shapes = [(sum(head.width for head in self._heads),), (count,)]
-        scores, values = self._batching.run(measure, [inputs], shapes)
-        return scores, values
+        def compute(rows: Array) -> dict[Hashable, Array]:
+            shapes = [(sum(head.width for head in self._heads),), (len(scalings), count)]
+            return dict(zip(names, batching.run(measure, [rows], shapes), strict=True))
+
+        ops, batching = runner.engine.ops, self._batching
+        # A search may want both scalings, and the second costs far less than another pass.
+        scalings = (False, True) if batching.costly and granularity == "channel" else (scaled,)
+        names = ["scores" if batching.independent else "batch scores", (granularity, *scalings)]
+        if granularity == "position":  # Too many to keep.
+            scores, values = compute(inputs).values()
+        else:
+            scores, values = batching.memory.recall(names, inputs, compute)
+        return scores, values[:, scalings.index(scaled)]
 
 
 def neuron_count(shape: tuple[int, ...], granularity: str) -> int:
-    return math.prod(shape[-1:] if granularity == "channel" else shape)
+    return math.prod({"channel": shape[-1:], PEAK: ()}.get(granularity, shape))
 
 
-def neuron_values(engine: Engine, layers: Iterable[Any], granularity: str, scaled: bool) -> Any:
-    """All neurons side by side: [inputs, neurons].
+def neuron_values(engine: Engine, granularity: str, scaled: bool, output: Any) -> Any:
+    """One layer's neurons: [inputs, neurons].
 
-    With `scaled`, each layer's whole output is first mapped to [0, 1] per input. A constant
-    layer becomes 0.
+    With `scaled`, its whole output is first mapped to [0, 1] per input. A constant layer becomes 0.
     """
-    ops, columns = engine.ops, []
-    for output in layers:
-        shape = tuple(output.shape[1:])
-        size, count = math.prod(shape), neuron_count(shape, granularity)
-        values = ops.reshape(engine.cast(output, np.float32), (-1, size))
-        if scaled:
-            values = values - ops.min(values, axis=1, keepdims=True)
-            span = ops.max(values, axis=1, keepdims=True)
-        if count < size:
-            values = engine.channel_means(values, count)
-        columns.append(values / ops.where(span > 0, span, 1.0) if scaled else values)
-    return ops.concatenate(columns, axis=1)
+    ops, shape = engine.ops, tuple(output.shape[1:])
+    size, count = math.prod(shape), neuron_count(shape, granularity)
+    if granularity == PEAK:
+        return engine.cast(engine.peaks(ops.reshape(output, (-1, size))), np.float32)
+    values = ops.reshape(engine.cast(output, np.float32), (-1, size))
+    if scaled:
+        values = values - ops.min(values, axis=1, keepdims=True)
+        span = ops.max(values, axis=1, keepdims=True)
+    if count < size:
+        values = engine.channel_means(values, count)
+    return values / ops.where(span > 0, span, 1.0) if scaled else values

@@ -3,13 +3,14 @@
 import copy
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array, flat, pad_rows
 from ..core.errors import InputError, brief, log
+from ..core.ledger import passing
 from ..spaces import Space
 from .adapters.base import Adapter, named_tensors
 from .adapters.engines.base import Body, Engine, Program
@@ -17,6 +18,8 @@ from .feeding import Feed
 from .loading import Loaded
 from .outputs import Output
 from .spec import FeedSpec
+
+_COSTLY_VALUES = 400_000
 
 
 class Runner:
@@ -27,6 +30,8 @@ class Runner:
             last `activations` are what the first pass showed.
         discrete: The outputs that are whole numbers.
         values: How many activations an input causes, the input itself included.
+        costly: Whether a pass is far more work than reading its input.
+        returns_floats: Whether the model returns nothing but its outputs, in float32.
     """
 
     def __init__(self, name: str, adapter: Adapter, feeds: Sequence[Feed], sample: Array) -> None:
@@ -36,10 +41,10 @@ class Runner:
         self.skipped: dict[str, str] = {}
         self.activations: dict[str, str | None] = {}
         self.discrete: set[str] = set()
-        self.values = 0
+        self.values, self.costly, self.returns_floats = 0, False, False
         self._with_logits: list[str] = []
         self._programs: dict[Hashable, Program] = {}
-        self.sample = self.try_sample(sample[:8])[0]
+        self.sample = self.try_sample(sample[: 2 if sample[0].size > 2**14 else 8])[0]
         self.differentiable = self._has_gradient(self.sample)
 
     def try_sample(self, sample: Array) -> tuple[Array, dict[str, Array]]:
@@ -99,13 +104,14 @@ class Runner:
         return fed.get(None, fed)
 
     def run(
-        self, batches: Sequence[Any], *, with_layers: bool
+        self, batches: Sequence[Any], reduce: Callable[[Any], Any] | None = None
     ) -> tuple[dict[str, Output], list[Any]]:
-        """Inside a program: the outputs, and the measured layers' if they are wanted."""
+        """Inside a program: the outputs, and what `reduce` makes of each measured layer's."""
         fed, first, engine = self._fed(self.engine, batches), not self.values, self.engine
-        result = (
-            self.adapter.run_with_layers(fed) if with_layers or first else self.adapter.run(fed)
-        )
+        if first:
+            result = self.adapter.run_with_layers(fed)
+        else:
+            result = self.adapter.run_reduced(fed, reduce) if reduce else self.adapter.run(fed)
         outputs, activations = {}, {}
         for name, tensor in named_tensors(result.outputs).items():
             if first and re.search("int|bool", str(tensor.dtype)):
@@ -121,10 +127,15 @@ class Runner:
             size = sum(math.prod(batch.shape[1:]) for batch in batches)
             # Where no layer shows, assume a network as deep as ResNet-50.
             self.values = size + (sum(map(math.prod, self.layers.values())) or 200 * size)
-        return outputs, [result.layers[path] for path in self.layers if with_layers]
+            self.costly = self.values >= max(_COSTLY_VALUES, 4 * size)
+            returned = result.returned or named_tensors(result.outputs)
+            self.returns_floats = returned.keys() == outputs.keys() and all(
+                "float32" in str(tensor.dtype) for tensor in returned.values()
+            )
+        return outputs, [result.layers[path] for path in self.layers if reduce]
 
     def _forward(self, *batches: Any) -> list[Any]:
-        outputs = self.run(batches, with_layers=False)[0]
+        outputs = self.run(batches)[0]
         values = [outputs[name].values for name in self.activations]
         return values + [outputs[name].logits for name in self._with_logits]
 
@@ -141,7 +152,8 @@ class Runner:
     def returned(self, inputs: Array) -> dict[str, Array]:
         """All that the model returns with a row per input, in its own types."""
         if type(self.engine) is Engine:
-            results = self.adapter.returned(self.arranged(inputs))
+            with passing(self.name, "forward", len(inputs)):
+                results = self.adapter.returned(self.arranged(inputs))
         else:
             results = {
                 name: output.values.astype(np.int64) if name in self.discrete else output.values
@@ -168,9 +180,10 @@ class Runner:
         """Run `body`, compiled once for each `key`, at a batch size that suits the engine."""
         program, count = self._program(key, body, arrays, gradient), len(arrays[0])
         rows = min(self.engine.padded_rows(count, self.values), most_rows)
-        if rows <= count:
-            return program(*arrays)
-        results = program(*(pad_rows(array, rows) for array in arrays))
+        with passing(self.name, "gradient" if gradient else "forward", count):
+            if rows <= count:
+                return program(*arrays)
+            results = program(*(pad_rows(array, rows) for array in arrays))
         return [result[:count] if result.shape[:1] == (rows,) else result for result in results]
 
     def _has_gradient(self, sample: Array) -> bool:

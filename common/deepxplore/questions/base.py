@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,16 @@ Annotator = Callable[[Sequence[Outcome]], None]
 """Adds to the facts of outcomes before they are written."""
 
 
+class Searched(NamedTuple):
+    """`stopped` says why the search was cut short, if it was."""
+
+    outcomes: Sequence[Outcome]
+    stopped: str | None
+
+
+Search = Callable[[], Searched]
+
+
 @dataclass(frozen=True)
 class Question:
     """Its fields are its settings, which a run stores. The methods come in the order of a run."""
@@ -35,7 +45,7 @@ class Question:
     needs_changes: ClassVar[bool] = True
     """Whether it is about what the search finds. If not, all inputs may be fixed."""
     needs_outcomes: ClassVar[bool] = False
-    """Whether `conclude` gets every outcome. A resumed run then searches from the start."""
+    """Whether the search gives every outcome. A resumed run then searches from the start."""
 
     def with_defaults(self, request: Request) -> Request:
         """Before anything is loaded. Raises if the request does not suit."""
@@ -64,10 +74,9 @@ class Question:
     def annotators(self, setup: Setup) -> list[Annotator]:
         return []
 
-    def conclude(
-        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> dict[str, Any]:
-        """The same, for after the search. `stopped` says why that was cut short."""
+    def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
+        """Runs the search, unless the answer is known without it. Returns more such fields."""
+        search()
         return {}
 
     def claim_of(self, run: Run) -> type[Claim]:

@@ -21,6 +21,9 @@ from .feeds import Size, check_units, feed_notes, resolve_feeds
 from .outputs import Meaning, OutputSample, check_given, infer
 from .pairing import comparable_heads, hidden_by_logits, pair_outputs, reconcile
 
+_LARGE_VALUES = 2e6
+"""A model with more activations is examined on a few seeds only."""
+
 
 def resolve_models(
     models: Sequence[Loaded],
@@ -49,6 +52,9 @@ def resolve_models(
     for model in models if strict else ():
         check_units(model, space)
     runners = [resolve_feeds(model, space, sample, size) for model in models]
+    if max(runner.values for runner in runners) > _LARGE_VALUES:
+        said = [model.output or model.adapter.output for model in models[: 1 if copies else None]]
+        sample = sample[:: -(-len(sample) // (2 if all(said) else 8))]
     outputs = [_sample_outputs(*pair, sample, known) for pair in zip(models, runners, strict=True)]
     meanings, heads = [], []
     columns = [*zip(*pair_outputs(outputs, notes), strict=True)]

@@ -14,6 +14,7 @@ from msgspec import UNSET
 
 from ..constraints import CONDITIONS, CONSTRAINTS, Constraint
 from ..core.errors import InputError, log, reading
+from ..core.ledger import phase
 from ..core.parts import describe, setting_names
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
@@ -80,7 +81,7 @@ def resolve(
     loading_seconds = time.perf_counter() - began
 
     size = request.input_size or (seeds.space.shape[:2] if seeds.resized else None)
-    with running.watching("a few seeds"):
+    with running.watching("a few seeds"), phase("examining"):
         if stored:
             models = rebuild_models(loaded, stored.models, seeds.space, seeds.spread(8), size)
         else:
@@ -96,6 +97,8 @@ def resolve(
                 copies=copies,
                 by_place=request.class_names is not None,
             )
+    for model in models:
+        model.batching.memory.on = model.batching.costly
     request = question.fit(request, models, seeds)
     if request.settings != asked.settings:
         method = parts.choose_method(request, dataset)
@@ -114,7 +117,10 @@ def resolve(
     if stored and request.tolerance is None:
         with reading(layout.INFO, "a run's description", layout.DAMAGED):
             oracle = recorded_oracle(stored.settings.oracle, oracle) or oracle
-    oracle = complete_oracle(oracle, models, seeds, None if dataset else request.tolerance, notes)
+    with phase("examining"):
+        oracle = complete_oracle(
+            oracle, models, seeds, None if dataset else request.tolerance, notes
+        )
     for note in notes:
         log.warning(note)
 
@@ -122,7 +128,8 @@ def resolve(
         return dataset.training_inputs(data) if dataset and data else None
 
     by_index = dict(zip(used, models, strict=True))
-    criteria = choose_criteria(request, method, by_index, len(given), seeds, training)
+    with phase("examining"):
+        criteria = choose_criteria(request, method, by_index, len(given), seeds, training)
     method.check(models, criteria)
     if method.keeps_a_suite:
         for path, why in models[0].neurons.piecewise().skipped.items():

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from ..core.ledger import Phase
 from ..judging.batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, UNREADABLE
 from ..spec.resolved import Count, Spec
 
@@ -63,6 +64,7 @@ class RunRecord(Spec, frozen=True, kw_only=True):
     counts: dict[str, Count]
     model_calls: Count
     seconds: Seconds
+    phases: dict[str, Phase] = field(default_factory=dict)
 
 
 class _Space(TypedDict):

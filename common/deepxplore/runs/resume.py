@@ -30,10 +30,10 @@ _PROBE_SEEDS = 4
 _RETRACED_BATCHES = 4
 
 
-def probe(problem: Problem, schedule: Schedule) -> Array:
+def probe(problem: Problem, schedule: Schedule, tracker: Tracker) -> Array:
     """The models' scores on the run's first seeds. They show changes that no hash sees."""
     for seeds in schedule.seeds.select(schedule.order[:_PROBE_SEEDS]).batches(_PROBE_SEEDS):
-        return np.stack([model.scores(seeds, alone=True) for model in problem.models])
+        return np.stack([tracker.scores(*pair, seeds) for pair in enumerate(problem.models)])
     return np.zeros((len(problem.models), 0), np.float32)
 
 

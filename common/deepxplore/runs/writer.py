@@ -19,6 +19,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import InputError, brief, reading
 from ..core.files import write_atomically
+from ..core.ledger import phase
 from ..judging.batch import ALREADY_DISAGREED, CLAIMED, FOUND, NOT_FOUND, UNREADABLE, Outcome
 from ..search.schedule import Schedule
 from ..spaces import Space
@@ -91,6 +92,7 @@ class Writer:
         write_atomically(self.folder / layout.PROBE, buffer.getvalue())
         self.reopen()
 
+    @phase("writing")
     def flush(self) -> None:
         self._disk.finish()
 
@@ -148,11 +150,13 @@ class Writer:
                 if len(path.stem) >= 6 and path.stem.isdecimal() and int(path.stem) not in ids:
                     path.unlink()
 
+    @phase("writing")
     def record(self, outcomes: Sequence[Outcome]) -> None:
         """Tasks that were listed before the run was resumed keep their lines."""
         outcomes = [outcome for outcome in outcomes if outcome.task not in self._listed]
-        for annotate in self.annotators:
-            annotate(outcomes)
+        with phase("marking"):
+            for annotate in self.annotators:
+                annotate(outcomes)
         for outcome in outcomes:
             status, number = outcome.status, next(self._free_ids[outcome.status])
             row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.origin)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core import reasons
 from ..core.arrays import Array, Generator
+from ..core.ledger import phase
 from ..judging.batch import NOT_FOUND, UNREADABLE, Batch, Outcome, join
 from ..judging.grid import survey
 from ..judging.tracker import Tracker
@@ -112,6 +113,7 @@ class Search:
         outcomes, self._held_misses = self._held_misses + outcomes, []
         return sorted(outcomes, key=lambda outcome: outcome.task)
 
+    @phase("screening")
     def _refill(self) -> list[Outcome]:
         room = self._problem.batch_size - len(self._active or ())
         if (
@@ -138,7 +140,8 @@ class Search:
             batch, keep_shown=self._problem.method.searches_shown_seeds
         )
         if batch:
-            self._stepper.admit(batch)
+            with phase("search"):
+                self._stepper.admit(batch)
             self._active = join([self._active, batch]) if self._active else batch
         return outcomes + screened
 
@@ -157,6 +160,7 @@ class Search:
             self._gate.miss(batch, row, verdicts[row]) for row in np.flatnonzero(~going & ~proposed)
         ]
 
+    @phase("judging")
     def _judge(self) -> list[Outcome]:
         if not self._proposed:
             return []
@@ -164,7 +168,8 @@ class Search:
         keeps = self._problem.method.counts_claims
         claimed = dict(zip(batch.tasks, batch.inputs, strict=True)) if keeps else {}
         if self._problem.shrink:
-            self._gate.shrink(batch)
+            with phase("search"):
+                self._gate.shrink(batch, np.flatnonzero(~self._stepper.least(batch)))
         outcomes = self._gate.judge(batch, self._tracker)
         for outcome in outcomes if keeps else ():
             outcome.claimed = claimed[outcome.task]

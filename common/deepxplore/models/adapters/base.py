@@ -138,6 +138,12 @@ class Adapter(ABC):
         """Override this if showing the layers costs something, so that `run` can leave them out."""
         return self.run(batch)
 
+    def run_reduced(self, batch: Any, reduce: Callable[[Any], Any]) -> Pass:
+        """With each layer's output passed through `reduce`. Override it to do that early."""
+        result = self.run_with_layers(batch)
+        result.layers = {path: reduce(output) for path, output in result.layers.items()}
+        return result
+
     def returned(self, batch: Any) -> dict[str, Array]:
         """For an adapter that computes in NumPy: the model's results as they are, by name."""
         result = self.run(batch)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, Generator
+from ...core.ledger import passing
 from .calls import Call
 from .nested import mapped, row_count
 
@@ -53,6 +54,8 @@ class Inspector(ABC):
         outputs: The tensors that are its outputs. Known after a run.
     """
 
+    name = "a jittered copy"
+    """Under which its passes are counted."""
     can_jitter = lists_calls = False
     dynamic = False
     """Whether it quantises by the range of each batch, so that answers vary a little with that."""
@@ -72,6 +75,12 @@ class Inspector(ABC):
 
         What follows a `forced` tensor reads the forced value, but the computed one is returned.
         """
+
+    def counted_run(
+        self, batch: Any, wanted: Collection[str] | None = None, forced: Mapping[str, Array] = {}
+    ) -> dict[str, Array]:
+        with passing(self.name, "layers", row_count(batch)):
+            return self.run(batch, wanted, forced)
 
     def calls(self, batch: Array, wanted: Collection[int] | None = None) -> list[Call]:
         """If it `lists_calls`: each operation of one pass. Only `wanted` ones keep their output."""

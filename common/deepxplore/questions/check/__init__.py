@@ -18,7 +18,7 @@ from ...readers.seeds import Seeds
 from ...report.answer import Answer
 from ...runs.run import Run
 from ...spec import Request, Setup
-from ..base import Question
+from ..base import Question, Search
 from .cost import USUAL_AGREEMENT
 from .evidence import effort_for, judge
 from .record import read_check, write_check
@@ -66,11 +66,9 @@ class CheckQuestion(Question):
         settings = {"iterations": effort.steps, **request.settings}
         return replace(request, max_seeds=effort.probes, settings=settings, revisit=True)
 
-    def conclude(
-        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> dict[str, Any]:
+    def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
         least = USUAL_AGREEMENT if self.min_agreement is None else self.min_agreement
-        write_check(folder, judge(setup, folder, outcomes, stopped, least, self.max_seeds))
+        write_check(folder, judge(setup, folder, search, least, self.max_seeds))
         return {}
 
     def answer(self, run: Run) -> Answer:

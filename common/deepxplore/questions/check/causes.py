@@ -68,7 +68,7 @@ class _Replay:
         self.meter, self.matches = dissection.meter, dissection.matches
         self.source, self.copy = dissection.batches(inputs[: dissection.rows_at_once])
         self.ends = dissection.ends or self.matches[-1:]
-        self.copied = self.meter.copy.run(self.copy, {match.copy for match in self.matches})
+        self.copied = self.meter.copy.counted_run(self.copy, {match.copy for match in self.matches})
         self.expected = self.up_to(0)
 
     def outputs(self, matches: Sequence[Match], values: Mapping[str, Array]) -> Array:
@@ -89,7 +89,9 @@ class _Replay:
         match, expected = self.matches[at], self.expected
         exact = self.meter.forced_run(self.source, self.matches, self.copied, [match.source])
         forced = self.for_copy(exact, [match])
-        undone = self.meter.copy.run(self.copy, [end.copy for end in self.ends], forced) | forced
+        undone = (
+            self.meter.copy.counted_run(self.copy, [end.copy for end in self.ends], forced) | forced
+        )
         return _removed(*(self.outputs(self.ends, x) - expected for x in (self.copied, undone)))
 
 
@@ -133,10 +135,10 @@ def blame(dissection: Dissection, faults: Sequence[Fault], inputs: Array) -> Fau
 def rank_rounding(dissection: Dissection, errors: LayerErrors, inputs: Array) -> Rounding:
     """Each layer of the copy gets the source's inputs, and the source carries its result on."""
     replay, meter, matches = _Replay(dissection, inputs), dissection.meter, dissection.matches
-    clean = meter.source.run(replay.source, {match.source for match in matches})
+    clean = meter.source.counted_run(replay.source, {match.source for match in matches})
 
     inner = [match for match in matches if match not in replay.ends]
-    alone = meter.copy.run(replay.copy, [*replay.copied], replay.for_copy(clean, inner))
+    alone = meter.copy.counted_run(replay.copy, [*replay.copied], replay.for_copy(clean, inner))
     expected, powers = replay.expected, np.zeros(len(matches))
     for at in np.argsort(-shares(errors))[:_MOST_RANKED]:
         powers[at] = np.square(replay.outputs([matches[at]], alone) - expected).sum()

@@ -55,7 +55,10 @@ class LayerErrors(Rows):
 
 
 def _power(values: Array) -> Array:
-    return np.einsum("ij,ij->i", values, values, dtype=np.float64) / values.shape[1]
+    sums = np.vecdot(values, values).astype(np.float64)
+    if not 1e-25 < sums.min() <= sums.max() < np.inf:  # Float32 is quick, but its range is small.
+        sums = np.einsum("ij,ij->i", values, values, dtype=np.float64)
+    return sums / values.shape[1]
 
 
 def _largest(values: Array) -> Array:
@@ -93,15 +96,15 @@ class Meter:
         self, batch: Any, matches: Sequence[Match], theirs: Mapping[str, Array], wanted: Any = None
     ) -> dict[str, Array]:
         forced = {match.source: match.in_source_layout(theirs[match.copy]) for match in matches}
-        return self.source.run(batch, wanted, forced)
+        return self.source.counted_run(batch, wanted, forced)
 
     def measure(self, batches: Sequence[Any], matches: Sequence[Match]) -> LayerErrors:
         """`batches` are the same inputs for the source and for the copy."""
         sources, copies = {match.source for match in matches}, {match.copy for match in matches}
-        theirs = self.copy.run(batches[1], copies | self.copy.grids.keys())
+        theirs = self.copy.counted_run(batches[1], copies | self.copy.grids.keys())
         ours = self.forced_run(batches[0], matches, theirs, sources)
         # A range is judged on the source's own values, and not on what earlier errors make of them.
-        clean = self.source.run(batches[0], sources) if self.copy.grids else ours
+        clean = self.source.counted_run(batches[0], sources) if self.copy.grids else ours
         self._twins = [*self._twins[1:], *self._twins[:1]]
         again = None
         for twin in self._twins[:1]:
@@ -109,14 +112,12 @@ class Meter:
             share = _INPUT_JITTER[self.copy.precision] * (
                 self.source.layer_of(matches[0].source) == INPUT
             )
-            jittered = twin.run(_jittered(batches[1], share, self._rng), copies)
+            jittered = twin.counted_run(_jittered(batches[1], share, self._rng), copies)
             again = self.forced_run(batches[0], matches, jittered, sources), jittered
         hidden = self._clipped_in_between(theirs, copies)
         with np.errstate(all="ignore"):
             layers = [
-                self._layer(
-                    match, (ours, theirs), again, hidden[match.copy], flat(clean[match.source])
-                )
+                self._layer(match, (ours, theirs), again, hidden[match.copy], clean[match.source])
                 for match in matches
             ]
         return LayerErrors(*np.moveaxis(np.array(layers), 0, -1))
@@ -172,18 +173,20 @@ class Meter:
             largest_allowed = np.minimum(largest_allowed, np.maximum(largest, step))
         clipped = 0 * signal
         if grid:
+            clean = flat(clean)
             clipped = (
                 signal * _power(clean - _within(clean, grid)) / np.maximum(_power(clean), 1e-60)
             )
             largest = _largest(clean)
-        usable, finite = np.isfinite(signal), np.isfinite(got).all(axis=1)
+        usable, largest_error = np.isfinite(signal), _largest(error)
+        finite = np.isfinite(largest_error)
         errors = [
             signal,
             _power(error),
             allowed,
             clipped,
             largest,
-            _largest(error),
+            largest_error,
             largest_allowed,
         ]
         numbers = [np.where(usable & finite, measure, 0) for measure in errors]

@@ -1,7 +1,7 @@
 """Gathers the evidence on a copy, from the seeds, the search's probes and the layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.errors import brief
 from ...core.tolerances import CLEAR_DIFFERENCE
 from ...judging.backstop import unseen_differences
-from ...judging.batch import Outcome, join
+from ...judging.batch import join
 from ...judging.gate import plain
 from ...judging.truth import interval
 from ...methods.stress import TONES
@@ -19,8 +19,9 @@ from ...models.base import Model
 from ...readers.seeds import Seeds
 from ...spaces import Space
 from ...spec import Setup
+from ..base import Search
 from .cost import Cost, accuracies, counts_signal, weigh_cost
-from .inside import Inside, look_inside
+from .inside import Inside, look_inside, with_probes
 from .outputs import Compared, Signal, batch_dependence, compare, on_an_edge
 from .record import CheckRecord, Shown, save_evidence
 from .suspects import explain
@@ -36,9 +37,9 @@ class Effort(NamedTuple):
 # For models with up to this many activations per input.
 _EFFORTS = {
     3e5: Effort(144, 6, 32),
-    2e6: Effort(48, 6, 16),
-    1.5e7: Effort(24, 6, 8),
-    np.inf: Effort(24, 2, 4),
+    2e6: Effort(48, 4, 16),
+    1.5e7: Effort(20, 3, 8),
+    np.inf: Effort(20, 2, 4),
 }
 _SHOWN = 5
 
@@ -102,8 +103,7 @@ class _OnSeeds:
 def judge(
     setup: Setup,
     folder: Path,
-    outcomes: Sequence[Outcome],
-    stopped: str | None,
+    search: Search,
     min_agreement: float,
     max_seeds: int | None,
 ) -> CheckRecord:
@@ -112,22 +112,16 @@ def judge(
     read.read(max_seeds or len(read.waiting))
     cost = read.cost(min_agreement)
     seeds, on_seeds = read.seeds, read.compared
-    # A probe that changed no output counts too, since a layer may still have gone wrong on it.
-    probes = [
-        Tried(outcome.proposal, setup.schedule.name(outcome.task), outcome.facts["probe"])
-        for outcome in outcomes
-        if outcome.proposal is not None
-    ]
     # The layers are compared on the worst seeds, and on others from all over the set.
     count = effort_for(models[0], seeds.space).dissected_seeds
     spread = np.linspace(0, len(seeds) - 1, count).round().astype(int)
     chosen = list(dict.fromkeys([*spread[:1], *_worst(on_seeds)[: count // 4], *spread]))[:count]
-    tried = [Tried(seeds.load([at])[0], seeds.names[at], "") for at in chosen] + probes
-    unfinished = f"The search did not finish: {stopped}." if stopped else ""
-    if not (unfinished or probes or setup.problem.constraint.holds_all_fixed):
-        unfinished = "The search found no input that it may try."
-    evidence, inside = _gather(setup, seeds, on_seeds, tried, len(chosen), unfinished)
-
+    tried = [Tried(seeds.load([at])[0], seeds.names[at], "") for at in chosen]
+    evidence, inside = _from_the_seeds(setup, on_seeds, np.stack([one.values for one in tried]))
+    evidence = _allow_for_edges(setup, evidence, seeds)
+    if not evidence.is_proved_broken:
+        evidence, inside = _from_the_search(setup, evidence, inside, tried, search)
+        evidence = _allow_for_edges(setup, evidence, seeds, tried[len(chosen) :])
     verdict, cause = weigh(evidence)
     layer, ranked = inside.fault.layer if inside.fault else None, []
     if verdict == BROKEN and not inside.fault and evidence.gives_another_kind:
@@ -168,7 +162,7 @@ def judge(
         accuracy=None if labels is None else accuracies(on_seeds, labels, oracle.is_right),
         seeds=len(seeds),
         seeds_needed=seeds_needed,
-        probes=len(probes),
+        probes=len(tried) - len(chosen),
         precision=inside.precision,
         error=on_seeds.relative_error,
         largest_gap=float(on_seeds.gap.max()),
@@ -184,46 +178,63 @@ def judge(
     )
 
 
-def _gather(
-    setup: Setup,
-    seeds: Seeds,
-    on_seeds: Compared,
-    tried: list[Tried],
-    dissected: int,
-    unfinished: str,
-) -> tuple[Evidence, Inside]:
-    """`tried` has the seeds that are `dissected`, and then the probes."""
-    models, oracle, size = setup.problem.models, setup.problem.oracle, setup.problem.batch_size
-    source, copy = models
-    inputs, is_seed = np.stack([one.values for one in tried]), np.arange(len(tried)) < dissected
-    batches = [inputs[at : at + size] for at in range(dissected, len(inputs), size)]
-    on_probes = compare(models, oracle, batches) if batches else on_seeds[np.arange(0)]
+def _from_the_seeds(setup: Setup, on_seeds: Compared, sample: Array) -> tuple[Evidence, Inside]:
+    models, link = setup.problem.models, setup.problem.oracle.link
     # One may give logits and the other probabilities, which is a fault unless it was announced.
     same_kind = len({tuple(head.probabilities for head in m.spec.heads) for m in models}) == 1
-    announced = bool(copy.loaded.output or copy.loaded.adapter.output)
-    natural = np.array([one.probe in TONES for one in tried])
-    inside = look_inside(models, inputs, is_seed, natural, same_kind=same_kind)
-    dependence = [batch_dependence(model, oracle.link, inputs[is_seed]) for model in models]
-
-    only_on_edges = False
-    if source.loaded.adapter.takes_tables:
-        apart = [np.flatnonzero(one.difference > CLEAR_DIFFERENCE) for one in (on_seeds, on_probes)]
-        rows = np.concatenate([seeds.load(apart[0]), inputs[dissected:][apart[1]]])
-        only_on_edges = bool(len(rows) and on_an_edge(source, oracle.link, rows).all())
+    announced = bool(models[1].loaded.output or models[1].loaded.adapter.output)
+    inside = look_inside(models, sample, same_kind=same_kind)
+    source, copy = (batch_dependence(model, link, sample) for model in models)
     evidence = Evidence(
-        on_seeds,
-        on_probes,
-        inside.precision,
-        bool(inside.layers),
-        inside.fault,
-        inside.output_excess,
-        (dependence[0], dependence[1]),
-        not same_kind and not announced,
-        unfinished,
-        inside.dynamic,
-        only_on_edges,
+        seeds=on_seeds,
+        probes=on_seeds[np.arange(0)],
+        precision=inside.precision,
+        dissected=bool(inside.layers),
+        fault=inside.fault,
+        output_excess=inside.output_excess,
+        batch_dependence=(source, copy),
+        gives_another_kind=not same_kind and not announced,
+        dynamic=inside.dynamic,
     )
     return evidence, inside
+
+
+def _from_the_search(
+    setup: Setup, evidence: Evidence, inside: Inside, tried: list[Tried], search: Search
+) -> tuple[Evidence, Inside]:
+    """Adds the probes to `tried`. One that changed no output may still show a layer's fault."""
+    problem, (outcomes, stopped), first = setup.problem, search(), len(tried)
+    tried += [
+        Tried(outcome.proposal, setup.schedule.name(outcome.task), outcome.facts["probe"])
+        for outcome in outcomes
+        if outcome.proposal is not None
+    ]
+    if stopped:
+        evidence = replace(evidence, unfinished=f"The search did not finish: {stopped}.")
+    elif len(tried) == first and not problem.constraint.holds_all_fixed:
+        evidence = replace(evidence, unfinished="The search found no input that it may try.")
+    if len(tried) == first:
+        return evidence, inside
+    inputs, size = np.stack([one.values for one in tried]), problem.batch_size
+    batches = (inputs[at : at + size] for at in range(first, len(inputs), size))
+    probes, names = compare(problem.models, problem.oracle, batches), [one.probe for one in tried]
+    inside = with_probes(inside, inputs, np.arange(len(tried)) >= first, np.isin(names, [*TONES]))
+    return replace(
+        evidence, probes=probes, fault=inside.fault, dissected=bool(inside.layers)
+    ), inside
+
+
+def _allow_for_edges(
+    setup: Setup, evidence: Evidence, seeds: Seeds, probes: Sequence[Tried] = ()
+) -> Evidence:
+    source, link = setup.problem.models[0], setup.problem.oracle.link
+    if not source.loaded.adapter.takes_tables:
+        return evidence
+    apart = [
+        np.flatnonzero(x.difference > CLEAR_DIFFERENCE) for x in (evidence.seeds, evidence.probes)
+    ]
+    rows = np.concatenate([seeds.load(apart[0]), *(probes[at].values[None] for at in apart[1])])
+    return replace(evidence, only_on_edges=bool(len(rows) and on_an_edge(source, link, rows).all()))
 
 
 def _worst(compared: Compared) -> list[int]:

@@ -30,13 +30,12 @@ class Inside:
     dynamic: bool = False
     rounding: Callable[[], Rounding] | None = None
     """Ranks the layers by what their rounding costs, which takes a pass for each."""
+    dissection: Dissection | None = None
 
 
-def look_inside(
-    models: Sequence[Model], inputs: Array, is_seed: Array, is_natural: Array, *, same_kind: bool
-) -> Inside:
-    """`inputs` are seeds, and then probes. `Dissection` describes the other arguments."""
-    precision, seeds, dynamic = None, inputs[is_seed], False
+def look_inside(models: Sequence[Model], seeds: Array, *, same_kind: bool) -> Inside:
+    """`Dissection` describes the arguments."""
+    precision, dynamic = None, False
     try:
         source, copy = inspectors = [model.inspection.open() for model in models]
         dynamic = any(side.dynamic for side in inspectors if side)
@@ -50,10 +49,7 @@ def look_inside(
         ):
             dissection = Dissection(models, [source, copy], seeds, same_kind)
             if dissection.reaches_the_outputs:
-                natural = is_natural if copy.grids else None
-                return replace(
-                    _dissect(dissection, precision, inputs, is_seed, natural), dynamic=dynamic
-                )
+                return replace(_dissect(dissection, precision, seeds), dynamic=dynamic)
             why = "the inner tensors of the copy cannot be matched to the source's"
         elif hidden := [
             m.name for m, inspector in zip(models, inspectors, strict=True) if not inspector
@@ -72,29 +68,33 @@ def look_inside(
     )
 
 
-def _dissect(
-    dissection: Dissection,
-    precision: str | None,
-    inputs: Array,
-    is_seed: Array,
-    natural: Array | None,
-) -> Inside:
-    """Pushed inputs are left out for a quantised copy, since even a sound one clips those."""
-    errors = dissection.measure(inputs[is_seed])
+def _dissect(dissection: Dissection, precision: str | None, seeds: Array) -> Inside:
+    errors, note = dissection.measure_seeds(seeds), ""
     layers, faults = dissection.layers(errors), dissection.faults(errors, dormant=False)
-    fault = blame(dissection, faults, inputs) if faults else None
-    probes = np.flatnonzero(~is_seed if natural is None else ~is_seed & natural)
-    if fault is None and len(probes):
-        woken = dissection.measure(inputs[probes])
-        if faults := dissection.faults(woken, dormant=True):
-            fault = blame(dissection, faults, inputs[probes])
-            layers = dissection.layers(woken[np.array(fault.rows[:1])])
-            fault = replace(fault, rows=probes[fault.rows].tolist())
-    note = ""
+    fault = blame(dissection, faults, seeds) if faults else None
     if unjudged := int((~errors.judged.any(axis=0)).sum()):
         note = f"{unjudged} of {len(layers)} layers were not judged: the copy clips their inputs."
-    rounding = partial(rank_rounding, dissection, errors, inputs[is_seed])
-    return Inside(precision, layers, fault, None, note, dissection.last_layer, rounding=rounding)
+    rounding, last = partial(rank_rounding, dissection, errors, seeds), dissection.last_layer
+    return Inside(precision, layers, fault, None, note, last, False, rounding, dissection)
+
+
+def with_probes(inside: Inside, inputs: Array, is_probe: Array, is_natural: Array) -> Inside:
+    """Pushed inputs are left out for a quantised copy, since even a sound one clips those."""
+    if not (dissection := inside.dissection):
+        return inside
+    rows = np.flatnonzero(is_probe & is_natural if dissection.meter.copy.grids else is_probe)
+    try:
+        woken = dissection.measure(inputs[rows]) if len(rows) else None
+        if woken and (faults := dissection.faults(woken, dormant=True)):
+            fault = blame(dissection, faults, inputs[rows])
+            layers = dissection.layers(woken[np.array(fault.rows[:1])])
+            fault = replace(fault, rows=rows[fault.rows].tolist())
+            return replace(inside, layers=layers, fault=fault)
+    except Exception as error:  # As in `look_inside`.
+        why = f"the inner tensors cannot be read ({brief(error)})"
+        note = f"Judged on the outputs alone: {why}."
+        return Inside(inside.precision, note=note, dynamic=inside.dynamic)
+    return inside
 
 
 def _output_excess(
@@ -115,10 +115,10 @@ def _output_excess(
     ):
         return None
     batch, expected = models[at].inspection.arrange(seeds), raw_outputs(models[1 - at], seeds)
-    outputs = inspector.run(batch, inspector.outputs)
+    outputs = inspector.counted_run(batch, inspector.outputs)
     for name in (name for name, tensor in outputs.items() if flat(tensor).shape == expected.shape):
         rng = np.random.default_rng(0)
-        twins = [inspector.jittered(rng).run(batch, [name])[name] for _ in range(_TWINS)]
+        twins = [inspector.jittered(rng).counted_run(batch, [name])[name] for _ in range(_TWINS)]
         noise = np.mean(np.square(np.array(twins) - outputs[name])) / 2
         step = inspector.grids[name].step if name in inspector.grids else 0
         floor = step**2 / 12 + 1e-7 * np.mean(np.square(expected))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.tolerances import FLOAT_ERROR, close
 from ...judging.batch import join
 from ...models.adapters.inspection import INPUT, Inspector
 from ...models.base import Model
@@ -87,7 +88,7 @@ class Dissection:
         self.meter = Meter(self._source, self._copy, np.random.default_rng(0))
         values = sum(
             tensor.size
-            for tensor in self._copy.run(models[1].inspection.arrange(seeds[:1])).values()
+            for tensor in self._copy.counted_run(models[1].inspection.arrange(seeds[:1])).values()
         )
         self.rows_at_once = int(np.clip(_VALUES_AT_ONCE / max(values, 1), 1, 8))
         self._twins = 4 if self.rows_at_once == 8 else 1
@@ -95,8 +96,7 @@ class Dissection:
             self.meter.use_twins(self._twins)
         sample = self.batches(seeds[: self.rows_at_once])
         self.matches = self._match(sample)
-        if self.matches:
-            self._drop_coincidences(sample)
+        self._first = self._drop_coincidences(sample) if self.matches else None
 
     @property
     def reaches_the_outputs(self) -> bool:
@@ -112,7 +112,7 @@ class Dissection:
 
     def _match(self, sample: Sequence[Any]) -> list[Match]:
         """Each round makes the source follow the copy more closely, and so shows more pairs."""
-        theirs, matches = self._copy.run(sample[1]), list[Match]()
+        theirs, matches = self._copy.counted_run(sample[1]), list[Match]()
         for _ in range(3):
             ours = self.meter.forced_run(sample[0], matches, theirs)
             taken = {match.source for match in matches}, {match.copy for match in matches}
@@ -122,20 +122,21 @@ class Dissection:
                 if m.source not in taken[0] and m.copy not in taken[1]
             ]
             matches += new
-            if not new:
+            ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
+            pairs = ((end.in_source_layout(theirs[end.copy]), ours[end.source]) for end in ends)
+            if not new or (ends and not taken[0] and all(close(*p, FLOAT_ERROR) for p in pairs)):
                 break
         if self._copy.precision == "int8" and type(self._copy) is type(self._source):
             matches += named_matches(ours, theirs, matches)
         self._order = list(ours)
         self._copy_shapes = {name: tensor.shape for name, tensor in theirs.items()}
-        ends = output_matches(ours, theirs, (self._source.outputs, self._copy.outputs))
         self.ends = ends if self._same_kind else []
         matches = [
             match for match in matches if match.source not in {end.source for end in self.ends}
         ]
         return sorted(matches + self.ends, key=lambda match: self._order.index(match.source))
 
-    def _drop_coincidences(self, sample: Sequence[Any]) -> None:
+    def _drop_coincidences(self, sample: Sequence[Any]) -> LayerErrors:
         """Two tensors can be alike without being meant to be equal, as when a converter moves a
         factor. A real fault shows in later layers once the source no longer follows it.
         """
@@ -149,15 +150,16 @@ class Dissection:
                 self.matches, errors = mended
                 continue
             if not suspects[at] or self.matches[at] in self.ends or at == len(suspects) - 1:
-                return
+                break
             others = [*self.matches[:at], *self.matches[at + 1 :]]
             without = self.meter.measure(sample, others)
             parts, share = shares(errors), shares(errors)[at]
             misleads = parts[at + 1 :].sum() - shares(without)[at:].sum() > share / 50
             leaves_no_trace = share > 0.04 and not (_excess(without)[at:] > MOST_EXCESS).any()
             if not misleads and not leaves_no_trace:
-                return
+                break
             self.matches, errors = others, without
+        return errors
 
     def _rematch(self, sample: Sequence[Any], at: int) -> tuple[list[Match], LayerErrors] | None:
         """Rounding can hide a small step, such as adding a bias, so that a layer is matched one
@@ -176,10 +178,15 @@ class Dissection:
                     return matches, errors
         return None
 
-    def measure(self, inputs: Array) -> LayerErrors:
-        starts = range(0, len(inputs), self.rows_at_once)
+    def measure(self, inputs: Array, *known: Any) -> LayerErrors:
+        """`known` are the errors of the first chunks."""
+        starts = range(0, len(inputs), self.rows_at_once)[len(known) :]
         chunks = (self.batches(inputs[at : at + self.rows_at_once]) for at in starts)
-        return join([self.meter.measure(chunk, self.matches) for chunk in chunks])
+        return join([*known, *(self.meter.measure(chunk, self.matches) for chunk in chunks)])
+
+    def measure_seeds(self, seeds: Array) -> LayerErrors:
+        """Those on which it was matched."""
+        return self.measure(seeds, self._first)
 
     def layers(self, errors: LayerErrors) -> list[Layer]:
         signal = errors.signal.sum(axis=0)

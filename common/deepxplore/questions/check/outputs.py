@@ -124,9 +124,10 @@ def _compare(scores: Array, oracle: Oracle) -> Compared:
 def batch_dependence(model: Model, link: str, seeds: Array) -> float:
     """The largest `difference` between a seed's scores alone and among others."""
     seeds = seeds[:_IN_A_BATCH]
-    scores = np.stack(
-        [model.scores(seeds), np.concatenate([model.scores(seed[None]) for seed in seeds])]
-    )
+    if model.batching.costly and model.batching.independent:  # Its examination has shown that.
+        return 0.0
+    alone = [model.scores(seed[None], alone=True) for seed in seeds]
+    scores = np.stack([model.scores(seeds), np.concatenate(alone)])
     with np.errstate(all="ignore"):
         return float(np.nan_to_num(difference(scores, link)).max())
 

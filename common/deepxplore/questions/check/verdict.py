@@ -44,9 +44,15 @@ class Evidence:
     output_excess: float | None
     batch_dependence: tuple[float, float]
     gives_another_kind: bool
-    unfinished: str
     dynamic: bool
-    only_on_edges: bool
+    unfinished: str = ""
+    only_on_edges: bool = False
+
+    @property
+    def is_proved_broken(self) -> bool:
+        """And as well placed as a search could make it."""
+        is_placed = self.fault or self.gives_another_kind or not self.dissected
+        return bool(is_placed and _what_is_broken(self))
 
     @property
     def rounding_measured(self) -> bool:

@@ -65,11 +65,11 @@ def facts(check: CheckRecord) -> list[tuple[str, str]]:
         return []
     equal, (low, high) = round(check.agreement * check.seeds), check.interval
     share = f"{check.agreement:.1%}; 95% interval {low:.1%} to {high:.1%}"
-    found = f"{check.largest_gap_found:.2g} on {plural(check.probes, 'searched input')}"
+    found = f", and by {check.largest_gap_found:.2g} on {plural(check.probes, 'searched input')}"
     rows = [
         ("Equal answers", f"{equal:,} of {plural(check.seeds, 'seed')} ({share})"),
         ("Output error", f"{percent(check.error)} of the outputs' size on the seeds"),
-        ("Worst output", f"off by {check.largest_gap:.2g} on a seed, and by {found}"),
+        ("Worst output", f"off by {check.largest_gap:.2g} on a seed{found * bool(check.probes)}"),
     ]
     if check.accuracy and check.verdict not in ("rounding", "lossy"):
         rows.append(

@@ -15,7 +15,7 @@ from ...report.answer import Answer
 from ...report.summary import Summary, summarise
 from ...runs.run import Run
 from ...spec import Setup
-from ..base import Annotator, Question
+from ..base import Annotator, Question, Search
 from . import realism, words
 from .census import Census, real_rows, take_census
 
@@ -39,10 +39,9 @@ class Differ(Question):
         marks = space.is_picture and setup.problem.claim.marks_outliers
         return [partial(realism.mark, space)] if marks else []
 
-    def conclude(
-        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> dict[str, Any]:
-        """The backstop, if the run might otherwise pass."""
+    def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
+        """With the backstop, if the run might otherwise pass."""
+        stopped = search().stopped
         problem, seeds, run = setup.problem, setup.schedule.seeds, Run(folder)
         differ = run.counts[FOUND] or run.counts[ALREADY_DISAGREED]
         compares = len(problem.models) > 1 and problem.oracle.min_models > 1

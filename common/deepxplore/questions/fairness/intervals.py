@@ -21,16 +21,16 @@ def estimate(decided: list[Array], *, are_values: bool, comparisons: int = 1) ->
 
     With Bonferroni's correction, so many comparisons hold together at 95%.
     """
-    from scipy import stats
+    from scipy.special import ndtri, stdtrit
 
     tail, count = 0.025 / comparisons, np.array([[len(rows)] for rows in decided])
     mean = np.array([rows.mean(axis=0) for rows in decided])
     if are_values:
         freedom = np.maximum(count - 1, 1)
         spread = np.array([rows.std(axis=0) for rows in decided])
-        reach = np.where(count > 1, stats.t.isf(tail, freedom) * spread / np.sqrt(freedom), np.inf)
+        reach = np.where(count > 1, -stdtrit(freedom, tail) * spread / np.sqrt(freedom), np.inf)
         return Estimates(mean, mean - reach, mean + reach)
-    weight = stats.norm.isf(tail) ** 2 / count
+    weight = ndtri(tail) ** 2 / count
     centre = (mean + weight / 2) / (1 + weight)
     reach = np.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
     return Estimates(mean, (centre - reach).clip(0, mean), (centre + reach).clip(mean, 1))

@@ -13,7 +13,7 @@ from ...judging.truth import labeller
 from ...report.answer import Answer
 from ...runs.run import Run
 from ...spec import Setup
-from ..base import Annotator
+from ..base import Annotator, Search
 from ..differ import Differ
 from ..differ.census import Census, real_rows
 from . import charts, words
@@ -45,11 +45,10 @@ class RobustnessQuestion(Differ):
         label = labeller(setup.problem.oracle, lambda task: labels[position(task)])
         return [label, *super().annotators(setup)]
 
-    def conclude(
-        self, setup: Setup, folder: Path, outcomes: Sequence[Outcome], stopped: str | None
-    ) -> dict[str, Any]:
+    def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
+        fields = super().pursue(setup, folder, search)
         save_examples(setup, folder)
-        return super().conclude(setup, folder, outcomes, stopped)
+        return fields
 
     def answer(self, run: Run) -> Answer:
         answer = super().answer(run)

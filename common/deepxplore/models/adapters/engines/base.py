@@ -82,6 +82,10 @@ class Engine:
         shape = (-1, values.shape[1] // channels, channels)
         return self.ops.mean(self.ops.reshape(values, shape), axis=1)
 
+    def peaks(self, values: Any) -> Any:
+        """The largest of each row, [inputs, 1]."""
+        return self.ops.max(values, axis=1, keepdims=True)
+
     def program(self, body: Body, examples: Sequence[Array], *, gradient: bool = False) -> Program:
         """`body`, for any number of rows like `examples`. `gradient` says if it takes one."""
         return Program(body)

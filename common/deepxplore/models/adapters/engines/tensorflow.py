@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Array, power_of_two
-from ....core.devices import Device, processor_has_bfloat16
+from ....core.devices import Device, bfloat16_is_fast
 from ....core.environment import native_logs_muted
 from ....core.errors import brief, log
 from .base import Body, Framework, Program
@@ -139,7 +139,7 @@ class TensorFlow(Framework):
     @property
     def has_bfloat16(self) -> bool:
         """TensorFlow can rewrite a graph to bfloat16 only for oneDNN."""
-        return self.device.kind == "cpu" and processor_has_bfloat16()
+        return self.device.kind == "cpu" and bfloat16_is_fast()
 
     @contextmanager
     def in_bfloat16(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ....core.arrays import Array
-from ....core.devices import Device, processor_has_bfloat16
+from ....core.devices import Device, bfloat16_is_fast
 from .base import Body, Framework, Program
 
 _SHAPE_OPS = ("clone", "contiguous", "flatten", "reshape", "squeeze", "to", "unsqueeze", "view")
@@ -157,7 +157,7 @@ class Torch(Framework):
     def has_bfloat16(self) -> bool:
         if self.device.kind == "gpu":
             return torch.cuda.is_bf16_supported(including_emulation=False)
-        return processor_has_bfloat16()
+        return bfloat16_is_fast()
 
     def in_bfloat16(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.torch_device.type, torch.bfloat16)
@@ -171,6 +171,10 @@ class Torch(Framework):
 
     def cast(self, tensor: Any, dtype: Any) -> Any:
         return torch.as_tensor(tensor).to(getattr(torch, np.dtype(dtype).name))
+
+    def peaks(self, values: Any) -> Any:
+        """Its gradient is a single write, where that of `amax` takes three sweeps."""
+        return values[torch.arange(len(values)), values.detach().max(dim=1).indices, None]
 
     def program(self, body: Body, examples: Sequence[Array], *, gradient: bool = False) -> Program:
         return _Eager(body, self)

@@ -185,9 +185,9 @@ class TorchInspector(Inspector):
                 kind = str(result.dtype).removeprefix("torch.q")
                 self.grids[name] = Grid.of(result.q_scale(), result.q_zero_point(), np.dtype(kind))
             if wanted is None or name in wanted:
-                tensors[name] = np.array(to_numpy(real), np.float32)
+                tensors[name] = torch.empty(real.shape, dtype=torch.float32).copy_(real).numpy()
             if name in forced:  # In place, since the caller may go on with its argument.
-                result.copy_(torch.from_numpy(np.array(forced[name])))
+                result.copy_(torch.from_numpy(np.require(forced[name], requirements="W")))
 
         def listen(name: str, function: Any, args: Any, kwargs: Any, result: Any) -> None:
             given = [*filter(torch.is_tensor, leaves((args, kwargs)))]

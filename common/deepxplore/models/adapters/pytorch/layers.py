@@ -1,6 +1,6 @@
 """Collects the outputs of the innermost modules, with their channels last."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,10 +25,16 @@ class Tap(NamedTuple):
 
 
 class Layers:
-    """Fills in the layers of one pass over `rows` inputs."""
+    """Fills in the layers of one pass over `rows` inputs, with what `reduce` makes of each."""
 
-    def __init__(self, rows: int, exclude: Collection[str], into: Pass) -> None:
-        self._rows, self._exclude, self._into = rows, exclude, into
+    def __init__(
+        self,
+        rows: int,
+        exclude: Collection[str],
+        into: Pass,
+        reduce: Callable[[Any], Any] = lambda output: output,
+    ) -> None:
+        self._rows, self._exclude, self._into, self._reduce = rows, exclude, into, reduce
         self._layouts: dict[torch.Size, bool] = {}
         self._convolutions: list[str] = []
         into.convolutions = self._convolutions
@@ -43,7 +49,8 @@ class Layers:
         if output.ndim > 2 and self._channels_first(tap.kind, output):
             output = output.movedim(1, -1)
         # A copy, since the next step may work in place.
-        self._into.layers[name := unused(tap.path, self._into.layers)] = output.clone()
+        kept = self._reduce(output).clone()
+        self._into.layers[name := unused(tap.path, self._into.layers)] = kept
         if tap.convolves:
             self._convolutions.append(name)
 

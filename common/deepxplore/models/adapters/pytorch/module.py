@@ -101,21 +101,26 @@ class PyTorch(Adapter):
             for tensor in filter(torch.is_tensor, value if isinstance(value, tuple) else [value]):
                 is_reduced = tensor.is_quantized or hasattr(tensor, "qdata")
                 array = to_numpy(tensor.dequantize() if is_reduced else tensor)
-                digest.update(f"{name}{array.shape}".encode() + array.tobytes())
+                digest.update(f"{name}{array.shape}".encode())
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def recipe(self) -> Callable[[], Adapter]:
         return partial(type(self), self.source, self.loading)
 
     def run(self, batch: Any) -> Pass:
-        return self._run(batch, with_layers=False)
+        return self._run(batch, None)
 
     def run_with_layers(self, batch: Any) -> Pass:
-        return self._run(batch, with_layers=True)
+        return self._run(batch, lambda output: output)
 
-    def _run(self, batch: Any, *, with_layers: bool) -> Pass:
+    def run_reduced(self, batch: Any, reduce: Callable[[Any], Any]) -> Pass:
+        """While the output is still in the processor's cache."""
+        return self._run(batch, reduce)
+
+    def _run(self, batch: Any, reduce: Any) -> Pass:
         """Images keep their channels last in memory, which is faster, unless the module objects."""
-        run = partial(self._pass, self.module, batch, with_layers, compiled=self._compiled)
+        run = partial(self._pass, self.module, batch, reduce, compiled=self._compiled)
         try:
             return run(contiguous=self._needs_contiguous)
         except RuntimeError as error:
@@ -126,7 +131,7 @@ class PyTorch(Adapter):
             return result
 
     def _pass(
-        self, module: Any, batch: Any, with_layers: bool, *, contiguous: bool, compiled: bool
+        self, module: Any, batch: Any, reduce: Any, *, contiguous: bool, compiled: bool
     ) -> Pass:
         """Compiled code hides its layers, so it runs apart, and only gives the outputs to judge."""
         import torch
@@ -143,8 +148,8 @@ class PyTorch(Adapter):
         judges = compiled and not torch.is_grad_enabled()
         outputs = self.call(module, mapped(torch.clone, batch)) if judges else None
         with ExitStack() as stack:
-            if with_layers:
-                layers = Layers(row_count(batch), self.loading.exclude_layers, result)
+            if reduce:
+                layers = Layers(row_count(batch), self.loading.exclude_layers, result, reduce)
                 stack.enter_context(hooked(plain, layers))
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -175,7 +180,7 @@ class PyTorch(Adapter):
                 for path, part in activation_modules(module):
                     name = path or type(part).__name__
                     hooks.enter_context(part.register_forward_pre_hook(lambda *_, n=name: enter(n)))
-                return self._pass(module, batch, False, contiguous=True, compiled=False).outputs
+                return self._pass(module, batch, None, contiguous=True, compiled=False).outputs
 
         reduced = precisions(module)
         inspector = TorchInspector(
