@@ -18,6 +18,7 @@ BENCHMARKS = {
     "methods": "yield and size of change of each method, on the first 1,000 test digits",
     "peers": "the guided search beside Foolbox's and ART's PGD, at L-infinity 16",
     "resnets": "the same on ResNet-18 against ResNet-50 in PyTorch, at L-infinity 2",
+    "commands": "whole commands, beside an earlier release",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
     "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
     "repair": "ONNX Runtime's default int8 ResNet-18 and MobileNetV3, repaired; NNCF if installed",
@@ -48,6 +49,8 @@ def main() -> int:
     parser.add_argument("--weights", help="MNIST weights, such as the authors'")
     parser.add_argument("--zoo", type=Path, help="for check: built by `python -m samples.zoo`")
     parser.add_argument("--photos", type=Path, help="a folder or zip of ImageNet photographs")
+    parser.add_argument("--release", metavar="COMMIT", help="for commands: what to run beside")
+    parser.add_argument("--only", nargs="+", default=(), help="for commands: which of them")
     parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
@@ -56,6 +59,7 @@ def main() -> int:
         parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
     repeats = 1 if arguments.quick else arguments.repeats
     setup = Setup(arguments.weights, repeats, arguments.quick, arguments.zoo, arguments.photos)
+    setup.release, setup.only = arguments.release, arguments.only
     results = {}
     try:
         for name in arguments.names or ["loop", "peers"]:

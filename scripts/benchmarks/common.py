@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ class Setup:
     quick: bool
     zoo: Path | None = None
     photos: Path | None = None
+    release: str | None = None
+    only: Sequence[str] = ()
 
     @cached_property
     def models(self) -> list[dx.Model]:
@@ -82,6 +85,20 @@ def share_found(run: dx.Run) -> float:
     return 100 * run.counts["found"] / max(1, run.counts["found"] + run.counts["not_found"])
 
 
+def print_phases(info: Row) -> None:
+    """A run's seconds and passes, beside the least that its seeds and findings need."""
+    counts, models, rows = info["counts"], len(info["models"]), []
+    least = {"screening": models * counts["seeds"], "search": counts["found"] + counts["not_found"]}
+    least["judging"] = models * counts["found"]
+    for name, phase in info["phases"].items():
+        passes = sum(map(Counter, phase["passes"].values()), Counter[str]())
+        seconds = {"seconds": phase["seconds"], "in the models": phase["model_seconds"]}
+        rows.append({"phase": name, **seconds, "least passes": least.get(name, 0), **passes})
+    warm = [row for row in rows if row["phase"] != "loading"]
+    share = sum(row["in the models"] for row in warm) / sum(row["seconds"] for row in warm)
+    print(Setup.table(rows), f"The models take {share:.0%} of the warm time.\n", sep="\n\n")
+
+
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
 _LAUNCHER = """
 import resource, subprocess, sys
@@ -91,14 +108,16 @@ sys.exit(status)
 """
 
 
-def measure_process(arguments: Sequence[Any], status: int = 0) -> tuple[float, float, str]:
+def measure_process(
+    arguments: Sequence[Any], status: int = 0, **options: Any
+) -> tuple[float, float, str]:
     """Seconds, peak resident megabytes and output of a fresh Python process."""
     command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *command],
         capture_output=True,
         text=True,
-        cwd=ROOT / "scripts",
+        **{"cwd": ROOT / "scripts"} | options,
     )
     seconds = time.perf_counter() - began
     if done.returncode != status:

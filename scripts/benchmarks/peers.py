@@ -17,7 +17,7 @@ from PIL import Image
 
 import deepxplore as dx
 
-from .common import Row, Setup, scratch_run, share_found
+from .common import Row, Setup, print_phases, scratch_run, share_found
 
 EPSILON = 16
 Attack = Callable[[Any, int, dx.Array, dx.Array], dx.Array]
@@ -86,11 +86,13 @@ def _peer(setup: Setup, attack: Attack, logits: Any, steps: int) -> tuple[float,
         return 100 * float(passed.mean()), int(passed.sum()) / (time.perf_counter() - began)
 
 
-def _ours(setup: Setup, **options: Any) -> tuple[float, float]:
+def _ours(setup: Setup, shown: bool = False, **options: Any) -> tuple[float, float]:
     constraint = dx.Linf(epsilon=EPSILON)
     with scratch_run(
         setup.models, setup.seeds, constraint=constraint, shrink=False, **options
     ) as result:
+        if shown:
+            print_phases(result.info)
         return share_found(result), result.counts["found"] / result.info["seconds"]["search"]
 
 
@@ -112,9 +114,12 @@ def run(setup: Setup) -> list[Row]:
         for column, merit in enumerate(("best yield", "fastest")):
             setting = max(trials, key=lambda setting: trials[setting][column])
             entries[f"{peer}, {merit}: {setting}"] = sweep[setting]
-    rows = []
-    for label, measure in entries.items():
+    for measure in entries.values():
         measure()
-        shares, rates = map(list, zip(*(measure() for _ in range(setup.repeats)), strict=True))
-        rows.append({"search": label, "found %": shares, "findings/s": rates})
-    return rows
+    _ours(setup, shown=True, criterion=None)
+    turns = [[measure() for measure in entries.values()] for _ in range(setup.repeats)]
+    results = np.moveaxis(turns, 0, -1).tolist()  # In turns, so that a busy moment hits all alike.
+    pairs = zip(entries, results, strict=True)
+    return [
+        {"search": name, "found %": shares, "findings/s": rates} for name, (shares, rates) in pairs
+    ]

@@ -16,9 +16,13 @@ from PIL import Image
 
 import deepxplore as dx
 
-from .common import Row, Setup, scratch_run, share_found
+from .common import Row, Setup, print_phases, scratch_run, share_found
 
 EPSILON, BATCH = 2, 8
+
+
+def _scores(models: list[dx.Model], inputs: dx.Array) -> dx.Array:
+    return np.stack([model.scores(inputs) for model in models])
 
 
 def _foolbox(models: list[dx.Model], module: Any, seeds: dx.Array, steps: int) -> Row:
@@ -29,7 +33,7 @@ def _foolbox(models: list[dx.Model], module: Any, seeds: dx.Array, steps: int) -
         abs_stepsize=EPSILON * min(1, 2 / steps), steps=steps, random_start=False
     )
     oracle, began = dx.Labels(), time.perf_counter()
-    scores = np.stack([model.scores(seeds) for model in models])
+    scores = _scores(models, seeds)
     agreed = oracle.margin(scores) <= oracle.safety
     seeds, labels = seeds[agreed], torch.from_numpy(scores[0, agreed].argmax(axis=1))
     batches = zip(
@@ -37,7 +41,7 @@ def _foolbox(models: list[dx.Model], module: Any, seeds: dx.Array, steps: int) -
     )
     attacked = torch.cat([attack.run(target, *own, epsilon=EPSILON) for own in batches])
     found = np.rint(attacked.permute(0, 2, 3, 1).numpy())
-    passed = oracle.margin(np.stack([model.scores(found) for model in models])) > oracle.safety
+    passed = oracle.margin(_scores(models, found)) > oracle.safety
     with tempfile.TemporaryDirectory() as folder:
         for number, image in enumerate([*seeds[passed], *found[passed]]):
             Image.fromarray(image.astype(np.uint8)).save(
@@ -49,25 +53,35 @@ def _foolbox(models: list[dx.Model], module: Any, seeds: dx.Array, steps: int) -
     }
 
 
+def _guided(models: list[dx.Model], seeds: dx.Array, *, shown: bool = False) -> Row:
+    options = {"constraint": dx.Linf(epsilon=EPSILON), "shrink": False, "criterion": None}
+    with scratch_run(models, seeds, **options) as result:
+        if shown:
+            print_phases(result.info)
+        rate = result.counts["found"] / result.info["seconds"]["search"]
+        return {"found %": share_found(result), "findings/s": rate}
+
+
 def run(setup: Setup) -> list[Row]:
     names = ("resnet18.a1_in1k", "resnet50.a1_in1k")
     modules = [
         timm.create_model(name, pretrained=True).eval().requires_grad_(False) for name in names
     ]
-    modules = [own.to(memory_format=torch.channels_last) for own in modules]
-    models = [dx.load_model(own, preprocess="torch", output="logits") for own in modules]
+    modules = [module.to(memory_format=torch.channels_last) for module in modules]
+    models = [dx.load_model(module, preprocess="torch", output="logits") for module in modules]
     photographs = setup.photographs(models[0], setup.size(64))
     seeds = photographs.load(range(len(photographs)))
-    options = {"constraint": dx.Linf(epsilon=EPSILON), "shrink": False, "criterion": None}
-    for count in (4, len(seeds)):  # The first warms up.
-        with scratch_run(models, seeds[:count], **options) as result:
-            rate = result.counts["found"] / result.info["seconds"]["search"]
-            rows: list[Row] = [
-                {"search": "guided", "found %": share_found(result), "findings/s": rate}
-            ]
-    for steps in (1, 3, 10):
-        rows.append(
-            {"search": f"Foolbox PGD on ResNet-18, {steps} steps"}
-            | _foolbox(models, modules[0], seeds, steps)
-        )
-    return rows
+    _guided(models, seeds[:4]), _foolbox(models, modules[0], seeds[:4], 1)  # They warm up.
+
+    sweep = {steps: _foolbox(models, modules[0], seeds, steps) for steps in (1, 3, 10)}
+    best = max(sweep, key=lambda steps: sweep[steps]["found %"])
+    ours, theirs = [], []
+    for turn in range(setup.repeats):
+        ours.append(_guided(models, seeds, shown=not turn))
+        theirs.append(_foolbox(models, modules[0], seeds, best))
+    results = {f"Foolbox PGD on ResNet-18, {steps} steps": [row] for steps, row in sweep.items()}
+    results |= {f"Foolbox PGD on ResNet-18, {best} steps": theirs, "guided": ours}
+    return [
+        {"search": name} | {key: [float(row[key]) for row in rows] for key in rows[0]}
+        for name, rows in results.items()
+    ]

@@ -10,8 +10,8 @@ one, in steps sized so that the gradient promises just the shortfall. One of thr
 - The constraint cannot give the shortfall, or progress stalls. The seed starts again in its next
   direction, until none is left.
 
-Until a sum arrives, only the models in it are run. After a step that should arrive, they first run
-forwards only.
+Until a sum arrives, only the models in it are run. After a step that should arrive, costly
+ones first run forwards only.
 """
 
 from dataclasses import dataclass
@@ -33,8 +33,10 @@ _OPTIMISM = 1.2
 _DOUBT = 0.5
 _PATIENCE = 2
 _MOST_OVERSHOOT = 4
-# A deep network gives a small part of what its gradient promises.
-_DEEP_OVERSHOOT = 16
+# A deep network gives a small part of what its gradient promises, and shrinking mends an excess.
+_BOLD_OVERSHOOT = 16
+_NEAR_COPIES = 0.2
+# A step should arrive if it is promised this many times the shortfall.
 _HOPE = 3
 _LEAST_PROGRESS = 0.03
 _PROMISES_KEPT = 2048
@@ -48,6 +50,7 @@ class Walker(Rows):
         scores: The latest scores of each model, [inputs, models, outputs].
         tried: The directions that were followed from the seed, or that no gradient serves.
         weights, target: The sum that `direction` stands for, and the value that it must reach.
+        bold: Whether the models are so unlike that a step may go far past a boundary.
         had_gradient: Whether any gradient was ever non-zero.
         stalls: Steps since the shortfall last fell clearly below `least_shortfall`.
         overshoot: How many times the shortfall the last step asked for.
@@ -59,6 +62,7 @@ class Walker(Rows):
     direction: Array
     weights: Array
     target: Array
+    bold: Array
     had_gradient: Array
     steps: Array
     crossings: Array
@@ -84,6 +88,7 @@ class Walk(Stepper[Walker]):
         self._has_gradient = np.array([bool(model.gradients) for model in self.models])
         sizes = np.array([sum(model.neurons.layers("position").values()) for model in self.models])
         self._costs = np.sqrt(np.where(sizes > 0, sizes, max(sizes.max(), 1)))
+        self._costly = any(model.batching.costly for model in self.models)
         self._promises = [np.zeros(0) for _ in self.models]
         """For each model, the gains that its gradient promised at earlier seeds."""
 
@@ -95,6 +100,7 @@ class Walk(Stepper[Walker]):
             direction=np.zeros(count, int),
             weights=np.zeros(batch.scores_by_seed.shape, np.float32),
             target=np.zeros(count),
+            bold=self._are_unlike(batch.seed_scores) & self.oracle.decides_at_boundaries,
             had_gradient=np.zeros(count, bool),
             steps=np.zeros(count, int),
             crossings=np.zeros(count, int),
@@ -105,6 +111,13 @@ class Walk(Stepper[Walker]):
             hopeful=np.zeros(count, bool),
         )
         self._start_again(batch, np.arange(count))
+
+    @staticmethod
+    def _are_unlike(scores: Array) -> Array:
+        """Copies disagree only in a thin band. One model is held against itself on the seed."""
+        scores = scores - scores.mean(axis=2, keepdims=True)
+        apart, size = (np.linalg.norm(x, axis=2).max(axis=0) for x in (scores - scores[0], scores))
+        return (apart > _NEAR_COPIES * size) | (len(scores) == 1)
 
     def step(self, batch: Batch[Walker]) -> Array:
         walker = batch.state
@@ -201,7 +214,8 @@ class Walk(Stepper[Walker]):
             batch.seeds[rows], inputs[rows], gradient[rows], gain, pace, self.rng
         )
         batch.inputs[rows] = move.inputs
-        walker.hopeful[rows] = _HOPE * shortfall < np.minimum(gain, pace * move.available)
+        promised = np.minimum(gain, pace * move.available)
+        walker.hopeful[rows] = self._costly & (_HOPE * shortfall < promised)
         self._note_promises(walker.weights[rows[steps == 0]], move.available[steps == 0])
 
         progress = shortfall < (1 - _LEAST_PROGRESS) * walker.least_shortfall[rows]
@@ -223,8 +237,7 @@ class Walk(Stepper[Walker]):
         fell_short = (shortfall > walker.last_shortfall[rows] / 2) & (walker.steps[rows] > 0)
         overshoot = walker.overshoot[rows] * np.where(fell_short, 1.5, 0.7)
         overshoot = np.clip(overshoot, 1.15, _MOST_OVERSHOOT)
-        if self.gate.asks_in_turn:
-            overshoot[:] = _DEEP_OVERSHOOT
+        overshoot[walker.bold[rows]] = _BOLD_OVERSHOOT
         walker.overshoot[rows], walker.last_shortfall[rows] = overshoot, shortfall
         if not self.constraint.reversible:
             return shortfall + slack / 10

@@ -189,8 +189,10 @@ class Runner:
     def _has_gradient(self, sample: Array) -> bool:
         arrays = self.host_step(sample[:2])
         try:
-            if not self._program("forward", self._forward, arrays, False).has_gradient(*arrays):
-                return False
+            program = self._program("forward", self._forward, arrays, False)
+            with passing(self.name, "gradient", len(arrays[0]) * program.tries_a_gradient):
+                if not program.has_gradient(*arrays):
+                    return False
             self.pull_back(sample[:2], [np.ones_like(array) for array in arrays])
         except Exception as error:
             text = "No gradient leads through %s or its preprocessing (%s)."

@@ -103,7 +103,8 @@ def rain(picture: Array, percent: float, pattern: int) -> Array:
     length, thickness, slant = 36, 2, random.uniform(-0.35, 0.35)
     count = round(-math.log1p(-percent / 100) * canvas.width * canvas.height / (length * thickness))
     draw, half = ImageDraw.Draw(canvas), np.array([slant, 1]) * length / 2
-    for centre in random.uniform(size=(count, 2)) * canvas.size:
-        draw.line([*(centre - half), *(centre + half)], 255, thickness)
+    centres = random.uniform(size=(count, 2)) * canvas.size
+    for ends in np.hstack([centres - half, centres + half]).tolist():
+        draw.line(ends, 255, thickness)
     cover = np.asarray(canvas.resize((width, height), Image.Resampling.BOX))[..., None] / 255
     return picture + _RAIN_OPACITY * cover * (_RAIN_LEVEL - picture)

@@ -17,6 +17,9 @@ Body = Callable[..., Sequence[Any]]
 class Program:
     """A `Body` that takes and gives NumPy arrays."""
 
+    tries_a_gradient = False
+    """Whether `has_gradient` runs the model."""
+
     def __init__(self, body: Body) -> None:
         self.body = body
 

@@ -111,6 +111,8 @@ def _full_float32() -> Iterator[None]:
 
 
 class _Eager(Program):
+    tries_a_gradient = True
+
     def __init__(self, body: Body, engine: "Torch") -> None:
         super().__init__(body)
         self._engine = engine
