@@ -30,6 +30,7 @@ from .constraints import (
     Records,
     Rule,
     Transform,
+    Typing,
 )
 from .core.arrays import Array
 from .core.environment import set_defaults as _set_defaults
@@ -141,6 +142,7 @@ __all__ = [
     "Tolerance",
     "TopkMaXplore",
     "Transform",
+    "Typing",
     "__version__",
     "check",
     "coverage",

@@ -12,6 +12,7 @@ from ..questions.check import CheckQuestion
 from ..questions.check.record import CheckRecord
 from ..questions.check.verdict import BROKEN
 from ..questions.check.words import check_lines
+from ..readers.texts import BUILT_IN
 from ..resolve.examination import UnrepeatableError
 from ..resolve.running import Running, request_of
 from ..spec import Request
@@ -26,6 +27,7 @@ class Check:
     Attributes:
         verdict: "same", "rounding", "lossy", "broken" or "unproven".
         layer, cause: The source's layer at which the copy departs, and a sentence; or None.
+        stage, example: For text, the stage that departs and the smallest input that shows it.
         agreement: The share of the seeds with equal answers.
         run: The run folder, unless the copy was too unsteady to search.
         record: These and the other fields of check.json.
@@ -35,7 +37,7 @@ class Check:
     record: CheckRecord
 
     def __getattr__(self, name: str) -> Any:
-        if name not in CheckRecord.__struct_fields__:
+        if name not in vars(self).get("record", CheckRecord).__struct_fields__:
             raise AttributeError(f"A Check has no attribute {name!r}")
         return getattr(self.record, name)
 
@@ -43,10 +45,10 @@ class Check:
         return self.record.passed
 
     def __str__(self) -> str:
-        return "\n".join(check_lines(self.record))
+        return "\n".join(self.run.answer.text if self.run else check_lines(self.record))
 
     def __repr__(self) -> str:
-        return f"<{' '.join(check_lines(self.record)[:2])}>"
+        return f"<{' '.join(str(self).splitlines()[:2])}>"
 
     def to_dict(self) -> dict[str, Any]:
         return {**msgspec.to_builtins(self.record), "run": self.run and str(self.run.folder)}
@@ -58,7 +60,7 @@ class Check:
 def check(
     source: Any,
     copy: Any,
-    seeds: Any,
+    seeds: Any = None,
     *,
     min_agreement: float | None = None,
     labels: Any = None,
@@ -87,6 +89,7 @@ def check(
     In a test, write `assert dx.check(source, copy, seeds)`. `explore` describes most arguments.
 
     Args:
+        seeds: Models that take text have some built in.
         min_agreement: The copy is lossy if it keeps a smaller share of the answers, or of the
             signal of values and embeddings. The default is 0.95.
         labels: The true answers, to say how much accuracy the copy loses.
@@ -95,7 +98,9 @@ def check(
         constraint: How far the search may go. By default each pixel may change by 32 levels.
     """
     arguments = dict(locals())
-    request = request_of(arguments, models=[source, copy])
+    request = request_of(
+        arguments, models=[source, copy], seeds=BUILT_IN if seeds is None else seeds
+    )
     return carry_out_check(request, CheckQuestion(min_agreement, max_seeds), Running.of(arguments))
 
 

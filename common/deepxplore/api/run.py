@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ..questions import Question, question_of
-from ..questions.check.record import CheckRecord, read_check
+from ..questions.check import CheckQuestion
+from ..questions.check.record import CheckRecord
 from ..questions.differ.census import RealRows
 from ..questions.differ.segments import Segment
 from ..questions.robustness.evidence import Robustness, no_regression, read_robustness
@@ -53,7 +54,9 @@ class Run(run.Run):
     @cached_property
     def check(self) -> CheckRecord | None:
         """The verdict, if the run was a check."""
-        return read_check(self.folder)
+        return (
+            self.question.record(self.folder) if isinstance(self.question, CheckQuestion) else None
+        )
 
     def write_report(self) -> Path:
         return write_report(self, self.answer)

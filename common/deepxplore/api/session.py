@@ -53,7 +53,7 @@ def carry_out(request: Request, question: Question | None, running: Running) -> 
             run.check_resumable()
         with keeping(run.record.phases if run else {}) as ledger, freed_memory_kept():
             setup = resolve(request, question, running, run)
-            question = question or rebuild(setup.spec.question, QUESTIONS)
+            question = rebuild(setup.spec.question, QUESTIONS, question or Question())
             run = Run(run_search(setup, question, running, run, ledger))
     if running.report and not (run.folder / layout.REPORT).exists():
         run.write_report()

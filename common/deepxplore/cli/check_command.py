@@ -6,12 +6,14 @@ from typing import Any
 from ..api.check import carry_out_check
 from ..core.text import printable
 from ..questions.check import CheckQuestion
+from ..readers.texts import BUILT_IN
 from . import options, parsing, search
 from .output import give
 
 _EXAMPLES = """examples:
   deepxplore check model.keras model.tflite --seeds photos/ --preprocess unit
   deepxplore check timm:resnet18.a1_in1k resnet18.onnx --seeds photos/
+  deepxplore check hf:HuggingFaceTB/SmolLM2-135M-Instruct model.gguf
 
 The exit status is 0 for same and rounding, and 1 for lossy, broken and unproven."""
 
@@ -23,7 +25,8 @@ def add_to(commands: Any) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help=options.MODEL_HELP)
     add("copy", metavar="COPY", help="the converted model, in any of those forms")
-    add("--seeds", required=True, metavar="PATH", help=options.INPUTS_HELP)
+    text = f"{options.INPUTS_HELP} (default, for text: {BUILT_IN})"
+    add("--seeds", default=BUILT_IN, metavar="PATH", help=text)
     text = "the least share of the answers, or of a value's signal, to keep (default: 0.95)"
     add("--min-agreement", type=parsing.real, metavar="P", help=text)
     text = "the true answers, to say how much accuracy is lost: folders, a file or a column's name"

@@ -19,11 +19,12 @@ from ..readers.dates import DateOrder
 from . import parsing
 
 MODEL_HELP = (
-    "a Keras, .pt2, .tflite, .onnx, .skops, XGBoost or LightGBM file, a SavedModel folder, "
-    "timm:NAME, hf:NAME, architecture.json+weights.h5, or module:function"
+    "a Keras, .pt2, .tflite, .onnx, .gguf, .skops, XGBoost or LightGBM file, a SavedModel "
+    "folder, timm:NAME, hf:NAME, architecture.json+weights.h5, or module:function"
 )
 INPUTS_HELP = (
-    "a folder or zip of images, a CSV, Parquet or Excel table, or a .npy, .npz, HDF5 or idx file"
+    "a folder or zip of images; a CSV, Parquet or Excel table; a .npy, .npz, HDF5 or idx file; "
+    "or texts, as lines, FILE.csv:COLUMN or JSON Lines"
 )
 _GATES = {
     "findings": "exit with status 1 if the models differ on a seed or a finding, or a seed is not "

@@ -14,6 +14,7 @@ from .per_input import PerInput
 from .records import Records
 from .records.twins import TwinRecords
 from .rules import Rule
+from .typing import Typing
 
 _CONDITIONS: list[Any] = [Camera, *SINGLE_CONDITIONS]
 CONDITIONS = {kind.name: kind for kind in _CONDITIONS}
@@ -29,5 +30,6 @@ _KINDS: list[Any] = [
     TwinRecords,
     Additions,
     PerInput,
+    Typing,
 ]
 CONSTRAINTS: dict[str, Any] = {kind.name: kind for kind in _KINDS} | CONDITIONS

@@ -92,6 +92,10 @@ class Constraint(ABC):
 
     def bind(self, space: Space) -> Self:
         """A copy for inputs of this space. Raises if the two do not go together."""
+        if (suited := space.form.constraint) and self.name not in (suited, "custom"):
+            raise InputError(
+                f"The {self.name} constraint does not suit {space.kind} seeds. Use {suited}."
+            )
         bound = copy.copy(self)
         bound.space = space
         if bound._most_change is not None and np.max(bound._most_change) < np.min(space.grid):

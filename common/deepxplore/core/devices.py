@@ -49,7 +49,16 @@ def hide_gpus() -> None:
 
 
 @cache
+def _processor() -> str:
+    """As far as Linux tells."""
+    info = Path("/proc/cpuinfo")
+    return info.read_text() if info.exists() else ""
+
+
+def is_amd() -> bool:
+    return "AuthenticAMD" in _processor()
+
+
 def bfloat16_is_fast() -> bool:
     """On AMD's processors it halves a gradient's time. On the Xeon that we timed, it did not."""
-    info = Path("/proc/cpuinfo")
-    return info.exists() and all(word in info.read_text() for word in ("AuthenticAMD", "_bf16"))
+    return is_amd() and "_bf16" in _processor()

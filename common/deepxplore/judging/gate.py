@@ -9,7 +9,7 @@ import numpy as np
 
 from ..constraints import Constraint
 from ..core import reasons
-from ..core.arrays import Array, any_in_row, differs, flat
+from ..core.arrays import Array, any_in_row, differs
 from ..models.base import Model
 from ..spaces.base import WASHING_RULE
 from .batch import ALREADY_DISAGREED, FOUND, NOT_FOUND, Batch, Outcome
@@ -79,16 +79,12 @@ class Gate:
         }
 
     def _follows(self, batch: Batch[Any], inputs: Array) -> Array:
-        """Another version of a library may differ by a level, or by a tenth of a large change."""
         if not self.transforms:
             return np.ones(len(batch), bool)
         follows, space = self.transforms.within_limits(batch.amounts), self.constraint.space
         seeds, inputs = batch.seeds[follows], inputs[follows]
         again = self.transforms.apply(seeds, batch.amounts[follows])
-        error, change = (
-            np.square(flat((inputs - other) / space.scale)).mean(axis=1) for other in (again, seeds)
-        )
-        follows[follows] = error <= np.maximum(change / 100, 0 if space.has_columns else 1)
+        follows[follows] = space.form.reproduced(seeds, inputs, again)
         return follows
 
     def accepts(self, batch: Batch[Any], inputs: Array, scores: Array) -> Array:

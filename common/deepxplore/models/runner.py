@@ -44,7 +44,8 @@ class Runner:
         self.values, self.costly, self.returns_floats = 0, False, False
         self._with_logits: list[str] = []
         self._programs: dict[Hashable, Program] = {}
-        self.sample = self.try_sample(sample[: 2 if sample[0].size > 2**14 else 8])[0]
+        is_large = adapter.values_per_input or sample[0].size > 2**14
+        self.sample = self.try_sample(sample[: 2 if is_large else 8])[0]
         self.differentiable = self._has_gradient(self.sample)
 
     def try_sample(self, sample: Array) -> tuple[Array, dict[str, Array]]:
@@ -126,7 +127,8 @@ class Runner:
             self._with_logits = [name for name in outputs if outputs[name].logits is not None]
             size = sum(math.prod(batch.shape[1:]) for batch in batches)
             # Where no layer shows, assume a network as deep as ResNet-50.
-            self.values = size + (sum(map(math.prod, self.layers.values())) or 200 * size)
+            inner = sum(map(math.prod, self.layers.values())) or self.adapter.values_per_input
+            self.values = size + (inner or 200 * size)
             self.costly = self.values >= max(_COSTLY_VALUES, 4 * size)
             returned = result.returned or named_tensors(result.outputs)
             self.returns_floats = returned.keys() == outputs.keys() and all(

@@ -8,6 +8,7 @@ from ..runs import layout
 from ..runs.run import Run
 from .base import Question
 from .check import CheckQuestion
+from .check.text import TextCheck
 from .differ import Differ
 from .fairness import FairnessQuestion
 from .robustness import RobustnessQuestion
@@ -16,6 +17,7 @@ QUESTIONS: dict[str, Any] = {
     "differ": Differ,
     "robustness": RobustnessQuestion,
     "check": CheckQuestion,
+    "check-text": TextCheck,
     "fairness": FairnessQuestion,
 }
 

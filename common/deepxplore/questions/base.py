@@ -19,6 +19,7 @@ from ..readers.seeds import Seeds
 from ..report.answer import Answer, search_answer
 from ..report.summary import Summary, summarise
 from ..runs.run import Finding, Run
+from ..spaces import Space
 from ..spec import Request, Setup
 
 Annotator = Callable[[Sequence[Outcome]], None]
@@ -53,6 +54,10 @@ class Question:
 
     def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
         return models
+
+    def suited(self, space: Space) -> "Question":
+        """This question, or a form of it for such seeds."""
+        return self
 
     def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
         """With the defaults that depend on the models."""

@@ -18,6 +18,7 @@ from .pipelines import read_pipeline
 from .ranges import Values
 from .sheets import TABLES, TEXT_TABLES, Sheet, frame_sheet
 from .tables import check_width
+from .texts import BUILT_IN, holds_texts, split_column
 
 KEYED = (".npz", ".h5", ".hdf5", ".hdf")
 _FORMS = (
@@ -49,6 +50,9 @@ def open_source(source: Any, expected: Shape | None) -> Values | ImageFiles | Sh
 
 def check_path(source: str | Path) -> None:
     """Refuse a path that is missing or beyond a limit, before models take seconds to load."""
+    if source == BUILT_IN or holds_texts(source):
+        must_exist(Path() if source == BUILT_IN else split_column(source)[0])
+        return
     path = must_exist(split_key(source)[0])
     if path.suffix.lower() == ".npz":
         open_archive(path).close()

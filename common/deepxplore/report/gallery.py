@@ -112,7 +112,9 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
             details["change"] = change_text(run, finding, (seed, found))
         if run.oracle.drawn_as == "arrows":
             details["angles"] = [finding.seed_outputs, finding.outputs]
-        if not run.space.is_picture:
+        if marked := run.space.form.marked(run.load(finding.seed_file), run.load(finding.file)):
+            details["texts"] = marked
+        elif not run.space.is_picture:
             changes = changed_features(run, finding)
             details |= {"changes": changes[:_MOST_FEATURES], "changed": len(changes)}
             details["twin"] = twin_text(run, finding) or None

@@ -78,6 +78,10 @@ function changes(finding, most) {
   return table("changes", ["feature", "before", "after"], more ? [...rows, [`and ${count(more)} more`, "", ""]] : rows);
 }
 
+function marked(pieces) {
+  return element("p", { className: "text" }, ...pieces.map(([text, changed]) => changed ? element("mark", {}, text) : text));
+}
+
 function answers(finding, large) {
   const rows = data.models.map((name, at) => {
     const sure = finding.sure ? ` (${finding.sure[at]}%)` : "";
@@ -92,6 +96,7 @@ function facts(finding, large) {
     finding.error && paragraph("warning", finding.error),
     !finding.loaded && !finding.error && paragraph("muted", "Only the run folder has this input."),
     paragraph("difference", finding.change),
+    ...(finding.texts ?? []).map(marked),
     finding.changes && changes(finding, large ? Infinity : 6),
     finding.difference && paragraph("difference", finding.difference),
     ...(finding.masks ?? []).map(masks),

@@ -18,6 +18,7 @@ from ..spaces import Space
 from .classes import align_classes
 from .examination import is_batch_independent
 from .feeds import Size, check_units, feed_notes, resolve_feeds
+from .kinds import fitted
 from .outputs import Meaning, OutputSample, check_given, infer
 from .pairing import comparable_heads, hidden_by_logits, pair_outputs, reconcile
 
@@ -49,6 +50,7 @@ def resolve_models(
         by_place: Whether classes correspond by their places, whatever the models call them.
         strict: Whether to refuse what the user said if the seeds or outputs contradict it.
     """
+    models = fitted(models, space)
     for model in models if strict else ():
         check_units(model, space)
     runners = [resolve_feeds(model, space, sample, size) for model in models]
@@ -94,7 +96,7 @@ def rebuild_models(
     models: Sequence[Loaded], specs: Sequence[ModelSpec], space: Space, sample: Array, size: Size
 ) -> list[Model]:
     """As a run resolved them. What an older run did not store is found with what it did."""
-    pairs = [*zip(models, specs, strict=True)]
+    pairs = [*zip(fitted(models, space), specs, strict=True)]
     if all(spec.feeds for spec in specs):
         return [
             BuiltModel(

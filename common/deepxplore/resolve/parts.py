@@ -92,7 +92,8 @@ def _dataset_constraint(request: Request, dataset: Dataset) -> Constraint:
 
 
 def default_constraint(request: Request, method: Method, space: Space) -> Constraint:
-    default = method.default_constraint(space)
+    name = space.form.constraint
+    default = CONSTRAINTS[name]() if name else method.default_constraint(space)
     what, refusable = f"{default.name} constraint", offered(CONSTRAINTS) - _takes_later(default)
     return replace(default, **settings_for(default, what, request.settings, refusable))
 

@@ -75,6 +75,7 @@ def resolve(
     if len(loaded) < (needed := claim.min_models(oracle or Oracle)):
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
     seeds, seeds_spec = _open_seeds(request, source, loaded, constraint, earlier)
+    question = question.suited(seeds.space)
     if not seeds.space.parts:  # A misfit is refused before the models are examined.
         parts.bound_constraint(request, method, constraint, seeds.space)
     written = None if request.labels is None else Written.of(request.labels, seeds)
@@ -99,8 +100,8 @@ def resolve(
             )
     for model in models:
         model.batching.memory.on = model.batching.costly
-    request = question.fit(request, models, seeds)
-    if request.settings != asked.settings:
+    request, before = question.fit(request, models, seeds), request
+    if (request.method, request.settings) != (before.method, asked.settings):
         method = parts.choose_method(request, dataset)
 
     constraint, remarks = parts.bound_constraint(request, method, constraint, seeds.space, models)

@@ -18,6 +18,7 @@ from ..readers.spec import Layout, SeedsSpec
 from ..runs.run import Run
 from .arrays import resolve_array
 from .images import largest_consumer, resolve_images
+from .kinds import open_seeds
 from .reading import Consumer, Reading
 from .several import resolve_several
 from .tables import resolve_table
@@ -31,8 +32,8 @@ def resolve_seeds(
         run = source if isinstance(source, Run) else Run(Path(source).expanduser())
         files = [finding.file for finding in run]
         source = Seeds(run.space, files, lambda at: run.load(files[at]), f"The run {run.folder}")
-    if isinstance(source, Seeds):
-        seeds, spec = source, stored or SeedsSpec()
+    if ready := source if isinstance(source, Seeds) else open_seeds(source, models, reading):
+        seeds, spec = ready, stored or SeedsSpec()
     else:
         several = resolve_several(source, models, reading, stored, _resolve_one)
         seeds, spec = several or _resolve_one(source, models, reading, stored)
@@ -78,7 +79,8 @@ def load_seeds(
             a table, or a .npy, .npz, HDF5 or idx file. "file.npz:name" picks one array.
             A `Run`, or its folder, gives its findings. Several inputs come as a dict of such
             sources by name, as a file whose arrays or columns are named like the models' inputs,
-            or as "file.npz:name,name".
+            or as "file.npz:name,name". Texts come as a list, "file.csv:column" or JSON Lines, and
+            for a model that takes text also as a file with one per line.
         models: Image files are brought to their input size, and tables are matched to their width.
         ignore_columns: Table columns that are not inputs, beside the usual label and id columns.
         input_size: The height and width at which to read image files instead.

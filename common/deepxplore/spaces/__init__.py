@@ -6,6 +6,7 @@ from .form import Form
 from .image import ImageForm
 from .several import SeveralForm
 from .table import SparseForm, TableForm
+from .text import TextForm
 
 SPACES: dict[str, type[Form]] = {
     "image": ImageForm,
@@ -13,5 +14,6 @@ SPACES: dict[str, type[Form]] = {
     "table": TableForm,
     "sparse": SparseForm,
     "parts": SeveralForm,
+    "text": TextForm,
 }
 """By `Space.kind`, which runs record."""

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..core.arrays import Array, differs
+from ..core.arrays import Array, differs, flat
 from ..core.text import plural
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Change = tuple[str, str, str]
 """What changed, and its value before and after, in words."""
+Marked = list[tuple[str, bool]]
+"""An input in pieces of text, each with whether it has changed."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Form(ABC):
 
     space: "Space"
     suffix: ClassVar[str]
+    constraint: ClassVar[str | None] = None
+    """The name of the one built-in constraint that suits, if the numbers are only codes."""
 
     @abstractmethod
     def encode(self, values: Array) -> bytes:
@@ -43,6 +47,20 @@ class Form(ABC):
     def washed_out(self, seeds: Array, inputs: Array, rule: int) -> Array:
         """Which inputs have lost what their seeds showed."""
         return np.zeros(len(seeds), bool)
+
+    def native(self, batch: Array) -> Any:
+        """What a user's function gets, if that is not the array."""
+        return None
+
+    def reproduced(self, seeds: Array, inputs: Array, again: Array) -> Array:
+        """Whether a transform gave these inputs `again`. Another version of a library may differ
+        by a level, or by a tenth of a large change.
+        """
+        error, change = (
+            np.square(flat((inputs - other) / self.space.scale)).mean(axis=1)
+            for other in (again, seeds)
+        )
+        return error <= np.maximum(change / 100, 0 if self.space.has_columns else 1)
 
     def distances(self, seed: Array, finding: Array) -> dict[str, float]:
         return norms(seed, finding)
@@ -82,6 +100,10 @@ class Form(ABC):
             return self.space.types[column].text(value)
         dtype = self.space.given[0] if self.space.given else ""
         return format(value, {"float32": ".7g", "int64": ".16g"}.get(dtype, ".12g"))
+
+    def marked(self, seed: Array, finding: Array) -> list[Marked]:
+        """The seed and the finding, if a report is to show them as running text."""
+        return []
 
     def shown(self, seed: Array, finding: Array) -> tuple["Space", Array, Array]:
         """The space, seed and finding that a report draws."""

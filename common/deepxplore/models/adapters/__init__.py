@@ -11,6 +11,8 @@ from .pytorch.module import PyTorch
 from .saved_model import SavedModel
 from .tabular.boosters import LightGBM, XGBoost
 from .tabular.estimator import Estimator
+from .text.gguf import Gguf
+from .text.transformer import Transformer
 from .tflite.adapter import TFLite
 
 ADAPTERS: list[type[Adapter]] = [
@@ -18,6 +20,8 @@ ADAPTERS: list[type[Adapter]] = [
     TFLite,
     SavedModel,
     Exported,
+    Gguf,
+    Transformer,
     Hub,
     XGBoost,
     LightGBM,

@@ -91,6 +91,10 @@ class Adapter(ABC):
     columns: Sequence[str] = ()
     categories: Mapping[str, Sequence[Any]] = MappingProxyType({})
     """The columns, and the categories by column, that it was fitted on, as far as it tells."""
+    space_kind: str | None = None
+    """The only kind of seeds that it takes, if it does not take arrays."""
+    values_per_input = 0
+    """About how many activations an input causes, if neither its size nor layers show that."""
     most_rows = 0
     """Its largest batch, if that is larger than the device's."""
     loss = ""

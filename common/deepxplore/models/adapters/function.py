@@ -52,6 +52,8 @@ class Function(Adapter):
     def settled(self, example: Callable[[], Any]) -> Adapter:
         from .jax import traced
 
+        if self._space and self._space.form.constraint:  # It gets no array to trace.
+            return self
         if self._space and self._space.types and not self.takes_tables:
             self.takes_tables = self.needs_text(example()) and self._takes_a_frame(example())
         if self.takes_tables:
@@ -73,8 +75,9 @@ class Function(Adapter):
             if isinstance(batch, dict)
             else copied(batch)
         )
-        table = self._space.frame(batch) if self._space and self.takes_tables else None
-        result, activations = split(call_with(self.source, given if table is None else table))
+        native = self._space.form.native(batch) if self._space else None
+        native = self._space.frame(batch) if self._space and self.takes_tables else native
+        result, activations = split(call_with(self.source, given if native is None else native))
         rows = len(next(iter(named_tensors(given).values())))
         if isinstance(result, list) and len(result) == rows and hasattr(result[0], "shape"):
             result = np.array(

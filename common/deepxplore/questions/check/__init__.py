@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -17,11 +17,12 @@ from ...models.loading import Loaded
 from ...readers.seeds import Seeds
 from ...report.answer import Answer
 from ...runs.run import Run
+from ...spaces import Space
 from ...spec import Request, Setup
 from ..base import Question, Search
 from .cost import USUAL_AGREEMENT
 from .evidence import effort_for, judge
-from .record import read_check, write_check
+from .record import CheckRecord, read_check, write_check
 from .words import check_answer
 
 
@@ -34,6 +35,8 @@ class CheckQuestion(Question):
     name = "check"
     compares_copies = needs_outcomes = True
     needs_changes = False
+    space_kind: ClassVar[str | None] = None
+    """A subclass that sets this takes over for such seeds."""
 
     def with_defaults(self, request: Request) -> Request:
         if self.min_agreement is not None and not 0 <= self.min_agreement <= 1:
@@ -61,6 +64,13 @@ class CheckQuestion(Question):
         shared = source.preprocess or ("none" if source.adapter.rescales else None)
         return [source, replace(copy, preprocess=shared)]
 
+    def suited(self, space: Space) -> Question:
+        forms = {kind.space_kind: kind for kind in CheckQuestion.__subclasses__()}
+        return forms[space.kind](**vars(self)) if space.kind in forms else self
+
+    def record(self, folder: Path) -> CheckRecord | None:
+        return read_check(folder)
+
     def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
         effort = effort_for(models[0], seeds.space)
         settings = {"iterations": effort.steps, **request.settings}
@@ -76,7 +86,7 @@ class CheckQuestion(Question):
         return check_answer(run, record, search) if record else search
 
     def to_dict(self, run: Run) -> dict[str, Any]:
-        if record := read_check(run.folder):
+        if record := self.record(run.folder):
             return {**msgspec.to_builtins(record), "run": str(run.folder)}
         return super().to_dict(run)
 

@@ -89,8 +89,8 @@ class Meter:
 
     def use_twins(self, count: int) -> None:
         """From now on measure rounding, with this many jittered copies in turn."""
-        if self.copy.can_jitter and not self._twins:
-            self._twins = [self.copy.jittered(self._rng) for _ in range(count)]
+        if self.copy.can_jitter:
+            self._twins += [self.copy.jittered(self._rng) for _ in range(len(self._twins), count)]
 
     def forced_run(
         self, batch: Any, matches: Sequence[Match], theirs: Mapping[str, Array], wanted: Any = None

@@ -58,7 +58,7 @@ class Tried(NamedTuple):
 
 
 @dataclass
-class _OnSeeds:
+class OnSeeds:
     """The seeds that have been compared so far. They are drawn at random."""
 
     setup: Setup
@@ -108,7 +108,7 @@ def judge(
     max_seeds: int | None,
 ) -> CheckRecord:
     models, oracle, size = setup.problem.models, setup.problem.oracle, setup.problem.batch_size
-    read = _OnSeeds(setup)
+    read = OnSeeds(setup)
     read.read(max_seeds or len(read.waiting))
     cost = read.cost(min_agreement)
     seeds, on_seeds = read.seeds, read.compared

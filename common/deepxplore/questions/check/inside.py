@@ -47,9 +47,10 @@ def look_inside(models: Sequence[Model], seeds: Array, *, same_kind: bool) -> In
             and source.precision != "int8"
             and (copy.precision != "int8" or copy.can_jitter)
         ):
-            dissection = Dissection(models, [source, copy], seeds, same_kind)
+            arrange = [model.inspection.arrange for model in models]
+            dissection = Dissection(arrange, [source, copy], seeds, same_kind)
             if dissection.reaches_the_outputs:
-                return replace(_dissect(dissection, precision, seeds), dynamic=dynamic)
+                return replace(dissect(dissection, precision, seeds), dynamic=dynamic)
             why = "the inner tensors of the copy cannot be matched to the source's"
         elif hidden := [
             m.name for m, inspector in zip(models, inspectors, strict=True) if not inspector
@@ -68,7 +69,7 @@ def look_inside(models: Sequence[Model], seeds: Array, *, same_kind: bool) -> In
     )
 
 
-def _dissect(dissection: Dissection, precision: str | None, seeds: Array) -> Inside:
+def dissect(dissection: Dissection, precision: str | None, seeds: Array) -> Inside:
     errors, note = dissection.measure_seeds(seeds), ""
     layers, faults = dissection.layers(errors), dissection.faults(errors, dormant=False)
     fault = blame(dissection, faults, seeds) if faults else None

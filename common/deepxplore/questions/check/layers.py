@@ -1,7 +1,7 @@
 """Finds the layers whose own error is more than the copy's precision explains."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from ...core.arrays import Array
 from ...core.tolerances import FLOAT_ERROR, close
 from ...judging.batch import join
 from ...models.adapters.inspection import INPUT, Inspector
-from ...models.base import Model
 from .errors import LayerErrors, Meter
 from .matching import Match, mutual_matches, named_matches, output_matches
 
@@ -26,7 +25,7 @@ _MOST_CLIPPED_INPUT = 0.08
 _MOST_ROUNDING, _LEAST_USED = 0.15, 1 / 16
 _GROSS = 0.1
 _VALUES_AT_ONCE = 2e7
-_MOST_SECOND_LOOKS = 24
+_MOST_SECOND_LOOKS, _MOST_TWINS = 24, 4
 
 
 @dataclass(frozen=True)
@@ -73,25 +72,25 @@ class Dissection:
     """A source and its copy, with their inner tensors matched on a few seeds.
 
     Args:
+        arrange: For each, what makes a batch of raw inputs into what its inspector takes.
         same_kind: False if one gives logits and the other probabilities.
     """
 
     def __init__(
         self,
-        models: Sequence[Model],
+        arrange: Sequence[Callable[[Array], Any]],
         inspectors: Sequence[Inspector],
         seeds: Array,
         same_kind: bool,
     ) -> None:
-        self._models, (self._source, self._copy) = models, inspectors
+        self._arrange, (self._source, self._copy) = arrange, inspectors
         self._same_kind = same_kind
         self.meter = Meter(self._source, self._copy, np.random.default_rng(0))
         values = sum(
-            tensor.size
-            for tensor in self._copy.counted_run(models[1].inspection.arrange(seeds[:1])).values()
+            tensor.size for tensor in self._copy.counted_run(arrange[1](seeds[:1])).values()
         )
         self.rows_at_once = int(np.clip(_VALUES_AT_ONCE / max(values, 1), 1, 8))
-        self._twins = 4 if self.rows_at_once == 8 else 1
+        self._twins = _MOST_TWINS if self.rows_at_once == 8 else 1
         if self._copy.precision != "float32":
             self.meter.use_twins(self._twins)
         sample = self.batches(seeds[: self.rows_at_once])
@@ -108,7 +107,7 @@ class Dissection:
         return self._source.layer_of(self._order[-1])
 
     def batches(self, inputs: Array) -> list[Any]:
-        return [model.inspection.arrange(inputs) for model in self._models]
+        return [arrange(inputs) for arrange in self._arrange]
 
     def _match(self, sample: Sequence[Any]) -> list[Match]:
         """Each round makes the source follow the copy more closely, and so shows more pairs."""
@@ -185,8 +184,17 @@ class Dissection:
         return join([*known, *(self.meter.measure(chunk, self.matches) for chunk in chunks)])
 
     def measure_seeds(self, seeds: Array) -> LayerErrors:
-        """Those on which it was matched."""
-        return self.measure(seeds, self._first)
+        """Those on which it was matched. One twin may show little rounding by chance, so a close
+        call is measured with several.
+        """
+        errors = self.measure(seeds, self._first)
+        if self._copy.precision == "float32" or not 1 < _excess(errors).max() / MOST_EXCESS < 2:
+            return errors
+        self.meter.use_twins(_MOST_TWINS)
+        looks = [errors, *(self.measure(seeds) for _ in range(_MOST_TWINS - 1))]
+        allowed = np.mean([look.allowed for look in looks], axis=0)
+        peaks = np.sqrt(np.mean([look.largest_allowed**2 for look in looks], axis=0))
+        return replace(errors, allowed=allowed, largest_allowed=peaks)
 
     def layers(self, errors: LayerErrors) -> list[Layer]:
         signal = errors.signal.sum(axis=0)

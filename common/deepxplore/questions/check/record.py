@@ -1,7 +1,7 @@
 """check.json: the verdict of `check`, beside the run that searched for it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +33,8 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     passed: bool
     layer: str | None = None
     cause: str | None = None
+    stage: str | None = None
+    example: Any = None
     agreement: float | None = None
     interval: tuple[float, float] | None = None
     min_agreement: float | None = None
@@ -55,6 +57,9 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
 
 
+Record = TypeVar("Record", bound=CheckRecord)
+
+
 def save_evidence(folder: Path, space: Space, number: int, values: Array) -> str:
     name = f"evidence/{number:06d}{space.suffix}"
     try:
@@ -72,8 +77,8 @@ def write_check(folder: Path, record: CheckRecord) -> None:
         raise layout.unwritable(folder, error) from error
 
 
-def read_check(folder: Path) -> CheckRecord | None:
+def read_check(folder: Path, kind: type[Record] = CheckRecord) -> Record | None:  # type: ignore[assignment]
     if not (path := folder / layout.CHECK).is_file():
         return None
     with reading(path, "a check's verdict", layout.DAMAGED):
-        return msgspec.convert(layout.read_json(path), CheckRecord)
+        return msgspec.convert(layout.read_json(path), kind)

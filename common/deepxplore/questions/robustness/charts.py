@@ -6,6 +6,7 @@ from ...core.errors import InputError
 from ...report.gallery import data_url
 from ...report.pictures import as_picture
 from ...runs.run import Run
+from ...spaces.form import Marked
 from . import words
 from .evidence import Curve, Figure, Robustness
 from .examples import Example
@@ -26,6 +27,7 @@ def section(run: Run, answer: Robustness, examples: list[Example]) -> dict[str, 
             "strength": words.strength(figure),
             "chart": _chart(figure.curve, low, figure.point),
             "example": example,
+            "texts": _texts(run, example) if example else [],
             "pictures": _pictures(run, example, words.strength(figure)) if example else [],
         }
 
@@ -50,6 +52,13 @@ def _chart(curve: Curve, low: float, marked: int | None = None) -> dict[str, Any
         "amounts": [(x, f"{amount:.3g}") for x, amount in zip(places, curve.amounts, strict=True)],
         "lines": [[*zip(places, map(height, row), row, strict=True)] for row in curve.shares],
     }
+
+
+def _texts(run: Run, example: Example) -> list[Marked]:
+    try:
+        return run.space.form.marked(run.load(example.seed_file), run.load(example.file))
+    except InputError:
+        return []
 
 
 def _pictures(run: Run, example: Example, strength: str) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ....core.arrays import Array
-from ....core.devices import Device, bfloat16_is_fast
+from ....core.devices import Device, bfloat16_is_fast, is_amd
 from .base import Body, Framework, Program
 
 _SHAPE_OPS = ("clone", "contiguous", "flatten", "reshape", "squeeze", "to", "unsqueeze", "view")
@@ -33,6 +34,25 @@ def without_cudnn() -> Iterator[None]:
         cudnn.enabled = before
 
 
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    """On AMD's processors, oneDNN multiplies large matrices two or three times as fast as MKL."""
+    is_plain = all(
+        type(x) in (torch.Tensor, torch.nn.Parameter)
+        and x.dtype == torch.float32
+        and x.is_cpu
+        and x.layout == torch.strided
+        and not x.is_nested
+        and x.ndim > 1
+        for x in (input, weight)
+    )
+    if is_plain and weight.numel() > 2**17 and input.numel() > 4 * input.shape[-1]:
+        return torch.nn.functional.linear(input.to_mkldnn(), weight, bias).to_dense()
+    return torch.nn.functional.linear(input, weight, bias)
+
+
+_listening = ContextVar("listening", default=False)
+
+
 class Listener(TorchFunctionMode):
     """While entered, each call goes to `listen(name, function, args, kwargs, result)`."""
 
@@ -40,11 +60,23 @@ class Listener(TorchFunctionMode):
         super().__init__()
         self._listen = listen
 
+    def __enter__(self) -> Any:
+        # A listener further out would hear the steps of `_linear`, and not the call itself.
+        self._is_quick = is_amd() and torch.backends.mkldnn.is_available() and not _listening.get()
+        self._token = _listening.set(True)
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        _listening.reset(self._token)
+        super().__exit__(*error)
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "").partition(".")[0]
         if name in _RECURRENT and torch.is_grad_enabled():
             func = without_cudnn()(func)
-        result = func(*args, **kwargs or {})
+        is_linear = func is torch.nn.functional.linear and self._is_quick
+        is_linear = is_linear and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        result = (_linear if is_linear else func)(*args, **kwargs or {})
         self._listen(name, func, args, kwargs or {}, result)
         return result
 
@@ -163,6 +195,12 @@ class Torch(Framework):
 
     def in_bfloat16(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.torch_device.type, torch.bfloat16)
+
+    @contextmanager
+    def inferring(self) -> Iterator[None]:
+        """For a call outside a program. A listener has the quicker products."""
+        with torch.no_grad(), _full_float32(), Listener(lambda *call: None):
+            yield
 
     def tensor(self, values: Array) -> Any:
         """A copy, so that a module that works in place cannot change our batch."""

@@ -1,5 +1,6 @@
 """ONNX files, in ONNX Runtime."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ class Onnx(Converted):
 
             from .classifier import find_classifier
             from .graph import Graph
+            from .rounding import precision_of
         with reading(source, "an ONNX model", "Export it again."):
             graph = Graph(real_path(source))
             self._weight_files = graph.weight_files()
@@ -44,7 +46,7 @@ class Onnx(Converted):
             self.takes_tables = graph.is_classical and len(types) > 1
             self.most_rows = 2**14 if graph.is_classical else 0
             self._classifier = find_classifier(graph)
-            self._zipped = graph.zipped_classes()
+            self._zipped, self.precision = graph.zipped_classes(), precision_of(graph.model.graph)
         self.engine = Engine()
         if self._classifier:
             self.loss = "crossentropy"  # It tells that even unbounded scores are for classes.
@@ -109,13 +111,14 @@ class Onnx(Converted):
             returned=others | {"predict": outputs[classifier.label_output]},
         )
 
-    def inspector(self) -> Inspector:
+    def inspector(self, feed: Callable[[Any], Named] | None = None) -> Inspector:
         import onnx
 
         from .inspection import OnnxInspector
 
         start = partial(_open_session, as_written=True)
-        return OnnxInspector(onnx.load(self._file, "protobuf"), start, self._feed, self.rows or 1)
+        model = onnx.load(self._file, "protobuf")
+        return OnnxInspector(model, start, feed or self._feed, self.rows or 1)
 
     def _feed(self, batch: Any) -> Named:
         """A preprocessed batch as the session takes it."""

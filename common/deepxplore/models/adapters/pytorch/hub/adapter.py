@@ -1,7 +1,8 @@
 """`timm:NAME` and `hf:NAME`, where NAME is on the model hub or is a folder."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,10 +23,8 @@ class Hub(PyTorch):
         """`copy` is a folder that stands in for the source's files."""
         self._text = str(source) if isinstance(source, str) else f"hf:{source.resolve()}"
         prefix, _, name = self._text.partition(":")
-        # `full_name` has made the paths of folders absolute.
-        folder = copy or (Path(name) if Path(name).is_absolute() else None)
         timm_name = name if prefix == "timm" and not {"/", "\\"} & set(name) else None
-        files = Files(str(source), folder or name, loading.allow_code)
+        files = files_of(source, loading.allow_code, copy)
         published = _load(files, timm_name)
         module = published.module.eval().requires_grad_(False)
         super().__init__(module, replace(loading, name=loading.name or Path(name).name))
@@ -63,7 +62,16 @@ class Hub(PyTorch):
         return partial(_from_contents, self._text, self.loading, contents)
 
 
-def _load(files: Files, timm_name: str | None) -> Published:
+def files_of(source: str | Path, allow_code: bool, copy: Path | None = None) -> Files:
+    name = source.partition(":")[2] if isinstance(source, str) else str(source.resolve())
+    # `full_name` has made the paths of folders absolute.
+    return Files(
+        str(source), copy or (Path(name) if Path(name).is_absolute() else name), allow_code
+    )
+
+
+@contextmanager
+def loading_from(files: Files, extra: str) -> Iterator[None]:
     from huggingface_hub import utils
 
     if isinstance(files.place, Path) and not files.place.is_dir():
@@ -71,10 +79,15 @@ def _load(files: Files, timm_name: str | None) -> Published:
     bars = not utils.are_progress_bars_disabled()
     with (
         reading(files.shown, "a model of timm or Transformers", "Check its files."),
-        needs_extra("hub"),
+        needs_extra(extra),
         quietly(),
         switched_off(bars, utils.disable_progress_bars, utils.enable_progress_bars),
     ):
+        yield
+
+
+def _load(files: Files, timm_name: str | None) -> Published:
+    with loading_from(files, "hub"):
         if timm_name is None and "architecture" not in (config := files.config()):
             import torchvision  # noqa: F401  Transformers would miss it only later.
 

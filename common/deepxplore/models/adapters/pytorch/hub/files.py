@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from .....core.environment import offline
 from .....core.errors import InputError, brief, reading
 from ....preprocessing import Preprocessing
@@ -29,7 +31,7 @@ class Files:
     def get(self, *patterns: str) -> list[Path]:
         folder = self.place if isinstance(self.place, Path) else self._download(patterns)
         found = sorted(path for pattern in patterns for path in folder.glob(pattern))
-        self.used.update({path.name: path for path in found})
+        self.used.update({path.relative_to(folder).as_posix(): path for path in found})
         return found
 
     def _download(self, patterns: tuple[str, ...]) -> Path:
@@ -67,12 +69,12 @@ class Files:
             raise self._not_cached()
         raise InputError(
             f"{self.shown} has no {patterns[0]}. Give a model that timm or Transformers saved, "
-            "with its weights and its image processor."
+            "with its weights and its processor or tokenizer."
         )
 
-    def read(self, path: Path) -> dict[str, Any]:
+    def read(self, path: Path, kind: type = dict) -> Any:
         with reading(f"{path.name} of {self.shown}", "a JSON object", "Save the model again."):
-            return {**json.loads(path.read_bytes())}
+            return msgspec.convert(json.loads(path.read_bytes()), kind)
 
     def config(self) -> dict[str, Any]:
         return self.read(self.need(CONFIG)[0])

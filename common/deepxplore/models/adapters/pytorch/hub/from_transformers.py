@@ -12,7 +12,7 @@ from transformers.utils import logging
 from .....core.errors import InputError
 from ....preprocessing import Preprocessing
 from ..quiet import switched_off
-from .files import Files, Published
+from .files import CONFIG, Files, Published
 
 # By the end of an architecture's name: its loader, and its kind of output.
 _TASKS = {
@@ -25,9 +25,11 @@ _TASKS = {
 _REDIRECTIONS = ("transformers_weights", "quantization_config", "checkpoint_path", "backbone")
 
 
-def load(files: Files, config: dict[str, Any]) -> Published:
-    loader, output = _task(files, config)
-    folder = files.need("preprocessor_config.json", "processor_config.json")[0].parent
+def load_module(
+    files: Files, config: dict[str, Any], loader: Any, unused: tuple[str, ...] = (), **options: Any
+) -> Any:
+    """Nothing is fetched or run that the files name, unless code is allowed."""
+    folder = files.used[CONFIG].parent
     if setting := next(_redirections(config), None):
         files.refuse(f"sets {setting} in its config.json, which can fetch or run code")
     if (folder / "adapter_config.json").exists():
@@ -35,18 +37,27 @@ def load(files: Files, config: dict[str, Any]) -> Published:
     if files.allow_code:
         files.get("*.py")
     safe = any(path.suffix == ".safetensors" for path in files.weights()) or not files.allow_code
-    options: dict[str, Any] = {"trust_remote_code": files.allow_code, "local_files_only": True}
-    processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
+    options |= {"trust_remote_code": files.allow_code, "local_files_only": True}
     bars = logging.is_progress_bar_enabled()
     with switched_off(bars, logging.disable_progress_bar, logging.enable_progress_bar):
         module, report = loader.from_pretrained(
             folder, use_safetensors=safe, output_loading_info=True, **options
         )
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise InputError(
             f"{files.shown} lacks weights such as {missing[0]}, which would be random. Save the "
             "whole model again."
         )
+    return module
+
+
+def load(files: Files, config: dict[str, Any]) -> Published:
+    loader, output = _task(files, config)
+    folder = files.need("preprocessor_config.json", "processor_config.json")[0].parent
+    module = load_module(files, config, loader)
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        folder, trust_remote_code=files.allow_code, local_files_only=True
+    )
     problem = getattr(module.config, "problem_type", None)
     if output == "logits":
         kinds = {"regression": "regression", "multi_label_classification": "multilabel"}
@@ -82,8 +93,8 @@ def _task(files: Files, config: dict[str, Any]) -> tuple[Any, str]:
         if name.endswith(ending) and fits and not config.get("is_encoder_decoder"):
             return getattr(transformers, loader), output
     raise InputError(
-        f"{files.shown} is a {name}. Give a model that classifies, segments or embeds images: "
-        "text, audio and detection models are not supported."
+        f"{files.shown} is a {name}. Give a model that classifies, segments or embeds images, or "
+        "one that classifies, embeds or continues text. Others are not supported."
     )
 
 

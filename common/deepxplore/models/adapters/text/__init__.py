@@ -1,0 +1,1 @@
+"""Models that take text. Importing this package imports no framework."""
