@@ -1,4 +1,4 @@
-"""Kinds of seeds that are no arrays of numbers. Each has a reader, and fits the models to itself."""
+"""Kinds of seeds that are no arrays of numbers. Each has a reader, and adapts the models."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -51,8 +51,8 @@ def for_texts(models: Sequence[Loaded]) -> list[Loaded]:
     for model, adapter in zip(models, adapters, strict=True):
         if not isinstance(adapter, TextModel | Function) or model.preprocess:
             raise InputError(
-                f"Model {model.name} takes no texts, or has a --preprocess. Give hf:NAME, a .gguf or "
-                ".onnx file, or a function of a list of texts."
+                f"Model {model.name} takes no texts, or has a --preprocess. Give hf:NAME, a .gguf "
+                "or .onnx file, or a function of a list of texts."
             )
         if isinstance(adapter, TextModel) and adapter is not first:
             if first is None:

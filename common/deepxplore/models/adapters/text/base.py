@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -48,9 +49,10 @@ class Tokenizer(ABC):
         """Whether generation ends at this token."""
 
     def ids(self, text: str, most: int | None = None) -> list[int]:
-        """Without a template, a chat is its messages on lines of their own."""
+        """Without a template that takes it, a chat is its messages on lines of their own."""
         if (chat := as_chat(text)) and self.template:
-            return self.encode(self.render(chat), special=False, most=most)
+            with suppress(Exception):  # Whatever a template raises.
+                return self.encode(self.render(chat), special=False, most=most)
         return self.encode("\n".join(turn["content"] for turn in chat) if chat else text, most=most)
 
 

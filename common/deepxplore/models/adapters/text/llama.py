@@ -16,7 +16,8 @@ from ....core.environment import native_logs_muted
 from ....spaces.text import Chat
 from .base import Ids, Tokenizer
 
-_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_THREADS = int(os.environ.get("OMP_NUM_THREADS") or _CORES or 1)
 _STEP = 512
 
 
@@ -26,7 +27,7 @@ def open_model(path: Path, overrides: Mapping[str, Any] = {}) -> Any:
 
 
 def unround(path: Path, to: Path) -> None:
-    """Write the file's quantised weights as float16. llama.cpp then rounds no activation to 8 bits."""
+    """Write quantised weights as float16. llama.cpp then rounds no activation to 8 bits."""
     settings = c.llama_model_quantize_default_params()
     settings.ftype, settings.allow_requantize = c.LLAMA_FTYPE_MOSTLY_F16, True
     if c.llama_model_quantize(bytes(path), bytes(to), ctypes.byref(settings)):

@@ -9,8 +9,6 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.devices import Device
 from ....core.errors import InputError
-from ....core.files import file_hash
-from ....core.hashing import data_hash
 from ..base import Adapter, Loading
 from ..inspection import Inspector
 from ..onnx.adapter import Onnx
@@ -29,7 +27,7 @@ class TextOnnx(TextModel):
 
     def __init__(self, file: Onnx, loading: Loading) -> None:
         super().__init__(file.source, loading)
-        self._file, self.name, self._hash = file, file.name, file.fingerprint()
+        self._file, self.name = file, file.name
         self._inputs = {value.name: value for value in file.session.get_inputs()}
         outputs = {value.name: value.shape for value in file.session.get_outputs()}
         pasts = [name for name in self._inputs if name.startswith("past")]
@@ -38,7 +36,7 @@ class TextOnnx(TextModel):
         if odd or "input_ids" not in self._inputs or len(presents) < len(pasts):
             raise InputError(
                 f"{self.source} has the inputs {', '.join([*self._inputs][:6])}. For text, export "
-                f"it with Transformers' names: {', '.join(_USUAL)}, past_key_values.* and present.*."
+                f"it with {', '.join(_USUAL)}, past_key_values.* and present.*."
             )
         self._cache = {name: "present" + name[name.find(".") :] for name in pasts}
         if not {*self._cache.values()} <= {*presents}:
@@ -70,7 +68,6 @@ class TextOnnx(TextModel):
         places = config.get("max_position_embeddings") or config.get("n_positions")
         self.context = min(filter(None, [self.context, most, places, self.tokenizer.most]))
         self.class_names = class_names(config) if self.task == "classes" else ()
-        self._hash = data_hash([self._hash, file_hash(*sorted(files.used.values()))])
 
     @staticmethod
     def recognises(source: Any) -> bool:
@@ -80,6 +77,7 @@ class TextOnnx(TextModel):
     def take_after(self, other: TextModel) -> None:
         if self.borrows:
             self.tokenizer = other.tokenizer
+            self.notes = [f"Model {self.name} has no tokenizer, so it gets that of {other.name}."]
         if not self._declared:
             self.pooling, self.context = other.pooling, min(self.context, other.context)
         if self._output not in _POOLED:
@@ -88,7 +86,7 @@ class TextOnnx(TextModel):
             self.output, self.class_names = other.output, self.class_names or other.class_names
 
     def fingerprint(self) -> str:
-        return self._hash
+        return self._file.fingerprint()
 
     def place(self, device: str | Device) -> None:
         self._file.place(device)

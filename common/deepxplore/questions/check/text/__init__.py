@@ -32,7 +32,7 @@ class TextCheck(CheckQuestion):
         tasks = [getattr(model.loaded.adapter, "task", None) for model in models]
         if not all(isinstance(m.loaded.adapter, TextModel) for m in models) or len({*tasks}) > 1:
             raise InputError(
-                f"{models[0].name} and {models[1].name} must be one kind of model, each as hf:NAME, "
+                f"{models[0].name} and {models[1].name} must be one kind of model: hf:NAME, "
                 "a folder, a .gguf or an .onnx file. To compare functions, use `deepxplore run`."
             )
         return replace(request, method="guided", max_seeds=2)

@@ -1,4 +1,4 @@
-"""What rounding costs a causal model. Only sums are kept, so memory does not grow with the seeds."""
+"""What rounding costs a causal model. Only sums are kept, so memory stays flat."""
 
 from collections.abc import Iterable, Sequence
 

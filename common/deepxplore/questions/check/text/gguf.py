@@ -59,7 +59,8 @@ def _other_setting(twin: "Twin", pair: Pair, copy: Gguf, ids: Ids, error: float)
             mended = copy.changed({key: others[key][1] for key in keys})
             if (left := size_of(replace(pair, copy=mended).on(ids))) < error / 2:
                 said = " and ".join(f"{k} is {others[k][0]:g}, not {others[k][1]:g}" for k in keys)
-                return f" Its {said}. Putting that right removes {percent(1 - left / error)} of the error."
+                share = percent(1 - left / error)
+                return f" Its {said}. Putting that right removes {share} of the error."
     return ""
 
 
@@ -87,14 +88,15 @@ def _kernels(twin: "Twin", pair: Pair, real: Gguf, samples: Sequence[Ids]) -> St
     errors, floor = np.concatenate(measured), size_of(np.concatenate(simulated))
     if size_of(errors) <= (limit := _MOST_OVER_ROUNDING * max(floor, pair.limit)):
         return None
-    text = f"Unpacked, the weights work. As they are stored, the outputs {replace(pair, limit=limit).off_by(errors)}."
+    off = replace(pair, limit=limit).off_by(errors)
+    text = f"Unpacked, the weights work. As they are stored, the outputs {off}."
     return Stage("layers", "departs", text, example=pair.source.tokenizer.decode(samples[0]))
 
 
 def check_gguf(
     source: Transformer, copy: Gguf, samples: Sequence[Ids], stack: ExitStack
 ) -> Iterator[Stage | Pair]:
-    """Yields the two stages, and the pair for later ones. The twin stands in until `stack` closes."""
+    """Yields two stages, and the pair for later ones. The twin stays until `stack` closes."""
     from ....models.adapters.text.twin import Twin
 
     twin = Twin(source, copy)
@@ -115,7 +117,8 @@ def check_gguf(
             way = f"{odd[0].layout}" if odd[0].expected == "as it is" else f"not {odd[0].expected}"
             text = (
                 f"The values of {some_of([one.name for one in odd], 2)} are right, but they are "
-                f"{way}, unlike what llama.cpp expects. That explains {percent(1 - left)} of the error."
+                f"{way}, unlike what llama.cpp expects. That explains "
+                f"{percent(1 - left)} of the error."
             )
             yield Stage("weights", "departs", text, odd[0].source_name.rpartition(".")[0], example)
         standing_in.enter_context(twin.in_place())

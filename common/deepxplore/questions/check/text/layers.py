@@ -91,7 +91,10 @@ def check_layers(
     try:
         fault, count = _fault_inside(source, copy, longest)
     except Exception as error:  # As above.
-        text = f"The outputs are off by {percent(rounding)}, and nothing shows whether rounding explains that ({brief(error)})"
+        text = (
+            f"The outputs are off by {percent(rounding)}, and nothing shows whether rounding "
+            f"explains that ({brief(error)})"
+        )
         yield Stage("layers", "open", text)
     else:
         if fault:

@@ -44,7 +44,7 @@ class Continuation(Struct, frozen=True):
 
 
 class LanguageCost(Struct, frozen=True):
-    """Over `tokens` positions. Perplexities are the source's and the copy's, and then their ratio."""
+    """Over `tokens` positions. `perplexities` are the source's and the copy's."""
 
     tokens: int
     top_tokens: Estimate

@@ -97,8 +97,8 @@ def check_padding(pair: Pair, samples: Sequence[Ids]) -> Stage:
     )
     if pair.departs(errors) and size_of(errors) > 3 * size_of(alone):
         text = (
-            f"In a padded batch the copy's outputs {pair.off_by(errors)}. With each text alone they "
-            f"are off by {percent(size_of(alone))}, so look at its attention mask and positions."
+            f"In a padded batch the copy's outputs {pair.off_by(errors)}. With each text alone "
+            f"they are off by {percent(size_of(alone))}, so look at its attention mask and positions."
         )
         return Stage("padding", "departs", text, example=source.tokenizer.decode(texts[0]))
     return Stage("padding", "same", f"{len(texts)} texts of unlike lengths in one batch")
@@ -146,7 +146,8 @@ def check_context(pair: Pair, samples: Sequence[Ids]) -> Stage:
         except Exception:
             shows = True
         fine, length = (fine, middle) if shows else (middle, length)
-    text = f"On {len(ids):,} tokens the copy's outputs {pair.off_by(errors)}. It begins at about {length:,}"
+    text = f"On {len(ids):,} tokens the copy's outputs {pair.off_by(errors)}. "
+    text += f"It begins at about {length:,}"
     text += f", and the source's sliding window is {window:,}." if window else "."
     return Stage(
         "context",

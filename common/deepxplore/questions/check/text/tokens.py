@@ -41,7 +41,8 @@ def _departure(name: str, example: str, sides: Sequence[Tokenizer], ids: Sequenc
         + ", …" * (len(row) > 6)
         for row, tokens in zip(pieces, ids, strict=True)
     )
-    text = f"The source reads {example!r} as {ours or 'nothing'}, and the copy as {theirs or 'nothing'}."
+    ours, theirs = ours or "nothing", theirs or "nothing"
+    text = f"The source reads {example!r} as {ours}, and the copy as {theirs}."
     if sides[0].encode("") != sides[1].encode(""):
         text = f"The two add other special tokens, such as BOS, to a text. {text}"
     return Stage(name, "departs", text, example=example, pieces=pieces)
