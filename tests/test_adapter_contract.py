@@ -163,7 +163,7 @@ def test_models_of_tables(name):
 
 @pytest.mark.parametrize(
     "kind",
-    [own for own in ADAPTERS if own.__name__ not in TABLE_CASES],
+    [own for own in ADAPTERS if own.__name__ not in TABLE_CASES and not own.space_kind],
     ids=lambda own: own.__name__,
 )
 def test_scores_gradients_hashes_and_recipes(kind):

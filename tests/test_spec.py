@@ -216,17 +216,18 @@ def test_a_model_that_takes_either_layout_is_a_question():
     np.testing.assert_allclose(model.values(images), expected.detach(), atol=1e-6)
 
 
-@pytest.mark.parametrize("moment", ["record", "end"])
-def test_an_interrupted_check_resumes(cli, monkeypatch, moment):
+@pytest.mark.parametrize(("moment", "copy"), [("record", 0), ("end", 0), ("end", 1)])
+def test_an_interrupted_check_resumes(cli, monkeypatch, moment, copy):
     np.save("x.npy", ramps())
-    words = ["check", *write_judges(), "--seeds", "x.npy", "--json"]
+    files = write_judges()  # The second is broken on the seeds, and so gets no search.
+    words = ["check", files[0], files[copy], "--seeds", "x.npy", "--json"]
     whole = json.loads(cli(*words, "--out", "whole").out)
     with monkeypatch.context() as patch:
         patch.setattr(writer.Writer, moment, Mock(side_effect=KeyboardInterrupt))
         result = cli(*words, "--out", "run")
     assert result.status == 130 and "deepxplore resume run" in result.err
     result = cli("resume", "run", "--json")
-    assert result.status == 1 and json.loads(result.out) | {"run": "whole"} == whole | {
+    assert result.status == copy and json.loads(result.out) | {"run": "whole"} == whole | {
         "run": "whole"
     }
 

@@ -113,11 +113,12 @@ def measure_process(
 ) -> tuple[float, float, str]:
     """Seconds, peak resident megabytes and output of a fresh Python process."""
     command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
+    options.setdefault("cwd", ROOT / "scripts")
     done = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *command],
         capture_output=True,
         text=True,
-        **{"cwd": ROOT / "scripts"} | options,
+        **options,
     )
     seconds = time.perf_counter() - began
     if done.returncode != status:

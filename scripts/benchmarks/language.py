@@ -219,7 +219,7 @@ def main() -> None:
     arguments, table = parser.parse_args(), []
     for name in arguments.only:
         subject, rows = Subject(name, arguments), []
-        for kind, fault in ((kind, x) for kind in PLAN[name] for x in PLAN[name][kind].split()):
+        for kind, fault in ((k, x) for k, faults in PLAN[name].items() for x in faults.split()):
             if not (file := subject.folder / f"{kind}-{fault}.json").exists():
                 file.write_text(json.dumps(subject.measure(kind, fault)))
             rows.append(json.loads(file.read_text()))

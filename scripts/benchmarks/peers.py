@@ -117,8 +117,9 @@ def run(setup: Setup) -> list[Row]:
     for measure in entries.values():
         measure()
     _ours(setup, shown=True, criterion=None)
+    # In turns, so that a busy moment hits all alike.
     turns = [[measure() for measure in entries.values()] for _ in range(setup.repeats)]
-    results = np.moveaxis(turns, 0, -1).tolist()  # In turns, so that a busy moment hits all alike.
+    results = np.array(turns).transpose(1, 2, 0).tolist()
     pairs = zip(entries, results, strict=True)
     return [
         {"search": name, "found %": shares, "findings/s": rates} for name, (shares, rates) in pairs

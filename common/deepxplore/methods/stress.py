@@ -106,7 +106,7 @@ class _Prober(Stepper[_Search]):
         done = np.isin(probes, [*TONES]) | (batch.iterations >= self._steps)
         # Gradients lead the way by themselves, so costly models are compared only at its end.
         if len(rows := np.flatnonzero(done | is_random | (not self._source.batching.costly))):
-            done[rows] |= self._weigh(batch, rows, is_push[rows], alone=done[rows].all())
+            done[rows] |= self._weigh(batch, rows, is_push[rows], alone=all(done[rows]))
         if len(rows := np.flatnonzero(is_push & ~done)):
             batch.inputs[rows], search.heading[rows] = self._push(batch[rows])
         if len(rows := np.flatnonzero((probes == _BOUNDARY) & ~done)):

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..constraints import Linf
 from ..core import reasons
 from ..core.arrays import Array, Generator, any_in_row, dot
 from ..judging.batch import Batch, Rows
@@ -76,6 +77,11 @@ class Walker(Rows):
     def shortfall(self) -> Array:
         return self.target - dot(self.weights, self.scores)
 
+    def retry_gently(self, rows: Array) -> None:
+        """A bold step went too far, so the seed counts as new, and its direction as untried."""
+        self.tried[rows, self.direction[rows]] = False
+        self.bold[rows], self.weights[rows] = False, 0
+
     def follow(self, rows: Array, directions: Directions, choice: Array) -> None:
         self.direction[rows], self.weights[rows] = choice, directions.weights(choice)
         shortfall = directions.shortfall[np.arange(len(rows)), choice]
@@ -89,6 +95,8 @@ class Walk(Stepper[Walker]):
         sizes = np.array([sum(model.neurons.layers("position").values()) for model in self.models])
         self._costs = np.sqrt(np.where(sizes > 0, sizes, max(sizes.max(), 1)))
         self._costly = any(model.batching.costly for model in self.models)
+        is_tight = self._costly or isinstance(self.constraint, Linf)
+        self._may_be_bold = is_tight and self.oracle.decides_at_boundaries
         self._promises = [np.zeros(0) for _ in self.models]
         """For each model, the gains that its gradient promised at earlier seeds."""
 
@@ -100,7 +108,7 @@ class Walk(Stepper[Walker]):
             direction=np.zeros(count, int),
             weights=np.zeros(batch.scores_by_seed.shape, np.float32),
             target=np.zeros(count),
-            bold=self._are_unlike(batch.seed_scores) & self.oracle.decides_at_boundaries,
+            bold=self._are_unlike(batch.seed_scores) & self._may_be_bold,
             had_gradient=np.zeros(count, bool),
             steps=np.zeros(count, int),
             crossings=np.zeros(count, int),
@@ -132,7 +140,8 @@ class Walk(Stepper[Walker]):
         walker.hopeful[:] = False
         moving = self._turn(batch, crossed, gradient, shortfall) & going
         stuck = self._move(batch, np.flatnonzero(moving), inputs, gradient, shortfall)
-        stuck |= going & self.gate.washed_out(batch.seeds, inputs)
+        stuck |= (washed_out := going & self.gate.washed_out(batch.seeds, inputs))
+        walker.retry_gently(stuck & walker.bold & (washed_out | (walker.crossings > 0)))
         if not self.oracle.decides_at_boundaries and len(rows := np.flatnonzero(going & ~stuck)):
             # A difference between two models is a moving target, so it is measured again.
             walker.follow(rows, self._directions(batch, rows), walker.direction[rows])

@@ -6,8 +6,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..models.adapters.quantiser import STATIC
@@ -101,9 +99,7 @@ def _fault(check: CheckRecord, models: list[Model], seeds: Array) -> str | None:
     """A SavedModel shows `check` no layers, but its float32 conversion does."""
     layer, cause = check.layer, check.cause or ""
     if not check.layers and cause.startswith("Its outputs are off"):
-        inputs = seeds[:_DISSECTED_SEEDS]
-        is_seed = np.ones(len(inputs), bool)
-        if fault := look_inside(models, inputs, is_seed, is_seed, same_kind=True).fault:
+        if fault := look_inside(models, seeds[:_DISSECTED_SEEDS], same_kind=True).fault:
             layer, cause = fault.layer, f"There {fault.cause}."
     return f"It departs from its source at {layer}. {cause}" if layer else cause
 

@@ -24,7 +24,8 @@ def open_texts(source: Any, models: Sequence[Any], reading: Reading) -> Seeds | 
     """None if they are no texts. An export may also get token ids, as arrays."""
     is_named = isinstance(source, str) and source == BUILT_IN
     is_plain = is_named or str(source).lower().endswith((".txt", ".json"))
-    readers = [model for model in models if isinstance(model.adapter, TextModel)]
+    models = [model for model in models if isinstance(model, Loaded)]
+    readers: list[Any] = [model for model in models if isinstance(model.adapter, TextModel)]
     if not (readers or holds_texts(source) or (is_plain and any(map(_takes_ids, models)))):
         if is_named:
             raise InputError("Only models that take text have seeds built in. Give --seeds.")

@@ -233,7 +233,9 @@ def _allow_for_edges(
     apart = [
         np.flatnonzero(x.difference > CLEAR_DIFFERENCE) for x in (evidence.seeds, evidence.probes)
     ]
-    rows = np.concatenate([seeds.load(apart[0]), *(probes[at].values[None] for at in apart[1])])
+    rows = np.concatenate(
+        [seeds.load(apart[0]), *(probes[at].values[None] for at in apart[1].tolist())]
+    )
     return replace(evidence, only_on_edges=bool(len(rows) and on_an_edge(source, link, rows).all()))
 
 

@@ -23,6 +23,7 @@ class Gguf(TextModel):
     """`settings` are the file's, without the name of its architecture."""
 
     pads, batch_independent = False, True
+    _context: Any = None
 
     def __init__(self, source: Path, loading: Loading) -> None:
         super().__init__(real_path(source), loading)
@@ -32,7 +33,7 @@ class Gguf(TextModel):
             from . import llama
         with reading(source, "a GGUF model", "Convert it again, or upgrade llama-cpp-python."):
             self.model, self._hash = llama.open_model(self.source), file_hash(self.source)
-            metadata, self._context = self.model.metadata, None
+            metadata = self.model.metadata
             self.architecture: str = metadata["general.architecture"]
             prefix = f"{self.architecture}."
             self.settings = {key.removeprefix(prefix): value for key, value in metadata.items()}

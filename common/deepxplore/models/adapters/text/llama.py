@@ -53,7 +53,8 @@ class LlamaTokenizer(Tokenizer):
     def render(self, chat: Chat) -> str:
         ends = (self._model.token_eos(), self._model.token_bos())
         texts = (self.decode([token] * (token >= 0)) for token in ends)
-        return Jinja2ChatFormatter(self.template, *texts)(messages=chat).prompt
+        formatter: Any = Jinja2ChatFormatter
+        return formatter(self.template, *texts)(messages=chat).prompt
 
     def stops(self, token: int) -> bool:
         return bool(c.llama_vocab_is_eog(self._vocabulary, token))

@@ -1,6 +1,6 @@
 """From a vector per token to one per text, as Sentence Transformers declares it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def declared_pooling(files: Files) -> tuple[Pooling, int | None] | None:
     if not (listing := next((path for path in found if path.name == "modules.json"), None)):
         return None
     kinds = [module["type"].rpartition(".")[2] for module in files.read(listing, list)]
-    settings = {}
+    settings: dict[str, Any] = {}
     for path in (path for path in found if path != listing):
         settings |= files.read(path)
     modes = [mode for mode, flag in MODES.items() if settings.get(f"pooling_mode_{flag}")]

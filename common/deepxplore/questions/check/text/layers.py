@@ -82,7 +82,7 @@ def check_layers(
         with suppress(Exception):  # Whatever a runtime makes of a graph with its tensors exposed.
             fault = _fault_inside(source, copy, [source.tokenizer.encode(example)])[0]
         text += f" At the first layer that departs, {fault.cause}." if fault else ""
-        yield Stage("layers", "departs", text, fault and fault.layer, example)
+        yield Stage("layers", "departs", text, fault.layer if fault else None, example)
     errors = [pair.on(ids) for ids in samples]
     for ids in (ids for ids, error in zip(samples, errors, strict=True) if error.max() >= 1e9):
         example = replace(pair, limit=1e3).example(ids)

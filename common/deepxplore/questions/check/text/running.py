@@ -98,7 +98,7 @@ def check_padding(pair: Pair, samples: Sequence[Ids]) -> Stage:
     if pair.departs(errors) and size_of(errors) > 3 * size_of(alone):
         text = (
             f"In a padded batch the copy's outputs {pair.off_by(errors)}. With each text alone "
-            f"they are off by {percent(size_of(alone))}, so look at its attention mask and positions."
+            f"they are off by {percent(size_of(alone))}, so look at its mask and positions."
         )
         return Stage("padding", "departs", text, example=source.tokenizer.decode(texts[0]))
     return Stage("padding", "same", f"{len(texts)} texts of unlike lengths in one batch")
