@@ -220,7 +220,7 @@ def test_a_model_that_takes_either_layout_is_a_question():
 def test_an_interrupted_check_resumes(cli, monkeypatch, moment, copy):
     np.save("x.npy", ramps())
     files = write_judges()  # The second is broken on the seeds, and so gets no search.
-    words = ["check", files[0], files[copy], "--seeds", "x.npy", "--json"]
+    words = ["check", files[0], files[copy], *files[2:], "--seeds", "x.npy", "--json"]
     whole = json.loads(cli(*words, "--out", "whole").out)
     with monkeypatch.context() as patch:
         patch.setattr(writer.Writer, moment, Mock(side_effect=KeyboardInterrupt))

@@ -100,7 +100,11 @@ class Subject:
         import gguf
 
         if not (whole := self.folder / "F16.gguf").exists():
-            make.convert_gguf(self.files, whole, self.arguments.llama_cpp)
+            files = self.files
+            if self.name == "gpt2":  # Its old buffers stop the converter.
+                make.copy_tokenizer(self.files, files := self.folder / "saved")
+                self.module().save_pretrained(files)
+            make.convert_gguf(files, whole, self.arguments.llama_cpp)
         if not (sound := self.folder / f"{kind}.gguf").exists():
             make.quantise_gguf(whole, sound, kind)
         if fault == "sound":

@@ -98,9 +98,11 @@ def mend(
 def _fault(check: CheckRecord, models: list[Model], seeds: Array) -> str | None:
     """A SavedModel shows `check` no layers, but its float32 conversion does."""
     layer, cause = check.layer, check.cause or ""
-    if not check.layers and cause.startswith("Its outputs are off"):
-        if fault := look_inside(models, seeds[:_DISSECTED_SEEDS], same_kind=True).fault:
-            layer, cause = fault.layer, f"There {fault.cause}."
+    is_unplaced = not check.layers and cause.startswith("Its outputs are off")
+    if is_unplaced and (
+        fault := look_inside(models, seeds[:_DISSECTED_SEEDS], same_kind=True).fault
+    ):
+        layer, cause = fault.layer, f"There {fault.cause}."
     return f"It departs from its source at {layer}. {cause}" if layer else cause
 
 

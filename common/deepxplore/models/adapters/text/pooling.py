@@ -34,7 +34,8 @@ class Pooling(NamedTuple):
 def declared_pooling(files: Files) -> tuple[Pooling, int | None] | None:
     """With the most tokens that it is to get."""
     found = files.get("modules.json", "sentence_bert_config.json", "*Pooling/config.json")
-    if not (listing := next((path for path in found if path.name == "modules.json"), None)):
+    listing = next((path for path in found if path.name == "modules.json"), None)
+    if not listing or not any(path.name == "config.json" for path in found):
         return None
     kinds = [module["type"].rpartition(".")[2] for module in files.read(listing, list)]
     settings: dict[str, Any] = {}

@@ -126,8 +126,9 @@ def judge(setup: Setup, folder: Path, min_agreement: float, max_seeds: int | Non
     with closing(_stages(source, copy, seeds)) as steps:  # type: ignore[type-var]
         for stage in steps:
             stages.append(stage)
-            if stage.outcome == "departs":
+            if stage.ends_the_check:
                 break
+    stage = next((one for one in stages[::-1] if one.outcome == "departs"), stage)
     known: dict[str, Any] = {
         "stages": stages,
         "min_agreement": min_agreement,

@@ -25,6 +25,12 @@ class Stage(Struct, frozen=True):
     example: str | None = None
     pieces: list[list[str]] = field(default_factory=list)
 
+    @property
+    def ends_the_check(self) -> bool:
+        """Tokens that differ in one script alone must not hide a fault that spoils every text."""
+        is_narrow = self.name == "tokens" and not (self.example or "").isascii()
+        return self.outcome == "departs" and not is_narrow
+
 
 class Estimate(Struct, frozen=True):
     """With its 95% interval."""

@@ -57,7 +57,8 @@ def check_tokens(source: TextModel, copy: TextModel, texts: Sequence[str]) -> St
         return sides[0].encode(text) != sides[1].encode(text)
 
     turns = ([turn["content"] for turn in as_chat(text) or ()] or [text] for text in texts)
-    for text in chain(*turns, _probes(source.tokenizer)):
+    # A fault in plain English matters more than one in a single script, so it is looked for first.
+    for text in sorted(chain(*turns, _probes(source.tokenizer)), key=lambda x: not x.isascii()):
         count += 1
         if differs(text):
             text = shrunk_text(text, differs)

@@ -66,10 +66,10 @@ def text_answer(check: TextRecord, search: Answer) -> Answer:
     stages = [(name, *done.get(name, ("not reached", ""))) for name in STAGES]
     rows = [f"  {label + ':':21}{text}" for label, text in facts]
     rows += [""] * bool(rows) + [
-        f"  {name:10}{outcome}{f': {text}' * (outcome not in ('departs', 'not reached'))}"
+        f"  {name:10}{outcome}{f': {text}' * (text not in ('', check.cause))}"
         for name, outcome, text in stages
     ]
-    last = check.stages[-1]
+    last = next((one for one in check.stages[::-1] if one.outcome == "departs"), check.stages[-1])
     first = next(
         (at for at, (a, b) in enumerate(zip_longest(*last.pieces or ([], []))) if a != b), 0
     )
