@@ -1,7 +1,7 @@
 """Confirms answers on text models with none of the library's code.
 
-    python confirm_text.py run RUN_FOLDER MODEL     each finding, in a Transformers pipeline
-    python confirm_text.py embed MODEL FILE TEXTS   an ONNX file against its mean-pooled source
+python confirm_text.py run RUN_FOLDER MODEL     each finding, in a Transformers pipeline
+python confirm_text.py embed MODEL FILE TEXTS   an ONNX file against its mean-pooled source
 """
 
 import json

@@ -19,8 +19,7 @@ The exit status is 0 for same and rounding, and 1 for lossy, broken and unproven
 
 
 def add_to(commands: Any) -> None:
-    text = "tell whether a converted model is sound, and if not, where it is broken"
-    parser = commands.add_parser("check", help=text, description=text, epilog=_EXAMPLES)
+    parser = commands.add_parser("check", epilog=_EXAMPLES)
     parser.set_defaults(handler=_check)
     add = parser.add_argument
     add("source", metavar="SOURCE", help=options.MODEL_HELP)

@@ -21,7 +21,7 @@ from .search import given
 
 
 def add_to(commands: Any) -> None:
-    add = _command(commands, "coverage", "measure one model's coverage, with no search", _coverage)
+    add = _command(commands, "coverage", _coverage)
     text = f"{options.INPUTS_HELP}, or a run folder; repeat it to merge several"
     add("--inputs", required=True, action="append", metavar="PATH", help=text)
     text = f"one or more of {', '.join(CRITERIA)}, or all, which leaves out ssc (default: nc)"
@@ -36,14 +36,14 @@ def add_to(commands: Any) -> None:
     options.add_criterion_settings(add)
     options.add_results(add)
 
-    add = _command(commands, "profile", "record each neuron's range on the training set", _profile)
+    add = _command(commands, "profile", _profile)
     add("--inputs", required=True, metavar="TRAIN", help=options.INPUTS_HELP)
     add("--out", required=True, metavar="FILE", help="a new file")
     options.add_granularity(add)
 
 
-def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
-    parser = commands.add_parser(name, help=text, description=text)
+def _command(commands: Any, name: str, handler: Any) -> Any:
+    parser = commands.add_parser(name)
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     options.add_model_options(parser)
     options.add_reading_options(parser)

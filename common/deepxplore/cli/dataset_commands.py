@@ -13,8 +13,7 @@ from . import parsing
 
 
 def add_to(commands: Any) -> None:
-    text = "download a data set into $DEEPXPLORE_DATA, or the cache"
-    fetch = commands.add_parser("fetch", help=text, description=text)
+    fetch = commands.add_parser("fetch")
     fetch.add_argument(
         "name",
         metavar="NAME",
@@ -24,8 +23,7 @@ def add_to(commands: Any) -> None:
     fetch.add_argument("--authors-weights", action="store_true", help=text)
     fetch.set_defaults(handler=_fetch)
 
-    text = "train a data set's three models"
-    train = commands.add_parser("train", help=text, description=text)
+    train = commands.add_parser("train")
     add = train.add_argument
     add("name", metavar="NAME", help="a data set, such as mnist")
     add("--data", metavar="PATH", help="the data (default: where fetch puts it)")

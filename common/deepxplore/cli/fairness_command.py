@@ -13,8 +13,7 @@ _EXAMPLES = """examples:
 
 
 def add_to(commands: Any) -> None:
-    text = "compare protected groups, and find rows that protected columns decide"
-    parser = commands.add_parser("fairness", help=text, description=text, epilog=_EXAMPLES)
+    parser = commands.add_parser("fairness", epilog=_EXAMPLES)
     parser.set_defaults(handler=_fairness)
     add = parser.add_argument
     add("models", nargs=1, metavar="MODEL", help=options.MODEL_HELP)

@@ -15,7 +15,7 @@ from .output import give
 
 
 def add_to(commands: Any) -> None:
-    parser = _command(commands, "replay", "check a run's findings again from its files", _replay)
+    parser = _command(commands, "replay", _replay)
     parser.add_argument(
         "--models",
         nargs="+",
@@ -30,16 +30,16 @@ def add_to(commands: Any) -> None:
     options.add_model_options(parser)
     options.add_device(parser.add_argument)
     options.add_results(parser.add_argument)
-    parser = _command(commands, "resume", "finish a run that was interrupted", _resume)
+    parser = _command(commands, "resume", _resume)
     options.add_allow_code(parser)
     options.add_running_options(parser.add_argument)
 
-    parser = _command(commands, "report", "write a run's report.html again", _report)
+    parser = _command(commands, "report", _report)
     options.add_markdown(parser.add_argument)
 
 
-def _command(commands: Any, name: str, text: str, handler: Any) -> Any:
-    parser = commands.add_parser(name, help=text, description=text)
+def _command(commands: Any, name: str, handler: Any) -> Any:
+    parser = commands.add_parser(name)
     parser.add_argument("run", metavar="RUN", help="a run folder")
     parser.set_defaults(handler=handler)
     return parser

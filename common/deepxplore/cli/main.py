@@ -15,46 +15,19 @@ from ..core.environment import QuietTensorFlow
 from ..core.errors import InputError, brief, log
 from ..core.stopping import as_command
 from ..core.text import printable, without_option
-from ..core.version import VERSION
-from ..toolkit.dataset import load_dataset
-from . import (
-    check_command,
-    coverage_commands,
-    dataset_commands,
-    fairness_command,
-    folder_commands,
-    paper_command,
-    repair_command,
-    retrain_command,
-    run_command,
-    search,
-)
-from .output import check_summary_file
-from .parsing import Parser
+from .commands import parser_for
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The `deepxplore` command."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    parser = Parser("deepxplore", description="Find realistic inputs on which models disagree.")
-    parser.add_argument("--version", action="version", version=f"deepxplore {VERSION}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (
-        run_command,
-        check_command,
-        repair_command,
-        fairness_command,
-        coverage_commands,
-        folder_commands,
-        retrain_command,
-        dataset_commands,
-    ):
-        module.add_to(commands)
     if QuietTensorFlow not in sys.meta_path:
         sys.meta_path.insert(0, QuietTensorFlow)
 
     def command() -> int:
-        options = parser.parse_args(words or ["--help"])
+        options = parser_for(words or ["--help"]).parse_args(words or ["--help"])
+        from .output import check_summary_file
+
         options.command_line = _repeatable(["deepxplore", *words])
         check_summary_file(options)
         return int(options.handler(options))
@@ -67,6 +40,10 @@ def gen_diff(dataset: str, arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
 
     def command() -> int:
+        from ..toolkit.dataset import load_dataset
+        from . import paper_command, search
+        from .output import check_summary_file
+
         options = paper_command.parse(chosen := load_dataset(dataset), words)
         options.command_line = _repeatable(["python", "gen_diff.py", *words])
         check_summary_file(options)

@@ -18,8 +18,7 @@ cannot tell, or if the copy has a fault that is not rounding."""
 
 
 def add_to(commands: Any) -> None:
-    text = "quantise a model again, for the cheapest copy that agrees with it"
-    parser = commands.add_parser("repair", help=text, description=text, epilog=_EXAMPLES)
+    parser = commands.add_parser("repair", epilog=_EXAMPLES)
     parser.set_defaults(handler=_repair)
     add = parser.add_argument
     text = "a float32 .onnx file; or for a TFLite copy, a Keras model or a SavedModel folder"

@@ -18,8 +18,7 @@ from .search import given
 
 
 def add_to(commands: Any) -> None:
-    text = "train copies of a run's classifiers on its findings"
-    parser = commands.add_parser("retrain", help=text, description=text)
+    parser = commands.add_parser("retrain")
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")
     add("--train", metavar="PATH", help="the old training inputs (default: the data set's own)")

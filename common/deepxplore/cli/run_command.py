@@ -15,10 +15,8 @@ _EXAMPLES = """examples:
 
 
 def add_to(commands: Any) -> None:
-    text = "search for inputs on which models disagree, or one model changes its answer"
-    parser = commands.add_parser(
-        "run", help=text, description=f"{text}\n\n{_EXAMPLES}", usage=_USAGE
-    )
+    parser = commands.add_parser("run", usage=_USAGE)
+    parser.description += f"\n\n{_EXAMPLES}"
     parser.set_defaults(handler=search.search)
 
     usual = parser.add_argument_group("what most runs need")
