@@ -77,9 +77,9 @@ def read_texts(source: Any, column: str | None = None, labels: str | None = None
         name,
         identify=lambda at: digest(as_row(rows[at], len(rows[at]))),
     )
-    if labels not in columns:
+    if not labels or not (found := _named(columns, labels)):
         return seeds
-    answers = [str(columns[labels].get(at, "")).strip() for at in texts]
+    answers = [str(columns[found[0]].get(at, "")).strip() for at in texts]
     return replace(seeds, labels=np.array(answers), label_column=labels)
 
 
@@ -114,10 +114,14 @@ def _of_records(records: Mapping[int, Any]) -> Columns:
     return columns
 
 
+def _named(columns: Columns, name: str) -> list[str]:
+    return [name] if name in columns else [x for x in columns if fold(x) == fold(name)]
+
+
 def _text_column(columns: Columns, asked: str | None, labels: Collection[str], name: str) -> str:
     """Unless one is asked for: the only one with a usual name, or the only one with text."""
     if asked:
-        fitting = [asked] if asked in columns else [x for x in columns if fold(x) == fold(asked)]
+        fitting = _named(columns, asked)
     else:
         fitting = [x for x in columns if x not in labels and fold(x) not in _LABELS]
         fitting = [x for x in fitting if fold(x) in _USUAL] or [

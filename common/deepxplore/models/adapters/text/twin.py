@@ -158,15 +158,17 @@ class Twin:
             step = blocks.abs().amax(-1, keepdim=True).clamp_min(1e-30) / 127
             return ((blocks / step).round() * step).flatten(-2)
 
-        sizes = {
-            one.source_name: gguf.GGML_QUANT_SIZES[self._tensors[one.name].tensor_type][0]
-            for one in self.stored
-        }
-        with ExitStack() as hooks:
-            for path, part in self._source.module.named_modules():
-                if (size := sizes.get(f"{path}.weight", 1)) > 1 and "Embedding" not in type(
-                    part
-                ).__name__:
+        module, hooks = self._source.module, ExitStack()
+        # By the weight itself, since the last layer may share that of the embedding.
+        kinds = {id(module.get_parameter(one.source_name)): one.kind for one in self.stored}
+        with hooks:
+            for part in module.modules():
+                kind = gguf.GGMLQuantizationType[
+                    kinds.get(id(getattr(part, "weight", None)), "F32")
+                ]
+                if (size := gguf.GGML_QUANT_SIZES[kind][0]) > 1 and not isinstance(
+                    part, torch.nn.Embedding
+                ):
                     hooks.enter_context(part.register_forward_pre_hook(partial(rounded, size)))
             yield
 

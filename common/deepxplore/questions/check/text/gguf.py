@@ -125,6 +125,13 @@ def check_gguf(
     yield weights
     if found:
         yield _layers(twin, pair, plain, *found)
+    if twin.other_settings():  # A slight fault may stay within the limit, and still be shown.
+        ids = max(samples, key=lambda ids: size_of(pair.on(ids)))
+        if cause := _other_setting(twin, pair, plain, ids, error := size_of(pair.on(ids))):
+            text = f"With the same weights, the copy's outputs are off by {percent(error)}.{cause}"
+            yield Stage(
+                "layers", "departs", text, None, replace(pair, limit=error / 2).example(ids)
+            )
     if twin.is_quantised and (fault := _kernels(twin, pair, copy, samples[:3])):
         yield fault
     tokens = plural(sum(map(len, samples)), "token")

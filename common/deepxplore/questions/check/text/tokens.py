@@ -81,7 +81,12 @@ def check_template(source: TextModel, copy: TextModel, texts: Sequence[str]) -> 
     sides, chats = (source.tokenizer, copy.tokenizer), [*filter(None, map(as_chat, texts))]
     if not copy.tokenizer.template:
         text = "The copy has no chat template, so its runtime will make one up."
-        return Stage("template", "departs", text, example=chat_text(chats[0]))
+        return Stage(
+            "template",
+            "departs",
+            text,
+            example=chat_text(min(chats, key=lambda chat: len(str(chat)))),
+        )
 
     def differs(chat: Chat) -> bool:
         with suppress(Exception):  # The source's template refuses this chat.
