@@ -30,7 +30,8 @@ class HubTokenizer(Tokenizer):
         self.filler: int = self._native.pad_token_id or 0
         settings = files.get("generation_config.json") or files.get("config.json")
         ends = files.read(settings[0]).get("eos_token_id") if settings else None
-        self._stops = {*ends} if isinstance(ends, list) else {self.end if ends is None else ends}
+        ends = ends if isinstance(ends, list) else [self.end if ends is None else ends]
+        self._stops, self.end = {*ends}, ends[0] if self.end is None and ends else self.end
 
     def encode(self, text: str, *, special: bool = True, most: int | None = None) -> list[int]:
         options = {"truncation": bool(most), "max_length": most, "verbose": False}
