@@ -1,7 +1,7 @@
 """The stages that run a model and its copy on the same tokens, whatever their formats."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice
 
 import numpy as np
@@ -111,7 +111,8 @@ def check_cache(pair: Pair, samples: Sequence[Ids]) -> Stage:
     steps = np.array([feed(ids[:_PREFIX]), *(feed([token]) for token in ids[_PREFIX:])])
     expected, whole = (model.forward([ids], len(steps)) for model in (pair.source, pair.copy))
     errors, uncached = pair.errors(expected, steps), size_of(pair.errors(expected, whole))
-    if pair.departs(errors) and size_of(errors) > 2 * uncached:
+    pair = replace(pair, limit=max(pair.limit / 3, CLEAR_DIFFERENCE, 2 * uncached))
+    if pair.departs(errors):
         text = (
             f"Token by token from its cache, the copy's logits {pair.off_by(errors)}. Without the "
             f"cache they are off by {percent(uncached)}, so look at the positions that it is given."
