@@ -34,10 +34,12 @@ def _slip(word: str, chance: random.Random) -> str:
     """Inside the word, where a reader hardly notices."""
     at = chance.randrange(1, len(word) - 2)
     start, letter, rest = word[:at], word[at], word[at + 1 :]
-    slips = [start + rest[0] + letter + rest[1:], start + rest, start + 2 * letter + rest]
-    for keys in (keys for keys in _KEY_ROWS if letter in keys):
-        place = keys.index(letter)
-        slips.append(start + chance.choice(keys[max(place - 1, 0) : place + 2]) + rest)
+    slips = [start + rest[0] + letter + rest[1:], start + 2 * letter + rest]
+    if len(word) >= 8:  # In a shorter word these often make another, as "sale" from "stale".
+        slips.append(start + rest)
+        for keys in (keys for keys in _KEY_ROWS if letter in keys):
+            place = keys.index(letter)
+            slips.append(start + chance.choice(keys[max(place - 1, 0) : place + 2]) + rest)
     return chance.choice([slip for slip in slips if slip != word])
 
 

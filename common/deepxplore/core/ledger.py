@@ -65,8 +65,9 @@ def phase(name: str) -> Iterator[None]:
 def passing(model: str, kind: str, inputs: int) -> Iterator[None]:
     """Around a call of a model."""
     entry, began = (_ledger.get() or Ledger({})).current, time.perf_counter()
-    counts = entry.passes.setdefault(model, {})
-    counts[kind] = counts.get(kind, 0) + inputs
+    if inputs:
+        counts = entry.passes.setdefault(model, {})
+        counts[kind] = counts.get(kind, 0) + inputs
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from ..core.arrays import Array
 from ..core.errors import InputError
 from ..runs.run import Finding, Run
 from ..spaces.image import png
-from .changes import change_text, changed_features, twin_text
+from .changes import change_text, twin_text
 from .masks import draw_masks
 from .pictures import MODEL_COLOURS, panels, shown_pair
 from .summary import answer_text, answer_texts, difference_text, differing_outputs, in_dispute
@@ -112,11 +112,8 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
             details["change"] = change_text(run, finding, (seed, found))
         if run.oracle.drawn_as == "arrows":
             details["angles"] = [finding.seed_outputs, finding.outputs]
-        if marked := run.space.form.marked(run.load(finding.seed_file), run.load(finding.file)):
-            details["texts"] = marked
-        elif not run.space.is_picture:
-            changes = changed_features(run, finding)
-            details |= {"changes": changes[:_MOST_FEATURES], "changed": len(changes)}
+        if not run.space.is_picture:
+            details |= _changes(run, run.load(finding.seed_file), run.load(finding.file))
             details["twin"] = twin_text(run, finding) or None
         details["masks"] = [*_masks(run, finding)] or None
     except InputError as error:
@@ -127,6 +124,13 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
             for likeliest in top
         ]
     return details
+
+
+def _changes(run: Run, seed: Array, found: Array) -> dict[str, Any]:
+    if marked := run.space.form.marked(seed, found):
+        return {"texts": marked}
+    changes = run.space.form.changes(seed, found)
+    return {"changes": changes[:_MOST_FEATURES], "changed": len(changes)}
 
 
 def _masks(run: Run, finding: Finding) -> Iterator[Any]:
