@@ -140,7 +140,9 @@ class Walk(Stepper[Walker]):
         walker.hopeful[:] = False
         moving = self._turn(batch, crossed, gradient, shortfall) & going
         stuck = self._move(batch, np.flatnonzero(moving), inputs, gradient, shortfall)
-        stuck |= (washed_out := going & self.gate.washed_out(batch.seeds, inputs))
+        washed_out = going & any_in_row(inputs != batch.seeds)
+        washed_out[washed_out] = self.gate.washed_out(batch.seeds[washed_out], inputs[washed_out])
+        stuck |= washed_out
         walker.retry_gently(stuck & walker.bold & (washed_out | (walker.crossings > 0)))
         if not self.oracle.decides_at_boundaries and len(rows := np.flatnonzero(going & ~stuck)):
             # A difference between two models is a moving target, so it is measured again.
@@ -165,9 +167,8 @@ class Walk(Stepper[Walker]):
             self._fill_in(walker, inputs, steering & walker.hopeful[:, None], known)
             arrived = walker.hopeful & (walker.shortfall <= 0)
             self._fill_in(walker, inputs, arrived[:, None], known)
-            rows = np.flatnonzero(arrived)
-            scores = walker.scores[rows].swapaxes(0, 1)
-            steering[rows[self.gate.accepts(batch[rows], inputs[rows], scores)]] = False
+            holds = self.claim.holds(batch, inputs, walker.scores.swapaxes(0, 1), safely=True)
+            steering[arrived & holds] = False
         for index, model in enumerate(self.models):
             if len(rows := np.flatnonzero(steering[:, index])):
                 objective = Objective(walker.weights[rows, index])

@@ -46,7 +46,12 @@ class ImageForm(Form):
         before, after = seeds.reshape(shape), inputs.reshape(shape)
         clipped = ((after <= space.low) | (after >= space.high)) & (after != before)
         spoilt |= flat(reduce(np.logical_or, np.moveaxis(clipped, 3, 0))).mean(axis=1) > 0.5
-        return spoilt | (_contrasts(after) < _contrasts(before) / 4).any(axis=0)
+        contrasts = _contrasts(before)
+        # Neither measure can fall by more than twice the largest change.
+        rows = np.flatnonzero(~(np.abs(flat(after - before)).max(axis=1) < contrasts[1] / 3))
+        if len(rows):
+            spoilt[rows] |= (_contrasts(after[rows]) < contrasts[:, rows] / 4).any(axis=0)
+        return spoilt
 
     def amount(self, size: float) -> str:
         return plural(round(size), "level")
