@@ -151,3 +151,9 @@ def test_an_embedder_has_its_own_pooling(tmp_path, pooling, verdict):
 def test_other_models_have_no_seeds_built_in():
     with pytest.raises(dx.InputError, match="Give --seeds"):
         dx.check(np.sin, np.sin)
+
+
+@pytest.mark.parametrize("option", [{"time_limit": 60}, {"constraint": "typing"}])
+def test_options_that_would_do_nothing_are_refused(causal, option):
+    with pytest.raises(dx.InputError, match="Leave out"):
+        dx.check(causal[0] / "source", causal[0] / "sound.onnx", **option)

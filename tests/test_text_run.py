@@ -137,3 +137,12 @@ def test_findings_hold_in_a_pipeline_and_in_onnx_runtime(tmp_path):
             ]
             before, after = (answer["label"] for answer in native(texts))
             assert before != after == names[finding.outputs[0]]
+
+
+def test_naming_the_constraint_makes_a_plain_file_texts(tmp_path):
+    (tmp_path / "a.txt").write_text("hello there\n")
+    shouts = lambda texts: np.array([[0.5, text != text.lower()] for text in texts])  # noqa: E731
+    run = dx.explore([shouts], tmp_path / "a.txt", constraint="typing", output="logits")
+    assert [[*finding.transform] for finding in run] == [["case"]]
+    with pytest.raises(dx.InputError, match="numbers, and not texts"):
+        dx.explore([shouts], np.zeros((2, 3)), constraint="typing", output="logits")

@@ -66,7 +66,7 @@ _CHANGES: dict[Parameter, tuple[str, Callable[[str, random.Random], str]]] = {
     _share("contractions", "phrases"): (rf"(?i)\b(?:{'|'.join(_OTHER_FORM)})(?= \w)", _contraction),
     # A short word turns into another too easily, and a slip in "never" or "n't" may flip the sense.
     Parameter("slips", 0, 3, 0, "words", step=1): (
-        r"(?<![\w'\u2019])(?!(?i:never|without|nothing)\b)[A-Za-zÀ-ÖØ-öø-ÿ\u0370-\u04ff]{5,}(?![\w'\u2019])",
+        r"(?<![\w'\u2019])(?!(?i:never|neither|without|nothing)\b)[A-Za-zÀ-ÖØ-öø-ÿ\u0370-\u04ff]{5,}(?![\w'\u2019])",
         _slip,
     ),
     _share("case", "words"): (r"\b[A-Za-z]{2,}\b", _case),

@@ -45,6 +45,8 @@ class Question:
     """Whether the later models are copies of the first, which then says what outputs mean."""
     needs_changes: ClassVar[bool] = True
     """Whether it is about what the search finds. If not, all inputs may be fixed."""
+    searches: ClassVar[bool] = True
+    """If not, a time limit and workers would do nothing, and are refused."""
     needs_outcomes: ClassVar[bool] = False
     """Whether the search gives every outcome. A resumed run then searches from the start."""
 

@@ -60,6 +60,8 @@ def read_texts(source: Any, column: str | None = None, labels: str | None = None
             columns = _of_file(must_exist(path), column)
         elif hasattr(source, "columns"):
             columns = frame_sheet(source).first.reset_index(drop=True).to_dict()
+        elif isinstance(source, np.ndarray) and source.dtype.kind in "fiub":
+            raise InputError(f"The seeds are numbers, and not texts. {_REMEDY}")
         else:
             columns = _of_records(dict(enumerate(built_in_texts() if name == BUILT_IN else source)))
         cells = columns[_text_column(columns, column, [labels or ""], name)]

@@ -8,7 +8,7 @@ from ..runs.run import Run
 def amount_text(amount: float, unit: str) -> str:
     if unit == "quality":
         return f"quality {amount:g}"
-    if abs(amount) == 1 and unit in ("stops", "pixels", "degrees", "levels"):
+    if abs(amount) == 1 and unit in ("stops", "pixels", "degrees", "levels", "words"):
         unit = unit.removesuffix("s")
     return f"{amount:.3g}{'' if unit.startswith('%') else ' '}{unit}".strip()
 

@@ -25,6 +25,7 @@ class Reading:
     pictures: bool | None = None
     header_rows: int | None = None
     dates: DateOrder | None = None
+    constraint_name: str | None = None
     expects_pictures: bool = False
     """Whether the constraint that the user named is one for pictures."""
     rules: Collection[str] = ()

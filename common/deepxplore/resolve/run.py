@@ -76,6 +76,8 @@ def resolve(
         raise InputError(f"Give at least {needed} models to compare, not {len(loaded)}.")
     seeds, seeds_spec = _open_seeds(request, source, loaded, constraint, earlier)
     question = question.suited(seeds.space)
+    if not question.searches and (running.time_limit or running.hardware.uses_ray):
+        raise InputError("This check runs no search. Leave out --time-limit and --workers.")
     if not seeds.space.parts:  # A misfit is refused before the models are examined.
         parts.bound_constraint(request, method, constraint, seeds.space)
     written = None if request.labels is None else Written.of(request.labels, seeds)
@@ -234,6 +236,7 @@ def _open_seeds(
     }
     options["label_column"] = request.labels if isinstance(request.labels, str) else None
     options["layout"] = models[0].layout
+    options["constraint_name"] = constraint and constraint.name
     options["expects_pictures"] = bool(constraint and constraint.name in _FOR_PICTURES)
     options["rules"] = rule_texts(request, constraint)
     stored = earlier.record.reading if earlier else None

@@ -12,7 +12,7 @@ from ..models.adapters.text.onnx import TextOnnx
 from ..models.loading import Loaded
 from ..readers.seeds import Seeds
 from ..readers.texts import BUILT_IN, holds_texts, read_texts
-from ..spaces.text import as_text
+from ..spaces.text import TextForm, as_text
 from .reading import Reading
 
 
@@ -26,7 +26,8 @@ def open_texts(source: Any, models: Sequence[Any], reading: Reading) -> Seeds | 
     is_plain = is_named or str(source).lower().endswith((".txt", ".json"))
     models = [model for model in models if isinstance(model, Loaded)]
     readers: list[Any] = [model for model in models if isinstance(model.adapter, TextModel)]
-    if not (readers or holds_texts(source) or (is_plain and any(map(_takes_ids, models)))):
+    is_said = holds_texts(source) or reading.constraint_name == TextForm.constraint
+    if not (readers or is_said or (is_plain and any(map(_takes_ids, models)))):
         if is_named:
             raise InputError("Only models that take text have seeds built in. Give --seeds.")
         return None

@@ -26,7 +26,7 @@ class TextCheck(CheckQuestion):
     """Each stage has probes of its own, so the search is not run."""
 
     name = "check-text"
-    space_kind = "text"
+    space_kind, searches = "text", False
 
     def fit(self, request: Request, models: Sequence[Model], seeds: Seeds) -> Request:
         tasks = [getattr(model.loaded.adapter, "task", None) for model in models]
@@ -35,6 +35,8 @@ class TextCheck(CheckQuestion):
                 f"{models[0].name} and {models[1].name} must be one kind of model: hf:NAME, "
                 "a folder, a .gguf or an .onnx file. To compare functions, use `deepxplore run`."
             )
+        if request.constraint or request.settings:
+            raise InputError("A check of text has its own probes. Leave out the search's options.")
         return replace(request, method="guided", max_seeds=2)
 
     def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
