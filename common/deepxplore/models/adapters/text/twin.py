@@ -83,7 +83,7 @@ class Twin:
             tries = (
                 names.get_name(prefix + path, (".weight", ".bias")) for prefix in ("", "model.")
             )
-            name = next(filter(None, tries), None)
+            name = next(filter(None, tries), "")
             if name in self._tensors:
                 self.stored += self._compare(name, path, weight.numpy(force=True))
             elif id(weight) not in first_names and not path.startswith("pooler."):
