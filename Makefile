@@ -10,7 +10,9 @@ demo: install
 	cd MNIST && "$(BIN)/python" gen_diff.py lighting 1 0.1 10 20 50 0
 
 # The tests of one file share models or a Ray cluster, so a file stays in one process.
+# Many tests start a process, which would compile the library anew where bytecode is not written.
 test: lint
+	"$(BIN)/python" -m compileall -q common
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadfile
 
 test-fast: $(VENV)/.dev

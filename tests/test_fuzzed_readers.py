@@ -207,4 +207,5 @@ def test_run_folder(cli, complete):
 
 def test_files_beyond_a_limit_are_refused_before_any_model_is_opened(cli):
     for path in oversized_files(Path()).values():
-        assert_refused(cli("run", "absent.keras", "absent.keras", "--seeds", path), path, "limit")
+        Path("empty.keras").touch()
+        assert_refused(cli("run", "empty.keras", "empty.keras", "--seeds", path), path, "limit")

@@ -410,7 +410,7 @@ def test_sigterm(cli, meters, hang, workers):
 @pytest.mark.parametrize("program", [["-m", "deepxplore"], ["gen_diff.py"]])
 def test_ctrl_c_during_imports(program):
     Path("gen_diff.py").write_text("from deepxplore.cli import gen_diff")
-    Path("msgspec.py").write_text("import time; open('importing', 'w'); time.sleep(600)")
+    Path("lazy_loader.py").write_text("import time; open('importing', 'w'); time.sleep(600)")
     process = subprocess.Popen(
         [sys.executable, *program, "--help"],
         stderr=subprocess.PIPE,

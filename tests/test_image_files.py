@@ -220,7 +220,8 @@ def test_members_beyond_the_limit_are_refused_without_expanding_them(cli, monkey
     Path("rows.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**18) * 1025)
     monkeypatch.delattr(gzip, "GzipFile")
     monkeypatch.delattr("deepxplore.readers.files._OwningGzipFile")
-    result = cli("run", "absent.keras", "absent.keras", "--seeds", "rows.csv.gz")
+    Path("empty.keras").touch()
+    result = cli("run", "empty.keras", "empty.keras", "--seeds", "rows.csv.gz")
     assert_refused(result, "rows.csv.gz", "limit of 1,024 MiB")
 
 

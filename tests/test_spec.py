@@ -266,4 +266,6 @@ def test_a_run_knows_its_data(cli, monkeypatch, had_data):
     ],
 )
 def test_a_flag_that_would_not_act_is_refused(cli, words):
+    for name in ("a.onnx", "b.onnx", "x.npy", "x.csv"):
+        Path(name).touch()
     assert_refused(cli(*words), next(word for word in words[::-1] if word.startswith("--")))

@@ -180,7 +180,7 @@ def _adapt(source: Any, loading: Loading) -> Adapter:
         )
     for kind in ADAPTERS:
         if kind.recognises(source):
-            return kind(source, loading)
+            return kind.open(source, loading)
     if isinstance(source, Path):
         raise InputError(
             f"{source} is a folder with no saved_model.pb or config.json. Give a model file."

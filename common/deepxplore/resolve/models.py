@@ -97,7 +97,7 @@ def rebuild_models(
 ) -> list[Model]:
     """As a run resolved them. What an older run did not store is found with what it did."""
     pairs = [*zip(fitted(models, space), specs, strict=True)]
-    if all(spec.feeds for spec in specs):
+    if all(spec.feeds and spec.heads for spec in specs):
         return [
             BuiltModel(
                 model,

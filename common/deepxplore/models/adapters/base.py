@@ -123,6 +123,11 @@ class Adapter(ABC):
     def recognises(source: Any) -> bool:
         """Whether it takes this object, or this `Path`."""
 
+    @classmethod
+    def open(cls, source: Any, loading: Loading) -> "Adapter":
+        """Override this if only the source's files tell which adapter it needs."""
+        return cls(source, loading)
+
     @staticmethod
     def full_name(text: str) -> str | None:
         """For a text of its own that is no path: one that names the model from any folder.

@@ -10,9 +10,10 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.devices import Device
 from ....core.files import file_hash
-from ..base import Loading
+from ..base import Adapter, Loading
 from ..inspection import Inspector
 from ..pytorch.hub.adapter import Hub, files_of, loading_from
+from ..pytorch.hub.files import Files
 from .base import Decoder, Ids, Task, TextModel, padded
 from .pooling import declared_pooling
 from .tokenizer import HubTokenizer
@@ -51,9 +52,9 @@ class Transformer(TextModel):
 
     batch_independent = True
 
-    def __init__(self, source: str | Path, loading: Loading) -> None:
+    def __init__(self, source: str | Path, loading: Loading, files: Files | None = None) -> None:
         super().__init__(source, loading)
-        files = files_of(source, loading.allow_code)
+        files = files or files_of(source, loading.allow_code)
         self.name = loading.name or Path(files.place).name
         with loading_from(files, "text"):
             import torch
@@ -87,10 +88,13 @@ class Transformer(TextModel):
 
     @staticmethod
     def recognises(source: Any) -> bool:
-        if not Hub.recognises(source) or str(source).startswith("timm:"):
-            return False
-        with loading_from(files := files_of(source, allow_code=False), "text"):
-            return task_of(files.config()) is not None
+        return Hub.recognises(source) and not str(source).startswith("timm:")
+
+    @classmethod
+    def open(cls, source: Any, loading: Loading) -> Adapter:
+        with loading_from(files := files_of(source, loading.allow_code), "text"):
+            kind = cls if task_of(files.config()) else Hub
+        return kind(source, loading, files)
 
     def fingerprint(self) -> str:
         return self._hash

@@ -19,12 +19,11 @@ _PREFIXES = ("timm:", "hf:")
 
 
 class Hub(PyTorch):
-    def __init__(self, source: str | Path, loading: Loading, copy: Path | None = None) -> None:
-        """`copy` is a folder that stands in for the source's files."""
+    def __init__(self, source: str | Path, loading: Loading, files: Files | None = None) -> None:
         self._text = str(source) if isinstance(source, str) else f"hf:{source.resolve()}"
         prefix, _, name = self._text.partition(":")
         timm_name = name if prefix == "timm" and not {"/", "\\"} & set(name) else None
-        files = files_of(source, loading.allow_code, copy)
+        files = files or files_of(source, loading.allow_code)
         published = _load(files, timm_name)
         module = published.module.eval().requires_grad_(False)
         super().__init__(module, replace(loading, name=loading.name or Path(name).name))
@@ -62,12 +61,10 @@ class Hub(PyTorch):
         return partial(_from_contents, self._text, self.loading, contents)
 
 
-def files_of(source: str | Path, allow_code: bool, copy: Path | None = None) -> Files:
+def files_of(source: str | Path, allow_code: bool) -> Files:
     name = source.partition(":")[2] if isinstance(source, str) else str(source.resolve())
     # `full_name` has made the paths of folders absolute.
-    return Files(
-        str(source), copy or (Path(name) if Path(name).is_absolute() else name), allow_code
-    )
+    return Files(str(source), Path(name) if Path(name).is_absolute() else name, allow_code)
 
 
 @contextmanager
@@ -105,4 +102,4 @@ def _from_contents(text: str, loading: Loading, contents: dict[str, bytes]) -> A
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for name, content in contents.items():
             Path(folder, name).write_bytes(content)
-        return Hub(text, loading, Path(folder))
+        return Hub(text, loading, Files(text, Path(folder), loading.allow_code))
