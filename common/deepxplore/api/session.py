@@ -16,6 +16,7 @@ from ..core.environment import freed_memory_kept
 from ..core.errors import InputError
 from ..core.ledger import Ledger, keeping, phase
 from ..core.parts import rebuild
+from ..core.stopping import end_of_loading
 from ..judging.batch import Outcome
 from ..judging.tracker import Tracker
 from ..questions import QUESTIONS, Question
@@ -82,6 +83,7 @@ def run_search(
     ):
         raise InputError("No coverage is measured as a fraction here. Drop the coverage goal.")
     earlier = earlier if earlier and layout.has_begun(earlier.folder) else None
+    end_of_loading()
     ledger.enter("screening")
     scores, annotators = probe(problem, schedule, tracker), question.annotators(setup)
     with running.watching("the real rows"):

@@ -19,6 +19,7 @@ from typing import Any
 from .errors import log
 
 GRACE_SECONDS = 10.0
+_LOADING_THRESHOLD, _USUAL_THRESHOLD = 200_000, 700
 _as_command = ContextVar("as_command", default=False)
 
 
@@ -59,8 +60,16 @@ def prepare_if_command() -> None:
 
     if program in ("deepxplore", "gen_diff"):
         sys.excepthook = hook
-        gc.set_threshold(200_000)
+        gc.set_threshold(_LOADING_THRESHOLD)
         atexit.register(gc.freeze)
+
+
+def end_of_loading() -> None:
+    """From here on garbage holds batches, so it must be collected as usual."""
+    if gc.get_threshold()[0] == _LOADING_THRESHOLD:
+        gc.collect(0)
+        gc.freeze()
+        gc.set_threshold(_USUAL_THRESHOLD)
 
 
 @contextmanager

@@ -80,4 +80,5 @@ class Batching:
             stop = min(count, start + (1 if alone and not self.independent else self.size))
             run(start, stop)
             start = stop
+
         return results

@@ -22,7 +22,7 @@ from ..verdict import BROKEN, LOSSY, ROUNDING, SAME, UNPROVEN, Word
 from .cost import MOST_POSITIONS, language_cost
 from .gguf import check_gguf
 from .layers import check_layers
-from .record import Stage, TextRecord
+from .record import Estimate, Stage, TextRecord
 from .running import Pair, check_cache, check_context, check_padding
 from .tokens import check_stop, check_template, check_tokens
 
@@ -117,6 +117,11 @@ def _cost(
     }, cost.too_high
 
 
+def _too_few(equal: Estimate, least: float) -> bool:
+    """A share that is within chance of the line passes, once twice the loss is ruled out."""
+    return equal.high < least or (equal.value < least and equal.low < 2 * least - 1)
+
+
 def judge(setup: Setup, folder: Path, min_agreement: float, max_seeds: int | None) -> TextRecord:
     source, copy = (model.loaded.adapter for model in setup.problem.models)
     assert isinstance(source, TextModel) and isinstance(copy, TextModel)
@@ -147,7 +152,7 @@ def judge(setup: Setup, folder: Path, min_agreement: float, max_seeds: int | Non
 
     if source.task == "causal":
         cost = _causal_cost(source, copy, seeds, max_seeds)
-        too_high: bool | None = cost["agreement"] < min_agreement
+        too_high: bool | None = _too_few(cost["language"].top_tokens, min_agreement)
     else:
         cost, too_high = _cost(setup, min_agreement, max_seeds)
     is_float = {source.precision, copy.precision} == {"float32"}
