@@ -21,6 +21,7 @@ BENCHMARKS = {
     "commands": "whole commands, beside an earlier release",
     "converted": "LeNet-5 against its TFLite copies, and two ONNX files with no gradients",
     "check": "verdicts on sound and faulty copies, beside top-1, allclose and Polygraphy",
+    "detectors": "verdicts on sound and faulty copies of DETR and of a tiny YOLO",
     "repair": "ONNX Runtime's default int8 ResNet-18 and MobileNetV3, repaired; NNCF if installed",
     "camera": "the search of conditions on ResNet-18, beside an exhaustive grid and random",
     "validity": "contrast and clipping of findings on photographs, and the outside-the-data mark",
@@ -50,7 +51,9 @@ def main() -> int:
     parser.add_argument("--zoo", type=Path, help="for check: built by `python -m samples.zoo`")
     parser.add_argument("--photos", type=Path, help="a folder or zip of ImageNet photographs")
     parser.add_argument("--release", metavar="COMMIT", help="for commands: what to run beside")
-    parser.add_argument("--only", nargs="+", default=(), help="for commands: which of them")
+    parser.add_argument(
+        "--only", nargs="+", default=(), help="for commands and detectors: which of them"
+    )
     parser.add_argument("--repeats", type=int, default=3, help="runs per figure (default: 3)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")

@@ -52,6 +52,7 @@ from .models.objective import Objective
 from .models.preprocessing import Preprocessing
 from .oracles import (
     Cosine,
+    Detection,
     Labels,
     MultiLabel,
     NonFinite,
@@ -91,6 +92,7 @@ __all__ = [
     "Dataset",
     "DeepXplore",
     "Defaults",
+    "Detection",
     "Fairness",
     "Features",
     "Finding",

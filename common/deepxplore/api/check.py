@@ -72,6 +72,8 @@ def check(
     input_size: int | Sequence[int] | None = None,
     resize: str | None = None,
     layout: str | Sequence[str] | None = None,
+    boxes: str | Sequence[str] | None = None,
+    min_score: float | None = None,
     class_names: str | Path | Sequence[str] | None = None,
     pictures: bool | None = None,
     header_rows: int | None = None,

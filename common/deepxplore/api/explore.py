@@ -45,6 +45,8 @@ def explore(
     ray_address: str | None = None,
     input_size: int | Sequence[int] | None = None,
     layout: str | Sequence[str] | None = None,
+    boxes: str | Sequence[str] | None = None,
+    min_score: float | None = None,
     class_names: str | Path | Sequence[str] | None = None,
     resize: str | None = None,
     fixed: str | Sequence[str] = (),
@@ -77,7 +79,8 @@ def explore(
             A dict by output name overrides that for some of several outputs.
         criterion: The coverage to measure and to guide by: one for all models, one each, or None.
             By default neuron coverage; for MaXplore, SNAC against the seeds' own maxima.
-        preprocess, output, layout: As for `load_model`: one for all models, or one each.
+        min_score: For detectors, the score above which a box counts. The default is 0.5.
+        preprocess, output, layout, boxes: As for `load_model`: one for all models, or one each.
         input_size: The height and width at which image files are read, and at which models run
             that declare no size. The others get each input resized to their own.
         ignore_columns, keep_columns, columns, header_rows, dates, pictures: As for `load_seeds`.

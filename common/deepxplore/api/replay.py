@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..constraints import CONSTRAINTS, Constraint
+from ..constraints.each_photo import bound_to
 from ..core.arrays import Array
 from ..core.devices import check_device
 from ..core.errors import InputError, reading
@@ -91,7 +92,7 @@ def replay(
         if constraint is None:
             constraint = _RangeOnly()
             notes.append("The run's own constraint was not checked; only range and grid were.")
-        constraint = constraint.bind(run.space)
+        constraint = bound_to(constraint, run.space)
     if oracle is None:
         raise InputError(
             f"{run.folder} used an oracle of your own. Call dx.replay(run, models, oracle=...)."

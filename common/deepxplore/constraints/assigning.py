@@ -8,6 +8,7 @@ from ..core.text import some_of
 from ..readers.tables import fold
 from ..spaces import Space
 from .base import Constraint
+from .each_photo import bound_to
 from .features import Features
 from .per_input import PerInput
 from .rules import Rule
@@ -42,7 +43,7 @@ def assign(
     named = _ruled(constraint) | set(map(fold, fixed))
     held = [name for name in integers if fold(name) not in named]
     held = held if isinstance(constraint, Features) else []
-    return _frozen(constraint, [*fixed, *held]).bind(space), _integer_note(held, "a rule")
+    return bound_to(_frozen(constraint, [*fixed, *held]), space), _integer_note(held, "a rule")
 
 
 def _for_parts(

@@ -38,6 +38,7 @@ def describe(part: Any, registry: Registry, *, brief: bool = False) -> dict[str,
 
     `brief` leaves out the settings that are too long for its repr, such as one per feature.
     """
+    part = getattr(part, "recorded", part)  # A wrapper that a run adds is not the user's choice.
     if registry.get(part.name) is not type(part):
         return {**_plain_settings(part), "name": "custom", "class": type(part).__qualname__}
     names = [field.name for field in fields(part) if field.repr or not brief]

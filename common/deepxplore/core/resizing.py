@@ -24,7 +24,7 @@ def as_image(pixels: Array) -> Any:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
-def _stretch(image: Any, size: Sequence[int], method: str, box: Any = None) -> Array:
+def stretched(image: Any, size: Sequence[int], method: str, box: Any = None) -> Array:
     """A Pillow image, or the `box` in it, as an array of this height and width."""
     from PIL import Image
 
@@ -68,7 +68,7 @@ def _weights(before: int, between: int, interpolation: str) -> Array:
     from PIL import Image
 
     identity = Image.fromarray(np.eye(before, dtype=np.float32))
-    return _stretch(identity, (between, before), interpolation)[..., 0]
+    return stretched(identity, (between, before), interpolation)[..., 0]
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Resize:
         """8-bit images go through Pillow itself, which rounds and clips after each axis."""
         if not eight_bit:
             return _along_both_axes(batch, *self._matrices)
-        resized = [_stretch(as_image(pixels), self.between, self.interpolation) for pixels in batch]
+        resized = [
+            stretched(as_image(pixels), self.between, self.interpolation) for pixels in batch
+        ]
         return np.array(
             [_window(image, self._starts, self.after) for image in resized], batch.dtype
         )
@@ -142,7 +144,7 @@ class Resizing:
             left, top = (image.width - side) / 2, (image.height - side) / 2
             box = (left, top, left + side, top + side)
         if not self.centre:
-            return _stretch(image, (height, width), self.method, box)
+            return stretched(image, (height, width), self.method, box)
         rows, columns = scaled(image.size[::-1], (height, width), inside=bool(self.border))
         if rows * columns > most_pixels:
             raise ValueError("it is too long and narrow")
@@ -150,5 +152,5 @@ class Resizing:
         margin = partial(_margin, rounds_down=self.rounds_down)
         top = margin(rows, self.centre[0]) - margin(height, self.centre[0])
         left = margin(columns, self.centre[1]) - margin(width, self.centre[1])
-        whole = _stretch(image, (rows, columns), self.method, box)
+        whole = stretched(image, (rows, columns), self.method, box)
         return _window(whole, (top, left), (height, width), self.border or 0)

@@ -11,6 +11,7 @@ from ..core.arrays import Array
 from ..core.text import plural
 from ..oracles import Oracle
 from .batch import Outcome
+from .gate import plain
 
 REGRESSION, FIX, BOTH_WRONG = OUTCOMES = ("regression", "fix", "both_wrong")
 
@@ -25,8 +26,8 @@ def interval(hits: int, count: int) -> tuple[float, float]:
 
 def outcomes_of(oracle: Oracle, answers: Array, labels: Array) -> Array:
     """For differing answers, [models, inputs]. Of two right values, the nearer wins."""
-    right = oracle.is_right(answers, labels)
-    errors = np.where(right, np.abs(answers - labels), np.inf)
+    errors = oracle.errors(answers, labels)
+    right = np.isfinite(errors)
     worse = right[0] & (errors[1:] > errors[0]).any(axis=0)
     return np.where(worse, REGRESSION, np.where(right.any(axis=0), FIX, BOTH_WRONG))
 
@@ -45,14 +46,14 @@ def labeller(oracle: Oracle, label_of: Callable[[int], Any]) -> Callable[[Sequen
     def label(outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:
             facts, label = outcome.facts, label_of(outcome.origin)
-            if "seed_outputs" not in facts or np.isnan(label):
+            if "seed_outputs" not in facts or label != label:
                 continue
-            facts["label"] = int(label) if label == int(label) else float(label)
+            is_whole = isinstance(label, float) and label.is_integer()
+            facts["label"] = int(label) if is_whole else plain(label)
             if (answers := facts.get("outputs")) and outcome.twin is None:
                 # One model is held against itself on the seed.
                 answers = answers if len(answers) > 1 else facts["seed_outputs"] + answers
-                facts["outcome"] = outcomes_of(
-                    oracle, np.array(answers, float)[:, None], label
-                ).item()
+                answers = oracle.as_answers(answers)[:, None]
+                facts["outcome"] = outcomes_of(oracle, answers, label).item()
 
     return label

@@ -123,6 +123,8 @@ class Feed:
 
 def preprocessing_of(loaded: Loaded, name: str | None, space: Space, part: Space) -> Any:
     """What is given or published for one input. A single one for several is for the pictures."""
+    if loaded.adapter.space_kind:  # Such an adapter prepares its inputs itself.
+        return PREPROCESSING["none"]
     given, is_picture = loaded.preprocess, not space.parts or part.has_pixels
     if isinstance(given, Mapping):
         given = given.get(name)

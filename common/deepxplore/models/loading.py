@@ -19,6 +19,8 @@ from ..core.files import must_exist, real_path
 from ..core.shapes import Shape, image_shape
 from .adapters import ADAPTERS
 from .adapters.base import Adapter, Loading, has_suffix
+from .adapters.converted import Converted
+from .adapters.detection.formats import Format
 from .adapters.function import Subclassed
 from .base import Model
 from .outputs import output_text
@@ -39,6 +41,7 @@ class Loaded:
     layout: str | None = None
     class_names: Sequence[str] = ()
     path: str | None = None
+    boxes: str | None = None
     runners: list[Any] = field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
@@ -106,8 +109,10 @@ def load(
     exclude_layers: Collection[str] = (),
     allow_code: bool = False,
     layout: str | None = None,
+    boxes: str | None = None,
 ) -> Loaded:
     """`load_model` describes the arguments."""
+    Format.of(boxes)  # A wrong word is refused before the model takes seconds to load.
     output, path, loading = (
         output_text(output),
         None,
@@ -124,12 +129,13 @@ def load(
                 f"Model {loaded.name} is already loaded with its own preprocessing and output. "
                 "Pass those options to load_model instead."
             )
-        return replace(loaded, output=output or loaded.output, layout=layout or loaded.layout)
+        said = {"output": output, "layout": layout, "boxes": boxes}
+        return replace(loaded, **{name: value for name, value in said.items() if value})
     if isinstance(source, str | Path):
         source, path, loading = _locate(str(source), loading)
     adapter = source if isinstance(source, Adapter) else _adapt(source, loading)
     names = class_names or adapter.class_names
-    return Loaded(adapter, name or adapter.name, preprocess, output, layout, names, path)
+    return Loaded(adapter, name or adapter.name, preprocess, output, layout, names, path, boxes)
 
 
 def _locate(text: str, loading: Loading) -> tuple[Any, str, Loading]:
@@ -224,6 +230,7 @@ def load_models(
     *,
     allow_code: bool = False,
     layout: Any = None,
+    boxes: Any = None,
 ) -> list[Loaded]:
     """Load several models under distinct names. Options hold one value, or one per model."""
     if isinstance(sources, str | Path) or not isinstance(sources, Sequence) or not sources:
@@ -231,12 +238,19 @@ def load_models(
     for text in (str(source) for source in sources if isinstance(source, str | Path)):
         if not _full_name(text) and not names_code(text):  # Before another takes seconds to load.
             must_exist(Path(_split_weights(text)[0]).expanduser())
-    options = {"preprocess": preprocess, "output": output, "layout": layout}
+    options = {"preprocess": preprocess, "output": output, "layout": layout, "boxes": boxes}
     each = {name: one_each(name, value, len(sources)) for name, value in options.items()}
     models = [
         load(source, allow_code=allow_code, **{name: each[name][at] for name in each})
         for at, source in enumerate(sources)
     ]
+    are_files = [isinstance(model.adapter, Converted) for model in models]
+    if len(set(each["boxes"])) == 1 and any(are_files):  # It does not describe their source.
+        pairs = zip(models, are_files, strict=True)
+        models = [
+            model if is_file or not boxes else replace(model, boxes=None)
+            for model, is_file in pairs
+        ]
     uses = Counter(model.name for model in models)
     return [
         replace(model, name=f"{model.name} ({at})") if uses[model.name] > 1 else model

@@ -17,6 +17,7 @@ OUTPUTS = {
     "exact": "labels, indices or counts, which must be equal",
     "embedding": "an embedding",
     "segmentation": "class scores for each pixel",
+    "detection": "boxes, each with a score and a class",
 }
 _TASKS = dict.fromkeys(("softmax", "logits", "sigmoid"), "classes")
 _TASKS |= {"multilabel-logits": "multilabel", "exact": "regression"}

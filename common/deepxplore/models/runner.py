@@ -45,7 +45,7 @@ class Runner:
         self._with_logits: list[str] = []
         self._programs: dict[Hashable, Program] = {}
         is_large = adapter.values_per_input or sample[0].size > 2**14
-        self.sample = self.try_sample(sample[: 2 if is_large else 8])[0]
+        self.sample, self.sample_outputs = self.try_sample(sample[: 2 if is_large else 8])
         self.differentiable = self._has_gradient(self.sample)
 
     def try_sample(self, sample: Array) -> tuple[Array, dict[str, Array]]:

@@ -39,6 +39,7 @@ class ModelSpec(Struct, frozen=True):
     preprocess: str | None
     output: str | None
     preprocessing: dict[str, Any] | None = None
+    boxes: str | None = None
     opaque: bool = False
     hash_is_current: bool = True
     feeds: tuple[FeedSpec, ...] = ()

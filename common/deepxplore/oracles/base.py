@@ -70,7 +70,7 @@ class Oracle(ABC):
     """Whether a disagreement begins where one model's answer flips, whatever the others give."""
     takes_labels: ClassVar[bool] = False
     drawn_as: ClassVar[str | None] = None
-    """How a report draws the answers, if it does: "arrows" or "masks"."""
+    """How a report draws the answers, if it does: "arrows", "masks" or "boxes"."""
 
     @abstractmethod
     def margin(self, scores: Array) -> Array:
@@ -96,6 +96,14 @@ class Oracle(ABC):
     def is_right(self, answers: Array, labels: Array) -> Array:
         """If it `takes_labels`: whether answers that are single numbers match theirs."""
         return answers == labels
+
+    def errors(self, answers: Array, labels: Array) -> Array:
+        """To tell which of several answers is the better. Infinite for one that is just wrong."""
+        return np.where(self.is_right(answers, labels), np.abs(answers - labels), np.inf)
+
+    def as_answers(self, listed: Any) -> Array:
+        """Single answers or labels, from a run's journals."""
+        return np.array(listed, float)
 
     def confirms(self, scores: Array, listed: Sequence[Any]) -> bool:
         """For a replay: whether the scores of one input give the answers that a finding lists."""

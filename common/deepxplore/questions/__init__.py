@@ -8,6 +8,7 @@ from ..runs import layout
 from ..runs.run import Run
 from .base import Question
 from .check import CheckQuestion
+from .check.boxes import BoxCheck
 from .check.text import TextCheck
 from .differ import Differ
 from .fairness import FairnessQuestion
@@ -18,6 +19,7 @@ QUESTIONS: dict[str, Any] = {
     "robustness": RobustnessQuestion,
     "check": CheckQuestion,
     "check-text": TextCheck,
+    "check-boxes": BoxCheck,
     "fairness": FairnessQuestion,
 }
 

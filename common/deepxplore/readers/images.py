@@ -53,7 +53,10 @@ def _opened(file: Entry) -> Iterator["Image"]:
         ) from error
 
 
-def read_image(file: Entry, shape: tuple[int, ...], resizing: Resizing) -> Array:
+def read_image(
+    file: Entry, shape: tuple[int, ...] = (0, 0, 3), resizing: Resizing | None = None
+) -> Array:
+    """Without `resizing`, at its own size."""
     from PIL import Image
 
     height, width, channels = shape
@@ -62,7 +65,20 @@ def read_image(file: Entry, shape: tuple[int, ...], resizing: Resizing) -> Array
             # As a viewer shows it. The colour under a transparent pixel is arbitrary.
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
-        return resizing(image.convert(_MODES[channels]), height, width, limits.MAX_IMAGE_PIXELS)
+        image = image.convert(_MODES[channels])
+        if resizing is None:
+            return np.asarray(image)
+        return resizing(image, height, width, limits.MAX_IMAGE_PIXELS)
+
+
+def pixel_count(file: Entry) -> int:
+    """0 if it cannot be read."""
+    from .decoding import stated_size
+
+    with suppress(Exception):
+        size = stated_size(file.read(_MAX_FILE_BYTES)) or read_image(file).shape
+        return size[0] * size[1]
+    return 0
 
 
 def usual_shape(files: Sequence[Entry]) -> tuple[int, ...]:

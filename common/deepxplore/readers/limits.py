@@ -1,6 +1,8 @@
 """Sizes beyond which a file is refused before anything large is allocated."""
 
 MAX_IMAGE_PIXELS = 100_000_000
+MAX_PHOTO_PIXELS = 50_000_000
+"""For detectors, which get each photograph whole."""
 MAX_TABLE_COLUMNS = 100_000
 MAX_TABLE_BYTES = 2**30
 MAX_EXPANDED_BYTES = 64 * 2**30

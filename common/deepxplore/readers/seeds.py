@@ -101,6 +101,7 @@ class Seeds:
 
     def spread(self, size: int) -> Array:
         """Readable seeds from all over the set, since it may be sorted by class or by value."""
+        size = min(size, max(2, 2**28 // self.space.size))  # Whole photographs are large.
         positions = np.unique(np.linspace(0, len(self) - 1, size).round().astype(int))
         with suppress(InputError):
             return self.select(positions).sample(size)

@@ -4,30 +4,20 @@ import heapq
 import io
 import math
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from ..core.arrays import Array
 from ..runs.run import Finding, Run
 from .changes import change_text, changes_text
-from .masks import draw_masks
-from .pictures import MODEL_COLOURS, panels, shown_pair
+from .gallery import drawings
+from .pictures import MODEL_COLOURS, font, panels, shown_pair
 from .summary import difference_text, in_dispute
 
 _SIDE, _GAP, _MARGIN, _LINE, _COLUMNS = 112, 4, 18, 17, 3
 _CARD_WIDTH = 3 * _SIDE + 2 * _GAP
 _INK, _GREY, _RED = "#222222", "#666666", "#ca2026"
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont:
-    """Pillow's own has only Latin letters."""
-    import matplotlib
-
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
 
 
 def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes | None:
@@ -44,7 +34,7 @@ def contact_sheet(run: Run, findings: Sequence[Finding] | None = None) -> bytes 
     sheet = Image.new("RGB", (width, top + sum(heights)), "white")
     for number, text in enumerate(key):
         place = (_MARGIN, _MARGIN + number * _LINE)
-        ImageDraw.Draw(sheet).text(place, _fit(text, width=width - 2 * _MARGIN), _INK, _font())
+        ImageDraw.Draw(sheet).text(place, _fit(text, width=width - 2 * _MARGIN), _INK, font())
     for number, card in enumerate(cards):
         row, column = divmod(number, _COLUMNS)
         sheet.paste(card, (_MARGIN + column * (_CARD_WIDTH + _MARGIN), top + sum(heights[:row])))
@@ -73,8 +63,11 @@ def _card(run: Run, finding: Finding) -> Image.Image:
         if text := difference_text(name, part):
             strips.append(_line([(text, _INK)]))
         strips += _answers(run, finding, before[name].texts, part.texts)
-        if masks := draw_masks(part, run.model_names):
-            squares = [(title, _square(picture, smooth=False)) for title, picture in masks.pictures]
+        if masks := drawings(run, finding, part):
+            squares = [
+                (title, _square(picture, smooth=run.oracle.drawn_as == "boxes"))
+                for title, picture in masks.pictures
+            ]
             strips += _panels(squares) + _legend(masks.legend)
     if run.space.parts:
         strips.append(_line([(_fit(changes_text(run, finding), width=_CARD_WIDTH), _GREY)]))
@@ -137,7 +130,7 @@ def _line(cells: Sequence[tuple[str, str]], indent: int = 0) -> Image.Image:
     """Texts with their colours, in the columns of the panels."""
     line = Image.new("RGB", (_CARD_WIDTH, _LINE), "white")
     for column, (text, colour) in enumerate(cells):
-        ImageDraw.Draw(line).text((column * (_SIDE + _GAP) + indent, 0), text, colour, _font())
+        ImageDraw.Draw(line).text((column * (_SIDE + _GAP) + indent, 0), text, colour, font())
     return line
 
 
@@ -145,7 +138,7 @@ def _fit(text: str, ending: str = "", width: int = _SIDE) -> str:
     """Long names often differ only at their ends, so the middle gives way."""
     whole = text = " ".join(text.split())
     kept = min(len(whole), 300)
-    while kept > 2 and _font().getlength(text + ending) > width:
+    while kept > 2 and font().getlength(text + ending) > width:
         kept -= 1
         text = f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}"
     return text + ending

@@ -12,10 +12,13 @@ from PIL import Image
 
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..oracles.base import Answers
+from ..oracles.detection import KINDS, kinds_text
 from ..runs.run import Finding, Run
 from ..spaces.image import png
+from .boxes import SIDE, draw_boxes
 from .changes import change_text, twin_text
-from .masks import draw_masks
+from .masks import Masks, draw_masks
 from .pictures import MODEL_COLOURS, panels, shown_pair
 from .summary import answer_text, answer_texts, difference_text, differing_outputs, in_dispute
 
@@ -37,6 +40,7 @@ def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
         "models": run.model_names,
         "colours": MODEL_COLOURS,
         "seedWord": "generated seed" if run.record.data.generated else "seed",
+        "boxes": run.oracle.drawn_as == "boxes",
         "detailed": detailed,
         "fields": fields,
         "rows": [[row.get(name) for name in fields] for row in rows],  # Half the size of objects.
@@ -80,6 +84,7 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
     parts, extra = in_dispute(run, finding, finding.answers("outputs")), finding.extra
     before = answer_texts(in_dispute(run, finding, finding.answers("seed_outputs")))
     after = answer_texts(parts)
+    kinds = kinds_text({kind: extra.get(kind.replace(" ", "_"), 0) for kind in KINDS})
     several = len(run.model_names) > 1 and finding.dissenter is not None
     return {
         "id": finding.id,
@@ -95,7 +100,7 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
         "gap": float(f"{float(finding.gap):.3g}"),
         "files": [finding.seed_file, finding.file],
         "change": change_text(run, finding),
-        "difference": "; ".join(difference_text(*part) for part in parts.items()) or None,
+        "difference": "; ".join(difference_text(*part) for part in parts.items()) or kinds or None,
         "outcome": finding.outcome and finding.outcome.replace("_", " "),
         "label": answer_text(run, extra["label"]) if finding.outcome else None,
         "column": extra.get("changed"),
@@ -112,7 +117,7 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
             details["change"] = change_text(run, finding, (seed, found))
         if run.oracle.drawn_as == "arrows":
             details["angles"] = [finding.seed_outputs, finding.outputs]
-        if not run.space.is_picture:
+        if not (run.space.is_picture or run.space.form.shows_pictures):
             details |= _changes(run, run.load(finding.seed_file), run.load(finding.file))
             details["twin"] = twin_text(run, finding) or None
         details["masks"] = [*_masks(run, finding)] or None
@@ -133,10 +138,29 @@ def _changes(run: Run, seed: Array, found: Array) -> dict[str, Any]:
     return {"changes": changes[:_MOST_FEATURES], "changed": len(changes)}
 
 
+def drawings(run: Run, finding: Finding, part: Answers) -> Masks | None:
+    """Masks or boxes. One detector's are drawn on the seed and on the finding."""
+    if part.oracle.drawn_as != "boxes":
+        return draw_masks(part, run.model_names)
+    found = run.load(finding.file)
+    sides = [(name, found, x) for name, x in zip(run.model_names, part.answers, strict=True)]
+    if len(sides) == 1:
+        seed = run.load(finding.seed_file)
+        sides = [("seed", seed, finding.seed_outputs[0]), ("finding", *sides[0][1:])]
+    return draw_boxes(run, sides)
+
+
 def _masks(run: Run, finding: Finding) -> Iterator[Any]:
-    """For each segmentation in dispute: its name, captioned pictures and legend."""
+    """For each output in dispute that is drawn: its name, captioned pictures and legend."""
     for name, part in in_dispute(run, finding, finding.answers("outputs")).items():
-        if masks := draw_masks(part, run.model_names):
+        masks = drawings(run, finding, part)
+        if masks and part.oracle.drawn_as == "boxes":
+            yield [
+                name,
+                [(x, data_url(np.asarray(y), SIDE)) for x, y in masks.pictures],
+                masks.legend,
+            ]
+        elif masks:
             for _, image in masks.pictures:
                 image.thumbnail((_LARGEST_SIDE,) * 2, Image.Resampling.NEAREST, reducing_gap=None)
             pictures = [
@@ -149,10 +173,10 @@ def _url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def data_url(pixels: Array) -> str:
+def data_url(pixels: Array, largest_side: int = _LARGEST_SIDE) -> str:
     if max(pixels.shape[:2]) <= 64:
         return _url("png", png(pixels))
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
-    image.thumbnail((_LARGEST_SIDE,) * 2)
+    image.thumbnail((largest_side,) * 2)
     image.save(buffer := io.BytesIO(), "JPEG", quality=85)
     return _url("jpeg", buffer.getvalue())

@@ -67,7 +67,7 @@ function flipper(finding) {
 }
 
 function masks([name, pictures, legend]) {
-  return element("div", { className: "masks" },
+  return element("div", { className: data.boxes ? "masks boxes" : "masks" },
     panels(pictures.map(([caption, src]) => panel(caption, frame(src, caption)))),
     paragraph("legend", name ? `${name}:` : null, legend.map(([label, colour]) => element("span", {}, swatch(colour), label))));
 }
@@ -111,7 +111,7 @@ function card(finding) {
   const address = { finding: finding.id };
   return element("article", { className: "card", onclick: (event) => { event.preventDefault(); go(address); } },
     element("h3", {}, element("a", { href: `#${changed(address)}` }, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
-    finding.images && panels(finding.images.map((_, at) => panel(CAPTIONS[at], picture(finding, at)))),
+    finding.images && !data.boxes && panels(finding.images.map((_, at) => panel(CAPTIONS[at], picture(finding, at)))),
     facts(finding, false));
 }
 

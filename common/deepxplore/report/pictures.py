@@ -1,6 +1,10 @@
 """Seeds, findings and their difference as 8-bit pictures."""
 
+from functools import cache
+from pathlib import Path
+
 import numpy as np
+from PIL import ImageFont
 
 from ..core.arrays import Array
 from ..runs.run import Finding, Run
@@ -8,6 +12,14 @@ from ..spaces import Space
 
 MODEL_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _RAISED, _LOWERED = np.array([202, 32, 38]), np.array([5, 90, 176])
+
+
+@cache
+def font(size: int = 12) -> ImageFont.FreeTypeFont:
+    """Pillow's own has only Latin letters."""
+    import matplotlib
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def change_picture(seed: Array, finding: Array) -> Array:

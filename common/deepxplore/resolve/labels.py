@@ -76,12 +76,15 @@ class Written:
         """Whether they cannot be the two classes of a single score."""
         return len(_numbers(self.present)) == len(self.present) > 2
 
+    def resolve(self, *arguments: Any) -> tuple[Array, dict[str, int], Source]:
+        return _resolve(self, *arguments)
+
     def numbers(self, by_label: Mapping[str, float]) -> Array:
         """One per seed, and NaN where it has no label."""
         return np.array([by_label.get(text, np.nan) for text in self.distinct], float)[self.codes]
 
 
-def resolve_labels(
+def _resolve(
     written: Written,
     seeds: Seeds,
     models: Sequence[Model],

@@ -18,9 +18,10 @@ from ..spaces import Space
 from .classes import align_classes
 from .examination import is_batch_independent
 from .feeds import Size, check_units, feed_notes, resolve_feeds
-from .kinds import fitted
+from .kinds import examined, fitted
 from .outputs import Meaning, OutputSample, check_given, infer
 from .pairing import comparable_heads, hidden_by_logits, pair_outputs, reconcile
+from .reading import Examining
 
 _LARGE_VALUES = 2e6
 """A model with more activations is examined on a few seeds only."""
@@ -50,7 +51,8 @@ def resolve_models(
         by_place: Whether classes correspond by their places, whatever the models call them.
         strict: Whether to refuse what the user said if the seeds or outputs contradict it.
     """
-    models = fitted(models, space)
+    models = fitted(models, space, Examining(sample, notes, size, copies))
+    sample = examined(sample, space)
     for model in models if strict else ():
         check_units(model, space)
     runners = [resolve_feeds(model, space, sample, size) for model in models]
@@ -96,7 +98,8 @@ def rebuild_models(
     models: Sequence[Loaded], specs: Sequence[ModelSpec], space: Space, sample: Array, size: Size
 ) -> list[Model]:
     """As a run resolved them. What an older run did not store is found with what it did."""
-    pairs = [*zip(fitted(models, space), specs, strict=True)]
+    models = [replace(m, boxes=spec.boxes) for m, spec in zip(models, specs, strict=True)]
+    pairs, sample = [*zip(fitted(models, space), specs, strict=True)], examined(sample, space)
     if all(spec.feeds and spec.heads for spec in specs):
         return [
             BuiltModel(
@@ -119,7 +122,8 @@ def _sample_outputs(
     model: Loaded, runner: Runner, sample: Array, known: str | None
 ) -> list[OutputSample]:
     """The outputs that are named, or else all."""
-    rows, values = runner.try_sample(sample)
+    is_known = runner.adapter.space_kind and np.array_equal(sample, runner.sample)
+    rows, values = (sample, runner.sample_outputs) if is_known else runner.try_sample(sample)
     names = named_kinds(model.output or model.adapter.output).keys()
     if missing := [name for name in names if name not in values]:
         raise InputError(
@@ -170,7 +174,7 @@ def _spec(
 ) -> ModelSpec:
     adapter, feeds = runner.adapter, runner.feeds
     named = chosen or named_kinds(model.output or adapter.output)
-    steps = feeds[0].preprocessing if len(feeds) == 1 else model.preprocessing
+    steps = feeds[0].preprocessing if len(feeds) == 1 and not model.boxes else model.preprocessing
     declared = model.input_shape and any(model.input_shape)
     sources: dict[str, Source] = {
         "output": output_source,
@@ -189,6 +193,7 @@ def _spec(
         preprocess=model.preprocess_name,
         output=output_text({head.name: head.kind for head in heads}) if named else heads[0].kind,
         preprocessing=steps.to_config() if steps else None,
+        boxes=model.boxes,
         opaque=adapter.opaque,
         feeds=tuple(feed.spec for feed in feeds),
         heads=tuple(heads),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.errors import InputError
 from ..core.parts import has_defaults, rebuild, setting_names
 from ..models.base import Model
 from ..models.outputs import OUTPUTS, Head
-from ..oracles import ORACLES, Oracle, PerOutput
+from ..oracles import ORACLES, Detection, Oracle, PerOutput
 from ..readers.seeds import Seeds
 from ..spec import Request
 from .labels import Written
@@ -62,6 +63,14 @@ def complete_oracle(
         return given.for_outputs(heads)
     whole = PerOutput(oracles) if len(oracles) > 1 else oracles[heads[0].name]
     return whole.for_outputs(heads)
+
+
+def with_min_score(oracle: Oracle, min_score: float | None) -> Oracle:
+    if min_score is None:
+        return oracle
+    if not isinstance(oracle, Detection):
+        raise InputError("--min-score is for detectors. Leave it out, or pass --output detection.")
+    return replace(oracle, min_score=min_score)
 
 
 def implied_task(

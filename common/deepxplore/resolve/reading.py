@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, get_args
+from typing import Any, NamedTuple, Protocol, get_args
 
 from ..core.arrays import Array
 from ..core.errors import InputError, check_number
@@ -36,6 +36,15 @@ class Reading:
         for name, choices in (("layout", get_args(Layout)), ("dates", get_args(DateOrder))):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+class Examining(NamedTuple):
+    """What it takes to settle what models leave open. `resolve_models` describes the fields."""
+
+    sample: Array
+    notes: list[str]
+    size: tuple[int, ...] | None
+    copies: bool
 
 
 class Consumer(Protocol):

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec import UNSET
 
 from ..constraints import CONDITIONS, CONSTRAINTS, Constraint
@@ -39,9 +40,9 @@ from ..spec.request import plain_data
 from ..toolkit.dataset import Dataset, load_dataset
 from . import parts
 from .criteria import choose_criteria, criterion_kind
-from .labels import Written, resolve_labels
+from .kinds import labels_kind
 from .models import rebuild_models, resolve_models
-from .oracles import complete_oracle, implied_task, recorded_oracle
+from .oracles import complete_oracle, implied_task, recorded_oracle, with_min_score
 from .reading import Reading
 from .running import Running
 from .seeds import check_source, resolve_seeds
@@ -80,7 +81,7 @@ def resolve(
         raise InputError("This check runs no search. Leave out --time-limit and --workers.")
     if not seeds.space.parts:  # A misfit is refused before the models are examined.
         parts.bound_constraint(request, method, constraint, seeds.space)
-    written = None if request.labels is None else Written.of(request.labels, seeds)
+    written = None if request.labels is None else labels_kind(seeds).of(request.labels, seeds)
     loading_seconds = time.perf_counter() - began
 
     size = request.input_size or (seeds.space.shape[:2] if seeds.resized else None)
@@ -124,6 +125,7 @@ def resolve(
         oracle = complete_oracle(
             oracle, models, seeds, None if dataset else request.tolerance, notes
         )
+    oracle = with_min_score(oracle, request.min_score)
     for note in notes:
         log.warning(note)
 
@@ -146,10 +148,11 @@ def resolve(
     sources = _sources(asked, dataset)
     names, labels, classes = _class_names(request, models), None, dict[str, int]()
     if written:
-        known = names if request.class_names is None else request.class_names
+        is_listed = request.class_names is None or oracle.task == "detection"
+        known = names if is_listed else request.class_names
         before = stored.label_classes if stored else {}
-        labels, classes, sources["labels"] = resolve_labels(
-            written, seeds, models, oracle, known, before, notes
+        labels, classes, sources["labels"] = written.resolve(
+            seeds, models, oracle, known, before, notes
         )
     folders = seeds.class_names
     # Whether 10 comes before 2 differs between tools, so such folders name no class by themselves.
@@ -158,6 +161,9 @@ def resolve(
         seeds = replace(seeds, notes=tuple(n for n in seeds.notes if not n.startswith(NUMBERING)))
     if not names and len(folders) in _class_counts(models[0]) and (classes or not unordered):
         names = sorted(folders, key=lambda name: classes.get(name, 0))
+    if not names and oracle.task == "detection":
+        by_class = {number: name for name, number in classes.items()}
+        names = [by_class.get(at, f"class {at}") for at in range(max(by_class, default=-1) + 1)]
     schedule = _schedule(request, problem, seeds, notes)
     hardware, plan = running.hardware, asked.to_json()
     where = str(hardware.device), hardware.workers, bool(hardware.ray_address)
@@ -220,7 +226,7 @@ def _named_parts(
 
 def _load(request: Request, dataset: Dataset | None, running: Running) -> list[Loaded]:
     models = dataset.models(request.weights, request.model_set) if dataset else request.models
-    options = {"allow_code": running.allow_code, "layout": request.layout}
+    options = {"allow_code": running.allow_code, "layout": request.layout, "boxes": request.boxes}
     return load_models(models, request.preprocess, request.output, **options)
 
 
@@ -268,7 +274,7 @@ def _class_names(request: Request, models: Sequence[Model]) -> list[str]:
         _class_counts(models[0]),
     )
     names = read_class_names(Path(names).expanduser()) if isinstance(names, str | Path) else names
-    if len(names) not in counts:
+    if len(names) not in counts and models[0].spec.heads[0].task != "detection":
         raise InputError(
             f"{source} has {len(names):,} names, but model {models[0].name} has "
             f"{' or '.join(f'{count:,}' for count in counts)} classes. Give one name per class, "
@@ -301,6 +307,11 @@ def _sources(request: Request, dataset: Dataset | None) -> dict[str, Source]:
     return {name: otherwise if getattr(request, name) is None else "given" for name in names}
 
 
+def _digest(labels: Any) -> str:
+    is_numbers = labels.dtype.kind == "f"
+    return digest(labels if is_numbers else np.frombuffer(repr(labels.tolist()).encode(), np.uint8))
+
+
 def _settings(request: Request, problem: Problem, schedule: Schedule, labels: Any) -> Settings:
     criteria = [describe(criterion, CRITERIA) for criterion in problem.criteria if criterion]
     resize = schedule.seeds.resize_method
@@ -315,5 +326,5 @@ def _settings(request: Request, problem: Problem, schedule: Schedule, labels: An
         coverage_goal=request.coverage_goal,
         resize=UNSET if resize == "bilinear" else resize,
         custom_criteria=plain_data([record for record in criteria if record["name"] == "custom"]),
-        labels=UNSET if labels is None else digest(labels),
+        labels=UNSET if labels is None else _digest(labels),
     )

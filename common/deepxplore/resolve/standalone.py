@@ -25,6 +25,7 @@ def load_model(
     exclude_layers: Collection[str] = (),
     allow_code: bool = False,
     layout: str | None = None,
+    boxes: str | None = None,
     seeds: Any = None,
 ) -> Model:
     """Wrap a model for testing. The model itself is never changed.
@@ -37,8 +38,9 @@ def load_model(
         preprocess: "none", "unit", "tf", "caffe", "torch", a `Preprocessing`, or a function of a
             batch. For several inputs, a dict of those by name.
         output: "softmax", "logits", "sigmoid", "multilabel", "multilabel-logits", "regression",
-            "exact", "embedding" or "segmentation"; or a dict of those, which also chooses among
-            several outputs. By default it is inferred.
+            "exact", "embedding", "segmentation" or "detection"; or a dict of those, which also
+            chooses among several outputs. By default it is inferred.
+        boxes: How a detector's file is fed and read, such as "yolo+letterbox+offset=1".
         layout: Whether images get their channels "first" or "last", if the model does not say.
         exclude_layers: Paths of layers whose neurons do not count.
         allow_code: Run Python code that the file holds, such as a Lambda layer.
@@ -54,6 +56,7 @@ def load_model(
         exclude_layers=exclude_layers,
         allow_code=allow_code,
         layout=layout,
+        boxes=boxes,
     )
     if seeds is None:
         return Deferred(loaded)

@@ -13,7 +13,7 @@ from ..models.loading import Loaded
 from ..readers.seeds import Seeds
 from ..readers.texts import BUILT_IN, holds_texts, read_texts
 from ..spaces.text import TextForm, as_text
-from .reading import Reading
+from .reading import Examining, Reading
 
 
 def _takes_ids(model: Any) -> bool:
@@ -43,7 +43,7 @@ def open_texts(source: Any, models: Sequence[Any], reading: Reading) -> Seeds | 
     return replace(seeds, notes=tuple(notes))
 
 
-def for_texts(models: Sequence[Loaded]) -> list[Loaded]:
+def for_texts(models: Sequence[Loaded], examining: Examining | None) -> list[Loaded]:
     """Each gets from the first what its own files leave open."""
     adapters = [
         TextOnnx(adapter, adapter.loading) if TextOnnx.recognises(adapter) else adapter  # type: ignore[arg-type]

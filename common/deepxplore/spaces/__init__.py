@@ -4,6 +4,7 @@ from .array import ArrayForm
 from .base import Space
 from .form import Form
 from .image import ImageForm
+from .photo import PhotoForm
 from .several import SeveralForm
 from .table import SparseForm, TableForm
 from .text import TextForm
@@ -15,5 +16,6 @@ SPACES: dict[str, type[Form]] = {
     "sparse": SparseForm,
     "parts": SeveralForm,
     "text": TextForm,
+    "photo": PhotoForm,
 }
 """By `Space.kind`, which runs record."""

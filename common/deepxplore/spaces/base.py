@@ -114,7 +114,8 @@ class Space:
 
     @property
     def shows_pictures(self) -> bool:
-        return any(part.is_picture for part in self.parts.values() or [self])
+        parts = self.parts.values() or [self]
+        return self.form.shows_pictures or any(part.is_picture for part in parts)
 
     @property
     def feature_names(self) -> Sequence[str]:

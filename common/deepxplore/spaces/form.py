@@ -28,6 +28,8 @@ class Form(ABC):
     suffix: ClassVar[str]
     constraint: ClassVar[str | None] = None
     """The name of the one built-in constraint that suits, if the numbers are only codes."""
+    shows_pictures: ClassVar[bool] = False
+    """Whether `shown` gives a picture, although an input is none."""
 
     @abstractmethod
     def encode(self, values: Array) -> bytes:

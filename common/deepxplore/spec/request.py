@@ -18,7 +18,7 @@ from ..oracles import ORACLES, PerOutput
 _OF_A_DATASET = ("data", "weights", "model_set")
 _ON_FILES = ("pictures", "header_rows", "dates")
 _ON_COLUMNS = ("ignore_columns", "keep_columns", "columns")
-_ON_MODELS = ("models", "seeds", "preprocess", "output", "layout", "input_size", "resize")
+_ON_MODELS = ("models", "seeds", "preprocess", "output", "layout", "boxes", "input_size", "resize")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class Request:
     pictures: bool | None = None
     header_rows: int | None = None
     dates: str | None = None
+    boxes: Any = None
+    min_score: float | None = None
 
     def __post_init__(self) -> None:
         check_number("seed", self.seed)
@@ -97,7 +99,7 @@ class Request:
     @property
     def overrides(self) -> dict[str, Any]:
         """What it says that would otherwise be guessed about the models and the seeds."""
-        names = ("output", "layout", "input_size", "resize", *_ON_FILES, *_ON_COLUMNS)
+        names = ("output", "layout", "boxes", "input_size", "resize", *_ON_FILES, *_ON_COLUMNS)
         said = {name: getattr(self, name) for name in names}
         return plain_data({name: value for name, value in said.items() if value not in (None, [])})
 

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -132,6 +132,12 @@ class Camera(Transforming):
     def parameters(self) -> list[Parameter]:
         limits = self.limits
         return [replace(p, low=limits[p.name][0], high=limits[p.name][1]) for p in self._used]
+
+    def geometry(self, size: Sequence[int], amounts: dict[str, float]) -> Array:
+        turn = amounts.get("scale", 1) * np.exp(1j * np.radians(amounts.get("rotation", 0)))
+        linear = np.array([[turn.real, turn.imag], [-turn.imag, turn.real]])
+        centre, shift = np.divide(size[::-1], 2), [amounts.get(f"shift_{x}", 0) for x in "xy"]
+        return np.vstack([np.column_stack([linear, centre - linear @ centre + shift]), [0, 0, 1]])
 
     def transformed(self, seed: Array, amounts: dict[str, float]) -> Array:
         low, span = self.space.low, np.subtract(self.space.high, self.space.low)

@@ -32,6 +32,10 @@ class Transforming(Constraint):
     def transformed(self, seed: Array, amounts: dict[str, float]) -> Array:
         """One input, before it is clipped and rounded."""
 
+    def geometry(self, size: Sequence[int], amounts: dict[str, float]) -> Array:
+        """The affine map by which it moves a picture's content, so that boxes can follow."""
+        return np.eye(3)
+
     def project(self, seeds: Array, inputs: Array) -> Array:
         return inputs
 

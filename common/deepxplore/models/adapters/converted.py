@@ -1,7 +1,7 @@
 """What ONNX and TFLite files share: named NumPy arrays, often at a fixed batch size."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ class Converted(FileAdapter):
     """
 
     rows: int | None = None
+    output_names: Sequence[str] = ()
+
+    @abstractmethod
+    def invoke(self, inputs: Named) -> Named:
+        """One call, from real numbers to real numbers, whatever axes they have."""
 
     def declare(self, shapes: Mapping[str, Shape | None], types: Mapping[str, Any]) -> None:
         """Set the inputs from the file's shapes, which include the batch axis."""

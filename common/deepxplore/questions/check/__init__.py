@@ -52,7 +52,7 @@ class CheckQuestion(Question):
     def adjust_models(self, models: list[Loaded], request: Request) -> list[Loaded]:
         """A copy with no preprocessing of its own gets exactly the source's inputs."""
         source, copy = models
-        if copy.preprocess_name or copy.adapter.rescales:
+        if copy.preprocess_name or copy.adapter.rescales or source.adapter.space_kind:
             return models
         if source.preprocess is None and (published := source.preprocessing):
             height, width, _ = image_shape(copy.input_shape)

@@ -46,10 +46,15 @@ def weigh_cost(seeds: Compared, signal_lost: float | None, min_agreement: float)
     allowed, count, changed = 1 - min_agreement, len(seeds.equal), int((~seeds.equal).sum())
     if signal_lost is not None and signal_lost > allowed and min_agreement:
         return Cost(True)
+    cost, is_within = cost_of_changes(changed, count, allowed), changed <= allowed * count
+    if cost.too_high is None and is_within and _far_from_changing(seeds.changes_amplified, allowed):
+        return Cost(False)
+    return cost
+
+
+def cost_of_changes(changed: int, count: int, allowed: float) -> Cost:
     if (too_high := _decide(changed, count, allowed)) is not None:
         return Cost(too_high)
-    if changed <= allowed * count and _far_from_changing(seeds.changes_amplified, allowed):
-        return Cost(False)
     sizes = (math.ceil(count * 1.1**step) for step in range(1, 200))
     enough = (n for n in sizes if _decide(round(changed * n / count), n, allowed) is not None)
     return Cost(None, next(enough))

@@ -8,7 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ...core.boxes import Detections
 from ...judging.batch import Outcome
+from ...judging.precision import average_precision
 from ...judging.truth import labeller
 from ...report.answer import Answer
 from ...runs.run import Run
@@ -24,6 +26,25 @@ from .examples import read_examples, save_examples
 @dataclass(frozen=True)
 class RobustnessQuestion(Differ):
     name = "robustness"
+
+    def survey(self, setup: Setup) -> dict[str, Any]:
+        """For detectors with annotations, each one's mAP on the untouched seeds."""
+        if setup.labels is None or setup.problem.oracle.task != "detection":
+            return super().survey(setup)
+        seeds, labels = setup.schedule.seeds, setup.labels
+        known = [at for at in np.unique(setup.schedule.order) if isinstance(labels[at], dict)]
+        each = (
+            [model.scores(seeds.load([at]))[0] for at in known] for model in setup.problem.models
+        )
+        found = (
+            [Detections.of_scores(row).boxes if row[0] > 0 else np.zeros((0, 6)) for row in rows]
+            for rows in each
+        )
+        return {
+            "map": msgspec.to_builtins(
+                [average_precision([*labels[known]], boxes) for boxes in found]
+            )
+        }
 
     def weigh_rows(self, setup: Setup, census: Census) -> dict[str, Any]:
         evidence = super().weigh_rows(setup, census)
@@ -82,5 +103,5 @@ class RobustnessQuestion(Differ):
             "regressions": evidence.regressions,
             "improvements": evidence.improvements,
             "examples": read_examples(run),
-        }
+        } | ({"map": run.info["map"]} if "map" in run.info else {})
         return super().to_dict(run) | msgspec.to_builtins(more)

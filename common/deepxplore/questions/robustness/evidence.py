@@ -179,10 +179,10 @@ def read_tally(run: Run) -> Tally | None:
     oracle, grid = run.oracle, run.domain.get("grid", ())
     with reading(run.folder, "a run folder", layout.DAMAGED):
         if labelled:
-            classes = np.array([line["label"] for line in used], float)
-            answers = np.array([line["seed_outputs"] for line in used], float)[..., None]
+            classes = oracle.as_answers([line["label"] for line in used])
+            answers = oracle.as_answers([line["seed_outputs"] for line in used])[..., None]
             if grid:
-                on_grid = np.array([line["grid"]["outputs"] for line in used], float)
+                on_grid = oracle.as_answers([line["grid"]["outputs"] for line in used])
                 answers = np.concatenate([answers, on_grid], axis=2)
             good = oracle.is_right(answers, classes[:, None, None])
         else:

@@ -88,26 +88,26 @@ def save_examples(setup: Setup, folder: Path) -> None:
 def _shows(figure: Figure, good: Array) -> bool:
     """Whether the models that did well on an input bear the figure out."""
     if figure.test is None:
-        return not good[figure.model]
+        return bool(good[figure.model] < 1)
     winner, loser = (0, figure.model) if figure.test.is_worse else (figure.model, 0)
-    return bool(good[winner] and not good[loser])
+    return bool(good[winner] > good[loser])
 
 
 def _candidates(tally: Tally, figure: Figure, point: int) -> Iterator[dict[str, Any]]:
     """First the seeds that all models get right, so that the condition is the cause."""
     rows = [row for row, good in enumerate(tally.good[..., point]) if _shows(figure, good)]
-    rows.sort(key=lambda row: (not tally.good[row, :, 0].all(), tally.lines[row]["visit"]))
+    rows.sort(key=lambda row: (-float(tally.good[row, :, 0].min()), tally.lines[row]["visit"]))
     return (tally.lines[row] for row in rows)
 
 
-def _good(gate: Gate, scores: Array, label: float | None) -> Array:
+def _good(gate: Gate, scores: Array, label: Any) -> Array:
     """For each model, from its scores on a seed and then on the changed input."""
     oracle, before, after = gate.claim.oracle, scores[:, :1], scores[:, 1:]
     if label is None:
         claims = enumerate(Change([model], oracle) for model in gate.models)
         return np.concatenate([claim.kept(after[[at]], before[[at]]) for at, claim in claims])
-    answers = np.array(gate.claim.single_answers(after), float)
-    return oracle.is_right(answers, np.array(label, float))[:, 0]
+    answers = oracle.as_answers(gate.claim.single_answers(after))
+    return oracle.is_right(answers, oracle.as_answers(label))[:, 0]
 
 
 def _in_words(run: Run, gate: Gate, scores: Array) -> list[str]:

@@ -91,6 +91,9 @@ def facts(run: Run, answer: Robustness) -> list[str]:
             f"{n} {share:.1%}" for n, share in zip(names, answer.untouched, strict=True)
         )
         lines.append(f"Accuracy on {plural(answer.seeds, 'untouched seed')}: {shares}.")
+    if all(precisions := run.info.get("map", [None])):
+        means = (f"{name} {one['mean']:.3f}" for name, one in zip(names, precisions, strict=True))
+        lines.append(f"mAP on them: {', '.join(means)}.")
     for status, what in ((ALREADY_DISAGREED, "Seeds on which they differ"), (FOUND, "Findings")):
         counts = Counter(line["outcome"] for line in run.rows(status) if "outcome" in line)
         if counts and not (status == ALREADY_DISAGREED and real_rows(run)):

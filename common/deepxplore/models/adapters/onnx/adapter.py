@@ -47,7 +47,7 @@ class Onnx(Converted):
             self.most_rows = 2**14 if graph.is_classical else 0
             self._classifier = find_classifier(graph)
             self._zipped, self.precision = graph.zipped_classes(), precision_of(graph.model.graph)
-        self.engine = Engine()
+        self.engine, self.output_names = Engine(), [*graph.outputs]
         if self._classifier:
             self.loss = "crossentropy"  # It tells that even unbounded scores are for classes.
             self.class_names = [str(label) for label in self._classifier.classes]
@@ -128,6 +128,9 @@ class Onnx(Converted):
             texts = np.array([*map(str, column.categories), ""], object)
             fed[name] = texts[np.nan_to_num(fed[name], nan=-1).astype(int)]
         return fed
+
+    def invoke(self, inputs: Named) -> Named:
+        return self._invoke(self._feed(inputs))
 
     def _invoke(self, inputs: Named) -> Named:
         names = [output.name for output in self.session.get_outputs()]

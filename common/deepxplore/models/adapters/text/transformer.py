@@ -11,6 +11,7 @@ from ....core.arrays import Array
 from ....core.devices import Device
 from ....core.files import file_hash
 from ..base import Adapter, Loading
+from ..detection.hub import HubDetector, detects
 from ..inspection import Inspector
 from ..pytorch.hub.adapter import Hub, files_of, loading_from
 from ..pytorch.hub.files import Files
@@ -93,7 +94,8 @@ class Transformer(TextModel):
     @classmethod
     def open(cls, source: Any, loading: Loading) -> Adapter:
         with loading_from(files := files_of(source, loading.allow_code), "text"):
-            kind = cls if task_of(files.config()) else Hub
+            config = files.config()
+            kind = HubDetector if detects(config) else cls if task_of(config) else Hub
         return kind(source, loading, files)
 
     def fingerprint(self) -> str:

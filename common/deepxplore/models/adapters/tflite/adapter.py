@@ -21,7 +21,10 @@ class TFLite(Converted):
             from .session import Session
         with reading(source, "a TFLite model", "Convert it again."):
             self.session = Session(self.source, self.source.read_bytes())
-        inputs = self.session.inputs
+        inputs, self.output_names = (
+            self.session.inputs,
+            [*self.session.outputs, *self.session.custom],
+        )
         self._unchecked = [name for name in inputs if is_quantised(inputs[name])]
         types = {n: np.float32 if n in self._unchecked else inputs[n]["dtype"] for n in inputs}
         self.declare({name: _shape(inputs[name]) for name in inputs}, types)
@@ -31,11 +34,13 @@ class TFLite(Converted):
         return has_suffix(source, ".tflite")
 
     def run(self, batch: Any) -> Pass:
-        named, session = self.named(batch), self.session
-        self._check_ranges(named)
-        inputs = {name: quantised(named[name], session.inputs[name]) for name in named}
-        outputs = self.in_fixed_batches(session.invoke, inputs)
-        return Pass(numeric({n: dequantised(outputs[n], session.outputs[n]) for n in outputs}))
+        self._check_ranges(named := self.named(batch))
+        return Pass(numeric(self.in_fixed_batches(self.invoke, named)))
+
+    def invoke(self, inputs: Named) -> Named:
+        session = self.session
+        outputs = session.invoke({n: quantised(inputs[n], session.inputs[n]) for n in inputs})
+        return {name: dequantised(outputs[name], session.outputs[name]) for name in outputs}
 
     def inspector(self) -> Inspector:
         from .inspection import TFLiteInspector, schema

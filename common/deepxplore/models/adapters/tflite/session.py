@@ -23,7 +23,7 @@ class Session:
             self.interpreter = self._open()  # It verifies the file, so it comes first.
         model = schema.Model.GetRootAs(self._content)
         codes = [model.OperatorCodes(at) for at in range(model.OperatorCodesLength())]
-        self._custom = [code.CustomCode().decode() for code in codes if code.CustomCode()]
+        self.custom = [code.CustomCode().decode() for code in codes if code.CustomCode()]
         self._outlives_reset = _has_inner_variables(model) or any(
             code.BuiltinCode() == schema.BuiltinOperator.VAR_HANDLE for code in codes
         )
@@ -71,10 +71,10 @@ class Session:
     def _refuse_missing_operators(self, error: RuntimeError) -> None:
         """LiteRT has some custom operators, so only its failure tells that one is missing."""
         if "Flex delegate" in str(error):
-            names = [name.removeprefix("Flex") for name in self._custom if name.startswith("Flex")]
+            names = [name.removeprefix("Flex") for name in self.custom if name.startswith("Flex")]
             what = f"the TensorFlow (Flex) operators {', '.join(names)}"
         elif "unresolved custom op" in str(error):
-            what = f"the custom operators {', '.join(self._custom)}"
+            what = f"the custom operators {', '.join(self.custom)}"
         else:
             return
         raise InputError(

@@ -51,13 +51,17 @@ def load_module(
     return module
 
 
-def load(files: Files, config: dict[str, Any]) -> Published:
-    loader, output = _task(files, config)
+def load_processor(files: Files) -> Any:
     folder = files.need("preprocessor_config.json", "processor_config.json")[0].parent
-    module = load_module(files, config, loader)
-    processor = transformers.AutoImageProcessor.from_pretrained(
+    return transformers.AutoImageProcessor.from_pretrained(
         folder, trust_remote_code=files.allow_code, local_files_only=True
     )
+
+
+def load(files: Files, config: dict[str, Any]) -> Published:
+    loader, output = _task(files, config)
+    files.need("preprocessor_config.json", "processor_config.json")
+    module, processor = load_module(files, config, loader), load_processor(files)
     problem = getattr(module.config, "problem_type", None)
     if output == "logits":
         kinds = {"regression": "regression", "multi_label_classification": "multilabel"}
@@ -93,8 +97,8 @@ def _task(files: Files, config: dict[str, Any]) -> tuple[Any, str]:
         if name.endswith(ending) and fits and not config.get("is_encoder_decoder"):
             return getattr(transformers, loader), output
     raise InputError(
-        f"{files.shown} is a {name}. Give a model that classifies, segments or embeds images, or "
-        "one that classifies, embeds or continues text. Others are not supported."
+        f"{files.shown} is a {name}. Give a model that classifies, segments or embeds images, "
+        "detects objects, or classifies, embeds or continues text. Others are not supported."
     )
 
 
