@@ -213,7 +213,8 @@ name, file, photos = sys.argv[1:]
 model = transformers.AutoModelForObjectDetection.from_pretrained(name)
 processor = transformers.AutoImageProcessor.from_pretrained(name)
 session, began = onnxruntime.InferenceSession(file), time.perf_counter()
-inputs = [processor(Image.open(x).convert("RGB"), return_tensors="pt") for x in Path(photos).iterdir()]
+images = (Image.open(file).convert("RGB") for file in Path(photos).iterdir())
+inputs = [processor(image, return_tensors="pt") for image in images]
 with torch.no_grad():
     [model(x.pixel_values) for x in inputs]
 [session.run(None, {"pixel_values": x.pixel_values.numpy()}) for x in inputs]

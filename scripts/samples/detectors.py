@@ -88,7 +88,9 @@ def trained(*, dim: bool = True, steps: int = 260) -> Yolo:
     torch.manual_seed(0)
     rng, model, inputs, targets = np.random.default_rng(0), Yolo(), [], []
     for _ in range(300):
-        image, objects = scene(rng, *rng.permutation([SIDE, rng.integers(52, SIDE + 1)]).tolist())
+        image, objects = scene(
+            rng, *rng.permutation([SIDE, int(rng.integers(52, SIDE + 1))]).tolist()
+        )
         batch, _, corner = letterbox(image)
         target = torch.zeros(7, model.grid.shape[1])
         for *corners, label in objects:
@@ -215,7 +217,8 @@ def as_tflite(model: Yolo, path: Path, *, post_processing: bool = False) -> Path
     import tensorflow as tf
 
     def forward(images: Any) -> Any:
-        for convolution, norm in zip(model.body[::3], model.body[1::3], strict=True):
+        body: Any = model.body
+        for convolution, norm in zip(body[::3], body[1::3], strict=True):
             fused: Any = nn.utils.fuse_conv_bn_eval(convolution, norm)
             kernel = fused.weight.permute(2, 3, 1, 0).numpy()
             images = tf.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])

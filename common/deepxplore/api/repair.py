@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import InputError
 from ..core.ledger import Ledger
 from ..questions.check import CheckQuestion
 from ..questions.check.cost import USUAL_AGREEMENT
@@ -71,6 +72,8 @@ def carry_out_repair(
         if error.position == 0:
             raise
         return Repair(outcome="broken", min_agreement=least, cause=str(error))
+    if setup.schedule.seeds.space.kind == "photo":
+        raise InputError("`repair` does not take detectors. Quantise again, and use `check`.")
     quantiser = quantiser_for(*(model.loaded for model in setup.problem.models))
     seeds = split_seeds(setup, request.max_seeds)
     with tempfile.TemporaryDirectory(prefix="deepxplore-") as scratch:

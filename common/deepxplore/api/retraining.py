@@ -77,6 +77,8 @@ def training_set(
     class_names: Any = None,
 ) -> tuple[Any, Array]:
     """The old training inputs and the run's findings, each with its class."""
+    if run.oracle.task == "detection":
+        raise InputError("`retrain` is for classifiers. Add the findings to your own training.")
     seeds = _old_inputs(run, models, train, labels)
     if seeds.space.size != run.space.size or {*seeds.space.names} != {*run.space.names}:
         raise InputError(

@@ -31,6 +31,7 @@ def add_to(commands: Any) -> None:
     text = "the true answers, to say how much accuracy is lost: folders, a file or a column's name"
     add("--labels", metavar="folders|FILE|COLUMN", help=text)
     options.add_user_model_options(parser)
+    options.add_detector_options(parser)
     add = parser.add_argument_group("search").add_argument
     options.add_constraint(add, "linf at 32 levels for images, features for tables")
     options.add_max_seeds(add)

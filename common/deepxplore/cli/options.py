@@ -262,13 +262,17 @@ def add_effort(add: Any) -> None:
 def add_user_model_options(group: Any) -> None:
     add_model_options(group)
     add_output_option(group)
+    add_table_options(group)
+
+
+def add_detector_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("detectors")
     text = "how a detector's file is fed and read, if not as usual, such as yolo+stretch+offset=1"
     group.add_argument(
         "--boxes", type=lambda x: x.split(","), metavar="WORDS[,WORDS...]", help=text
     )
     text = "the score above which a detector's box counts (default: 0.5)"
     group.add_argument("--min-score", type=parsing.real, metavar="S", help=text)
-    add_table_options(group)
 
 
 def add_table_options(group: Any) -> None:

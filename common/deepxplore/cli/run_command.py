@@ -32,6 +32,7 @@ def add_to(commands: Any) -> None:
     options.add_allow_code(more)
     options.add_output_option(more)
     options.add_table_options(parser.add_argument_group("tables"))
+    options.add_detector_options(parser)
 
     datasets = parser.add_argument_group("a data set, in place of models and seeds")
     datasets.add_argument("--dataset", metavar="NAME", help=", ".join(dataset_names()))

@@ -30,6 +30,7 @@ class EachPhoto(Constraint):
     def bind(self, space: Space) -> Self:
         bound = replace(self)
         bound.space, bound._usual = space, self.given.bind(Space.image(*self.usual))
+        vars(bound)["name"] = self.given.name  # For messages.
         return bound
 
     def learn(self, seeds: Seeds) -> Self:

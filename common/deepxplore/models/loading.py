@@ -129,7 +129,7 @@ def load(
                 f"Model {loaded.name} is already loaded with its own preprocessing and output. "
                 "Pass those options to load_model instead."
             )
-        said = {"output": output, "layout": layout, "boxes": boxes}
+        said: dict[str, Any] = {"output": output, "layout": layout, "boxes": boxes}
         return replace(loaded, **{name: value for name, value in said.items() if value})
     if isinstance(source, str | Path):
         source, path, loading = _locate(str(source), loading)

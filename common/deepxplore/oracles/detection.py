@@ -136,8 +136,8 @@ class Detection(Oracle):
         return np.array([len(self.differences(sides)) for sides in _by_input(scores)], float)
 
     def facts(self, scores: Array) -> dict[str, Array]:
-        kinds = [[pair.kind for pair in self.differences(sides)] for sides in _by_input(scores)]
-        return {k.replace(" ", "_"): np.array([row.count(k) for row in kinds]) for k in KINDS}
+        each = (Counter(x.kind for x in self.differences(sides)) for sides in _by_input(scores))
+        return {"differences": np.array([*map(dict, each)], object)}
 
     def answers(self, scores: Array) -> Array:
         rows = [[side.above(self.floor).answer() for side in row] for row in _by_input(scores)]

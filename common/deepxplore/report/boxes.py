@@ -35,7 +35,7 @@ def draw_boxes(run: Run, sides: Sequence[tuple[str, Array, Any]]) -> Masks | Non
             [max(1, round(x * zoom)) for x in image.size], Image.Resampling.BICUBIC
         )
         boxes = [box for box in side.boxes if box[4] >= oracle.min_score or tuple(box) in kinds]
-        for box in sorted(boxes[::-1], key=lambda box: tuple(box) in kinds):
+        for box in sorted(boxes, key=lambda box: tuple(box) in kinds):
             name = class_text(round(box[5]), run.domain["class_names"])
             _draw(image, box[:4] * zoom, kinds.get(tuple(box)), f"{name} {box[4]:.2f}")
         pictures.append((caption, image))

@@ -13,7 +13,7 @@ from PIL import Image
 from ..core.arrays import Array
 from ..core.errors import InputError
 from ..oracles.base import Answers
-from ..oracles.detection import KINDS, kinds_text
+from ..oracles.detection import kinds_text
 from ..runs.run import Finding, Run
 from ..spaces.image import png
 from .boxes import SIDE, draw_boxes
@@ -84,7 +84,7 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
     parts, extra = in_dispute(run, finding, finding.answers("outputs")), finding.extra
     before = answer_texts(in_dispute(run, finding, finding.answers("seed_outputs")))
     after = answer_texts(parts)
-    kinds = kinds_text({kind: extra.get(kind.replace(" ", "_"), 0) for kind in KINDS})
+    kinds = kinds_text(extra.get("differences", {}))
     several = len(run.model_names) > 1 and finding.dissenter is not None
     return {
         "id": finding.id,

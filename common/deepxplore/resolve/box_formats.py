@@ -62,7 +62,7 @@ def settle(detectors: Sequence[Detector], examining: Examining) -> None:
 
 
 def _layouts(detector: Wrapped, photo: Array, other_size: Any, classes: int) -> list[str]:
-    """Those that its outputs fit. TFLite files of YOLO come in both units, so values decide that."""
+    """Those that its outputs fit. TFLite files of YOLO come in both units, so values decide."""
     tried = detector.reading(scaling=detector.format.scaling or "unit", fit="stretch")
     for size in dict.fromkeys([detector.size, detector.size or other_size]):
         try:

@@ -77,14 +77,14 @@ class Written:
         return len(_numbers(self.present)) == len(self.present) > 2
 
     def resolve(self, *arguments: Any) -> tuple[Array, dict[str, int], Source]:
-        return _resolve(self, *arguments)
+        return resolve_labels(self, *arguments)
 
     def numbers(self, by_label: Mapping[str, float]) -> Array:
         """One per seed, and NaN where it has no label."""
         return np.array([by_label.get(text, np.nan) for text in self.distinct], float)[self.codes]
 
 
-def _resolve(
+def resolve_labels(
     written: Written,
     seeds: Seeds,
     models: Sequence[Model],

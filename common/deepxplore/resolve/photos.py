@@ -52,7 +52,7 @@ def open_photos(source: Any, models: Sequence[Any], reading: Reading) -> Seeds |
         may_detect and is_path and Path(source).suffix.lower() in ("", ".zip")
     ):
         return None
-    opened = open_source(source, None) if is_path else source
+    opened: Any = open_source(source, None) if is_path else source
     if isinstance(opened, ImageFiles):
         detects = declared or any(_returns_boxes(model, opened) for model in models)
         return read_photos(opened) if detects else None

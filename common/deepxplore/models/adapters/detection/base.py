@@ -14,6 +14,7 @@ from ....core.boxes import LEAST_SCORE, Detections, mapped, read_header
 from ....core.devices import Device
 from ....core.errors import InputError
 from ....core.resizing import as_image, scaled, stretched
+from ....core.shapes import image_shape
 from ....spaces import Space
 from ....spaces.photo import pixels_of
 from ...preprocessing import PREPROCESSING
@@ -99,7 +100,7 @@ class Wrapped(Detector):
     ) -> None:
         super().__init__(inner.source, inner.loading)
         self.inner, self.name, self.opaque = inner, inner.name, inner.opaque
-        self.preprocess, self.processor, self.format = preprocess, processor, format
+        self.preprocess, self.processor = preprocess, processor
         self.is_file, self.channels_last = isinstance(inner, Converted), not inner.channels_first
         self._image, self._shape = "", list[Any]([1, None, None, None])
         if isinstance(inner, Converted):
@@ -112,11 +113,9 @@ class Wrapped(Detector):
                 )
             self.channels_last = self._shape[-1] == 3
             height, width = self._shape[-3:-1] if self.channels_last else self._shape[-2:]
-            self.format = Format(height=height, width=width).over(format)
-        elif inner.network is not None:
-            self.format = Format(
-                None, **dict(zip(("height", "width"), inner.input_shape or (), strict=False))
-            ).over(format)
+        else:
+            height, width, _ = image_shape(inner.input_shape)
+        self.format = Format(height=height, width=width).over(format)
 
     def _fitted(self, photo: Array) -> tuple[Array, Size, Size]:
         """The picture at the model's size, with the photograph's size and corner in it."""

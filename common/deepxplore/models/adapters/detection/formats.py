@@ -127,15 +127,13 @@ def _is_whole(values: Array) -> bool:
 
 
 def _tensors(outputs: Mapping[str, Array]) -> tuple[list[Array], list[Array]]:
-    """Without the batch axis: tables, with more rows than columns for YOLO; and lists of numbers."""
-    tensors = [
-        x[0] if x.ndim == 3 or x.shape[:-1] == (1,) != x.shape[1:] != (4,) else x
-        for x in outputs.values()
-    ]
+    """Those with two axes and those with one, once any batch axis is gone."""
+    has_batch = any(x.ndim == 3 for x in outputs.values())
+    tensors = [x[0] if has_batch and x.ndim > 1 else x for x in outputs.values()]
     return [x for x in tensors if x.ndim == 2], [x for x in tensors if x.ndim == 1]
 
 
-def _named(outputs: Mapping[str, Array], *words: str) -> Array | None:
+def _named(outputs: Mapping[str, Array], *words: str) -> Any:
     names = (name for name in outputs if name.lower().removeprefix("detection_") in words)
     return next((outputs[name].ravel() for name in names), None)
 
@@ -180,8 +178,8 @@ def _read(layout: str, outputs: Mapping[str, Array]) -> Array:
             lists = sorted(
                 lists, key=lambda x: (len(x) != len(table), _is_whole(x), x.max(initial=0) > 1)
             )
-            scores, labels, count = (*lists, None)[:3]  # type: ignore[assignment]
-        rows = np.column_stack([table, scores, labels])  # type: ignore[arg-type]
+            scores, labels, count = (*lists, None)[:3]
+        rows = np.column_stack([table, scores, labels])
         return rows if count is None else rows[: int(count[0])]
     if layout == "yolo-nms":
         return tables[0][:, [1, 2, 3, 4, 6, 5]] if tables[0].shape[1] == 7 else tables[0]

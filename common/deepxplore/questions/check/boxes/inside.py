@@ -51,7 +51,8 @@ def look_inside(
 def get_the_same(detectors: Sequence[Detector], photo: Array) -> bool:
     """Whether both models get the same values, in whatever layout."""
     tensors = (next(iter(leaves(detector.tensor(photo)))) for detector in detectors)
-    return np.array_equal(*(np.sort(tensor, axis=None) for tensor in tensors))
+    first, second = (np.sort(tensor, axis=None) for tensor in tensors)
+    return np.array_equal(first, second)
 
 
 def flattened_scores(copy: Detector, cases: Sequence[Case]) -> str | None:

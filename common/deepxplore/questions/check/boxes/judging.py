@@ -14,7 +14,7 @@ from ....core.text import plural
 from ....judging.precision import average_precision
 from ....judging.truth import interval
 from ....models.adapters.detection.base import Detector
-from ....oracles.detection import Detection, kinds_text
+from ....oracles.detection import KINDS, Detection, kinds_text
 from ....spaces.photo import as_row, pixels_of
 from ....spec import Setup
 from ..cost import cost_of_changes
@@ -30,6 +30,13 @@ _TONES = {"more contrast": (3, 0), "brighter": (1, 48), "darker": (1, -48)}
 _USUAL_SEEDS, _MOST_EXPLAINED, _SHOWN, _DISSECTED = 500, 50, 6, 4
 _FLOAT_ERROR = 2e-3
 """Of a score, and of a corner as a share of the photograph's longer side."""
+_NO_BOXES = (
+    "The source finds no box with a score of {:g} or more. Give photographs of what it detects, or "
+    "lower --min-score."
+)
+_UNEXPLAINED = (
+    "Many boxes differ ({}). No usual fault explains that, and nothing shows that rounding does."
+)
 
 
 class _Look:
@@ -48,10 +55,10 @@ class _Look:
             self._compare(np.stack([scores[0], source._replace(boxes=boxes).scores()[None]]))
 
     def _compare(self, scores: Array) -> None:
-        self.failed = ~np.isfinite(scores).all(axis=(1, 2))
+        self.failed = np.asarray(~np.isfinite(scores).all(axis=(1, 2)))
         self.answers = np.where(self.failed, "nan", self.oracle.answers(scores)[:, 0]).tolist()
         self.sides = [] if self.failed.any() else [Detections.of_scores(x[0]) for x in scores]
-        self.pairs = self.oracle.pairs(*self.sides) if self.sides else []
+        self.pairs: list[Any] = self.oracle.pairs(*self.sides) if self.sides else []
         self.differences = [pair for pair in self.pairs if pair.margin > 0]
         faint: list[Any] = self._faint.pairs(*self.sides) if self.sides else []
         units = [*[scores[0, 0, :2].max()] * 4, 1]
@@ -77,6 +84,15 @@ class _Look:
         return Case(pixels_of(self.row).astype(np.uint8), *boxes)
 
     @property
+    def kept(self) -> int:
+        """A box near the threshold that has no like partner is neither kept nor lost."""
+        matched = (pair for pair in self.pairs if pair.overlap and pair.kind in KINDS[:2])
+        return sum(
+            x.margin <= 0 and x[0][4] >= self.oracle.min_score and x[0][5] == x[1][5]
+            for x in matched
+        )
+
+    @property
     def badness(self) -> float:
         """How many boxes differ, plus the largest error among the others."""
         return len(self.differences) + max(self.errors, default=0) + 1e6 * self.failed[1]
@@ -89,7 +105,9 @@ class _Look:
 def _failure(looks: list[_Look]) -> Verdict | None:
     if count := sum(look.failed[1] and not look.failed[0] for look in looks):
         inputs = plural(count, "input")
-        return Verdict(BROKEN, f"The copy fails or gives NaN on {inputs} on which the source works.")
+        return Verdict(
+            BROKEN, f"The copy fails or gives NaN on {inputs} on which the source works."
+        )
     if count := sum(look.failed[0] and not look.probe for look in looks):
         return Verdict(UNPROVEN, f"The source fails or gives NaN on {plural(count, 'seed')}.")
     return None
@@ -151,22 +169,16 @@ def judge(setup: Setup, folder: Path, min_agreement: float, most: int | None) ->
     compared = [look for look in looks if look.sides]
     truths = [look.sides[0].above(oracle.min_score) for look in compared]
     kinds = Counter(pair.kind for look in compared for pair in look.differences)
-    boxes, changed = sum(len(truth.boxes) for truth in truths), kinds.total()
-    kept = max(boxes - changed + kinds["extra"], 0)
-    cost = cost_of_changes(changed, max(boxes + kinds["extra"], changed, 1), 1 - min_agreement)
+    kept = sum(look.kept for look in compared)
+    boxes = kept + kinds.total() - kinds["extra"]
+    cost = cost_of_changes(kinds.total(), max(kept + kinds.total(), 1), 1 - min_agreement)
     if verdict in (SAME, ROUNDING) and not boxes:
-        verdict, cause = (
-            UNPROVEN,
-            (
-                f"The source finds no box with a score of {oracle.min_score:g} or more. Give "
-                "photographs of what it detects, or lower --min-score."
-            ),
-        )
+        verdict, cause = UNPROVEN, _NO_BOXES.format(oracle.min_score)
     elif verdict == ROUNDING and cost.too_high and inside.precision not in (None, "float32"):
         verdict, cause = LOSSY, inside.rounding().cause if inside.rounding else None
     elif verdict == ROUNDING and cost.too_high:
-        verdict = BROKEN if kept < boxes / 2 or changed > boxes else UNPROVEN
-        cause = f"Many boxes differ ({kinds_text(kinds)}). No usual fault explains that, and nothing shows that rounding does."
+        verdict = BROKEN if kept < kinds.total() else UNPROVEN
+        cause = _UNEXPLAINED.format(kinds_text(kinds))
     needed = -(-cost.seeds_needed * len(looks) // max(boxes, 1)) * (verdict == ROUNDING)
     notes = [*setup.notes, inside.note]
     if len(looks) < len(chosen):

@@ -161,7 +161,9 @@ def _in_suppression() -> Iterator[tuple[str, Undo]]:
                 )
 
 
-def _in_the_input(oracle: Detection, source: Detector, copy: Detector) -> Iterator[tuple[str, Undo]]:
+def _in_the_input(
+    oracle: Detection, source: Detector, copy: Detector
+) -> Iterator[tuple[str, Undo]]:
     """Each takes a pass. On a square photograph, a letterbox and a stretch are the same."""
 
     def square(case: Case) -> Case:
@@ -185,12 +187,12 @@ def _in_the_file(copy: Wrapped, cases: Sequence[Case], floor: float) -> Iterator
         return case._replace(copy=readers[id(case.photo)](form, floor))
 
     for text, form in rereadings(copy.format).items():
-        words = "+".join(x for x in (form.order, form.units) if x not in copy.format.given.values())
+        words = "+".join(x for name, x in form.given.items() if x != copy.format.given[name])
         yield f"{text} (if your code reads it so, pass --boxes {words})", partial(undo, form)
 
 
 def nearest_suppression(oracle: Detection, copy: Wrapped, photo: Array, source: Array) -> Array:
-    """The copy's boxes. A threshold that no file holds and nobody gave must not count as its fault."""
+    """The copy's boxes. A threshold that no file holds and nobody gave is not its fault."""
     read, ways = copy.outputs(photo)[1], product(USUAL_IOUS, CHOICES["suppress"])
     forms = [replace(copy.format, iou=iou, suppress=how) for iou, how in ways]
     return read(min(forms, key=lambda x: box_error(oracle, source, read(x, oracle.floor), photo)))
@@ -213,8 +215,8 @@ def explain(
             if any((case.source[:, 4] >= oracle.min_score).any() for case in undone):
                 left[text] = min(error(undone), left.get(text, np.inf))
         # Of two that do about as well, the first is the plainer.
-        text = next((x for x in left if left[x] <= min(left.values()) + before / 50), None)
-        if text is None or before - left[text] <= max(least * before, 1 if rounds else 0.25):
+        text = next((x for x in left if left[x] <= min(left.values()) + before / 50), "")
+        if not text or before - left[text] <= max(least * before, 1 if rounds else 0.25):
             return None
         return f"{text}. Undoing that removes {1 - left[text] / before:.0%} of the boxes' error."
 
