@@ -174,7 +174,7 @@ function showMore() {
     $("gallery").append(card(finding));
     shown += 1;
   }
-  const colours = matching[0]?.images?.length > 2 ? " In the change, red rose and blue fell." : "";
+  const colours = matching[0]?.images?.length > 2 && !data.boxes ? " In the change, red rose and blue fell." : "";
   $("status").textContent = `Showing ${count(shown)} of ${count(matching.length)}.${colours}`;
   $("more").hidden = shown === matching.length;
 }

@@ -107,7 +107,9 @@ def _warnings(run: Run) -> list[str]:
             done = f"it stopped after {counts['seeds']:,} searches"
         command = layout.resume_command(run.folder.resolve())
         warnings.append(f"This run is incomplete{cause}: {done}. To finish it, run: {command}")
+    # Two sound detectors seldom agree on every box of a photograph.
     user_models = len(run.model_names) > 1 and not run.record.dataset
+    user_models &= run.oracle.task != "detection"
     if (
         user_models
         and run.oracle.needs_finite_scores

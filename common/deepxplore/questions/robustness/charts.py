@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...core.errors import InputError
+from ...report.boxes import draw_boxes
 from ...report.gallery import data_url
 from ...report.pictures import as_picture
 from ...runs.run import Run
@@ -61,10 +64,25 @@ def _texts(run: Run, example: Example) -> list[Marked]:
         return []
 
 
+def _with_boxes(run: Run, example: Example, strength: str) -> list[tuple[str, str]]:
+    """The first model against the one in question, or a single one against itself on the seed."""
+    names, seed, changed = run.model_names, run.load(example.seed_file), run.load(example.file)
+    first = (
+        (names[0], changed, example.boxes[1]) if example.model else ("seed", seed, example.boxes[0])
+    )
+    second = (f"{names[example.model]} at {strength}", changed, example.boxes[1 + example.model])
+    drawn = draw_boxes(run, [first, second])
+    return [
+        (text, data_url(np.asarray(image))) for text, image in (drawn.pictures if drawn else [])
+    ]
+
+
 def _pictures(run: Run, example: Example, strength: str) -> list[tuple[str, str]]:
     if not run.space.shows_pictures:
         return []
     try:
+        if example.boxes:
+            return _with_boxes(run, example, strength)
         space, *pair = run.space.form.shown(run.load(example.seed_file), run.load(example.file))
     except InputError:  # The answer stands without them.
         return []

@@ -35,6 +35,8 @@ class Example(Struct, frozen=True):
     answers: list[str]
     seed_file: str
     file: str
+    boxes: list[Any] = msgspec.field(default_factory=list)
+    """For detectors, each one's answer on the changed input, after the first's on the seed."""
 
     def shows(self, figure: Figure) -> bool:
         wanted = figure.model, figure.curve.title, figure.amount
@@ -79,6 +81,7 @@ def save_examples(setup: Setup, folder: Path) -> None:
                     answers=_in_words(run, gate, scores[:, 1:]),
                     seed_file=seed_file,
                     file=file,
+                    boxes=_boxes(gate, scores),
                 )
                 examples.append(example)
                 break
@@ -117,6 +120,13 @@ def _in_words(run: Run, gate: Gate, scores: Array) -> list[str]:
     )
     failures = gate.claim.failures(scores)[:, 0]
     return ["no answer" if failed else text for text, failed in zip(texts, failures, strict=True)]
+
+
+def _boxes(gate: Gate, scores: Array) -> list[Any]:
+    if gate.claim.oracle.drawn_as != "boxes":
+        return []
+    answers = gate.claim.oracle.answers(scores)
+    return [answers[0, 0], *answers[:, 1]]
 
 
 def _save(run: Run, name: str, values: Array) -> str:

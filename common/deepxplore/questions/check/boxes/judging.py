@@ -146,6 +146,7 @@ def _weigh(
 def _evidence(setup: Setup, folder: Path, looks: list[_Look]) -> Iterator[Shown]:
     seeds, worst = setup.schedule.seeds, sorted(looks, key=lambda look: -look.badness)
     worst = [look for look in worst if look.badness >= 1] or worst[:1]
+    worst.sort(key=lambda look: bool(look.probe))
     for number, look in enumerate(worst[:_SHOWN]):
         file = save_evidence(folder, seeds.space, number, look.row)
         yield Shown(
@@ -169,7 +170,7 @@ def judge(setup: Setup, folder: Path, min_agreement: float, most: int | None) ->
     compared = [look for look in looks if look.sides]
     truths = [look.sides[0].above(oracle.min_score) for look in compared]
     kinds = Counter(pair.kind for look in compared for pair in look.differences)
-    kept = sum(look.kept for look in compared)
+    kept = int(sum(look.kept for look in compared))
     boxes = kept + kinds.total() - kinds["extra"]
     cost = cost_of_changes(kinds.total(), max(kept + kinds.total(), 1), 1 - min_agreement)
     if verdict in (SAME, ROUNDING) and not boxes:

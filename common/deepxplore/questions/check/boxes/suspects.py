@@ -95,6 +95,8 @@ def _in_final_boxes(cases: Sequence[Case]) -> Iterator[tuple[str, Undo]]:
     for order in CHOICES["order"][1:]:
         yield _order_text(order, "xyxy"), _of_copy(partial(_read_as, order))
     yield _SWAPPED, _of_copy(lambda b, s: mapped(as_corners(mapped(b, 1 / s), "yxyx"), s))
+    text = "The copy's boxes are scaled back with width and height swapped"
+    yield text, _of_copy(lambda b, s: mapped(b, s / s[::-1]))
     yield "The copy's boxes are normalised, not in pixels", _of_copy(mapped)
     yield (
         "The copy's boxes are pixels, but are scaled as if normalised",
@@ -223,10 +225,19 @@ def explain(
     worst = sorted(cases, key=lambda case: -error([case]))[:6]
     we_suppress = source.format.suppresses and copy.format.suppresses
     reads_raw = isinstance(copy, Wrapped) and (copy.is_file or copy.format.layout != "boxes")
-    return (
+    found = (
         (best(_in_the_file(copy, worst, oracle.floor), worst, 0.5) if reads_raw else None)  # type: ignore[arg-type]
         or best(_in_final_boxes(cases), cases, 0.5)
         or best(_in_suppression(), cases, 0.7 if rounds and not we_suppress else 0.5)
-        # Not the worst cases: on a new input, their error would fall by itself.
-        or (best(_in_the_input(oracle, source, copy), cases[:8], 0.75) if rounds else None)
     )
+    if found or not rounds:
+        return found
+    # Not the worst cases: on a new input, their error would fall by itself.
+    found = best(_in_the_input(oracle, source, copy), cases[:8], 0.75)
+    if (
+        found
+        and found.startswith(_LETTERBOX)
+        and (more := best(_in_final_boxes(cases), cases, 0.2))
+    ):
+        return f"{more} On square photographs, over three quarters of it goes."
+    return found

@@ -72,12 +72,13 @@ def box_answer(run: Run, check: BoxRecord, search: Answer) -> Answer:
         "chart": (chart := words.chart(check)),
     }
     counts = {"kept": round((check.agreement or 0) * check.boxes), **check.differences}
+    counts.pop("extra", None)
     rows = [f"  {label + ':':14}{text}" for label, text in facts]
     return Answer(
         replace(search.summary, notes=check.notes, warnings=[], failures=[]),
         _headline(check),
         [*lines, *(f"{label}: {text}." for label, text in facts)],
-        "What became of the boxes",
+        "What became of the source's boxes",
         [Bar.of(name, count, sum(counts.values())) for name, count in counts.items()],
         figure=("check/layers.html", context) if chart and check.layer else None,
         sections=[("check/boxes/section.html", context)],
