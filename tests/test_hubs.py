@@ -166,7 +166,7 @@ def test_pickled_weights_need_the_flag():
     [
         ({"architectures": ["BertForMaskedLM"]}, "is a BertForMaskedLM.*not supported"),
         ({"architectures": ["BertModel"]}, "is a BertModel.*not supported"),
-        ({"architectures": ["DetrForObjectDetection"]}, "Others are not supported"),
+        ({"architectures": ["DetrForSegmentation"]}, "Others are not supported"),
         ({"architectures": ["OwnModel"], "auto_map": {"AutoModel": "own.Own"}}, "--allow-code"),
         ({"attn_implementation": "./kernel"}, "attn_implementation.*--allow-code"),
         ({"num_hidden_layers": 2}, "lacks weights"),

@@ -12,8 +12,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import deepxplore as dx
-from deepxplore.report.contact_sheet import _fit, _font
+from deepxplore.report.contact_sheet import _fit
 from deepxplore.report.page import render
+from deepxplore.report.pictures import font
 from helpers import assert_refused, brightness_judge, linear, ramps, write_judges
 
 pytestmark = pytest.mark.slow
@@ -236,7 +237,7 @@ def test_markdown_is_added_to_a_file_and_names_stay_text(cli):
 
 def test_the_contact_sheet_tells_long_and_cyrillic_names_apart():
     assert _fit("resnet" * 20 + "_old") != _fit("resnet" * 20 + "_new")
-    assert bytes(_font().getmask("ж")) != bytes(_font().getmask("я"))
+    assert bytes(font().getmask("ж")) != bytes(font().getmask("я"))
 
 
 def test_steering_reads_as_degrees():

@@ -20,6 +20,7 @@ from ..readers.photos import read_photos
 from ..readers.ranges import Values
 from ..readers.seeds import Seeds
 from ..readers.sources import open_source
+from ..readers.texts import BUILT_IN
 from .box_formats import settle
 from .reading import Examining, Reading
 
@@ -45,6 +46,8 @@ def _returns_boxes(model: Loaded, images: ImageFiles) -> bool:
 
 def open_photos(source: Any, models: Sequence[Any], reading: Reading) -> Seeds | None:
     """None unless a model is a detector."""
+    if isinstance(source, str) and source == BUILT_IN:
+        return None
     models = [model for model in models if isinstance(model, Loaded)]
     is_path, declared = isinstance(source, str | Path), any(map(_declares_boxes, models))
     may_detect = any(type(model.adapter) in (Function, PyTorch) for model in models)
