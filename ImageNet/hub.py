@@ -13,6 +13,8 @@ VIT = "google/vit-base-patch16-224"
 REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
     VIT: "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3",
 }
 
@@ -21,7 +23,7 @@ def read_hub_file(repository: str, name: str, read: Callable[[str], Any]) -> Any
     """A copy in the cache that cannot be read is downloaded again."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    revision = REVISIONS[repository]
+    revision = REVISIONS.get(repository)
     cached = try_to_load_from_cache(repository, name, revision=revision)
     if isinstance(cached, str):
         with suppress(Exception):

@@ -31,6 +31,8 @@ def main(words: list[str] | None = None) -> int:
     weights("--weights", type=Path, default=FETCH, help=text)
     weights("--own-weights", action="store_true", help="use ours instead, into results-own/")
     add("--datasets", nargs="+", choices=_DATA, help="run only the parts on these data sets")
+    text = "ImageNet's weights: Keras's, as in the paper, or the model hub's (default: paper)"
+    add("--models", choices=("paper", "hub"), default="paper", help=text)
     add("--out", type=Path, help="where to write (default: results/)")
     add("--page", action="store_true", help="run nothing; draw the page from the numbers there")
     arguments = parser.parse_args(words)
@@ -45,7 +47,8 @@ def main(words: list[str] | None = None) -> int:
     if suffix and out.resolve() == ROOT / "results":
         parser.error("results/ is for the full run with the authors' weights; give another --out")
     datasets = arguments.datasets or [d for d in _DATA if not (arguments.quick and d == "imagenet")]
-    lab = Lab(out, size, None if arguments.own_weights else arguments.weights, datasets)
+    folder = None if arguments.own_weights else arguments.weights
+    lab = Lab(out, size, folder, datasets, arguments.models)
     try:
         for name in [] if arguments.page else names:
             lab.carry_out(name, EXPERIMENTS[name])

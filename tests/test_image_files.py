@@ -190,7 +190,7 @@ def test_the_method_is_recorded_and_binds_resume_and_retrain(cli):
     loaded = [dx.load_model(model) for model in models]
     with pytest.raises(dx.InputError, match="--class-names"):
         training_set(run, loaded, "set", None)
-    inputs, labels = training_set(run, loaded, "set", None, ["10", "9"])
+    (inputs, labels), _ = training_set(run, loaded, "set", None, ["10", "9"])
     theirs = keras.utils.load_img("set/9/a.png", "grayscale", (8, 8))
     assert (inputs[1, ..., 0] == np.asarray(theirs)).all() and labels[:2].tolist() == [0, 1]
 

@@ -1,4 +1,4 @@
-"""The default models come from the model hub, the one outside host that the tests reach."""
+"""These models come from the model hub, the one outside host that the tests reach."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import deepxplore as dx
-from helpers import assert_refused, keras
+from helpers import ROOT, assert_refused, keras
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,7 @@ IMAGENET = dx.load_dataset("imagenet")
 @pytest.fixture(scope="module")
 def models():
     try:
-        return IMAGENET.models()
+        return IMAGENET.models(model_set="modern")
     except dx.InputError as error:
         pytest.skip(f"needs the model hub: {error}")
 
@@ -51,7 +51,7 @@ def test_the_papers_models_with_random_weights(monkeypatch):
 
     monkeypatch.setattr(module, "PAPER", [untrained(build) for build in module.PAPER])
     monkeypatch.setattr(module.hub, "class_names", list)
-    models, seeds = IMAGENET.models(model_set="paper"), IMAGENET.seeds()
+    models, seeds = IMAGENET.models(), IMAGENET.seeds()
     run = dx.explore(models, seeds, max_seeds=1, method=dx.DeepXplore(iterations=1))
     assert [entry["seeds"]["total"] for entry in run.coverage["models"][:2]] == [14_888, 16_168]
     images = seeds.load([0, 1])  # oneDNN takes a minute over a batch of one.
@@ -59,7 +59,49 @@ def test_the_papers_models_with_random_weights(monkeypatch):
     assert (models[2].scores(images).argmax(axis=1) == np.argmax(expected, axis=1)).all()
 
 
+def test_a_host_that_cannot_be_reached_names_the_hubs_weights(monkeypatch):
+    from deepxplore_datasets.imagenet import models as module
+
+    def unreachable():
+        raise OSError("no route")
+
+    monkeypatch.setattr(module, "PAPER", [unreachable])
+    with pytest.raises(dx.InputError, match="--models hub"):
+        IMAGENET.models()
+
+
+def test_the_hubs_weights_give_their_own_libraries_logits():
+    import timm
+    import torch
+    import transformers
+
+    try:
+        vgg, *_, resnet = IMAGENET.models(model_set="hub")
+    except dx.InputError as error:
+        pytest.skip(f"needs the model hub: {error}")
+    images = IMAGENET.seeds().load([0, 1])
+    given = torch.tensor((images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    theirs = {
+        vgg: timm.create_model("vgg16.tv_in1k", pretrained=True).eval(),
+        resnet: transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50"),
+    }
+    for (model, native), neurons in zip(theirs.items(), (14_888, 94_059), strict=True):
+        logits = native.requires_grad_(False)(given.float().permute(0, 3, 1, 2))
+        np.testing.assert_allclose(
+            model.scores(images), getattr(logits, "logits", logits), atol=1e-3
+        )
+        assert sum(model.neurons.layers().values()) == neurons  # As in the paper's Table 1.
+
+
+def test_a_run_of_the_release_keeps_the_models_that_were_the_default():
+    from deepxplore.runs.migration import migrate_info
+
+    info = json.loads((ROOT / "tests/released/0.1.0/interrupted-pdf/run.json").read_text())
+    info["dataset"]["name"] = "imagenet"
+    assert migrate_info(info, "run.json")["dataset"]["models"] == "modern"
+
+
 def test_offline_names_what_it_may_not_download(cli, monkeypatch):
     monkeypatch.setenv("DEEPXPLORE_OFFLINE", "1")
-    result = cli("run", "--dataset", "imagenet", "--models", "paper")
+    result = cli("run", "--dataset", "imagenet")
     assert_refused(result, "DEEPXPLORE_OFFLINE", "VGG16")

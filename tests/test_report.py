@@ -1,6 +1,7 @@
 """report.html in a real browser, and the other things that people read."""
 
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -76,7 +77,7 @@ def test_a_mailed_report_has_every_picture(page, run):
         expect(page.locator("header")).to_contain_text(text)
     page.evaluate("while (!more.hidden) more.click()")
     page.wait_for_timeout(300)
-    assert page.locator(".card img").count() == 3 * run.counts["found"] and page.evaluate(
+    assert page.locator("#gallery img").count() == 3 * run.counts["found"] and page.evaluate(
         ALL_LOADED
     )
 
@@ -92,10 +93,11 @@ def test_past_the_budget_there_is_a_notice_and_no_broken_picture(show, run):
 
 def test_counts_follow_the_filters(page, run):
     page.select_option("#sort", "smallest")
-    assert (
-        ids(page)
-        == [f.id for f in sorted(run, key=lambda f: (f.outside_data, f.distance["l1"]))][:48]
-    )
+    shown = [
+        re.findall(r"\d+", text) for text in page.locator("#gallery .difference").all_inner_texts()
+    ]
+    sizes = [(int(levels), int(pixels)) for pixels, levels in shown]
+    assert sizes == sorted(sizes) and sizes[0][0] == min(f.distance["linf"] for f in run)
     page.select_option("#apart", run.model_names[0])
     own = [f for f in run if f.dissenter == 0]
     counts = [
@@ -117,7 +119,8 @@ def test_back_and_reload_keep_the_view_and_the_open_finding(page, run):
     page.reload()
     expect(page.locator("dialog h3")).to_contain_text(f"#{view[1]} from")
     finding = run.findings[view[1]]
-    expect(page.locator("dialog a").first).to_have_attribute("href", f"./{finding.file}")
+    expect(page.locator("dialog code").first).to_have_text(finding.file)
+    assert not page.locator("a:not([href^='#'])").count()  # The folder may not come with the page.
     top = page.locator("dialog .answers td div").all_inner_texts()
     assert len(top) == 9 and [int(text[0]) for text in top[::3]] == finding.outputs
     shown = page.locator("dialog img").get_attribute("src")
@@ -131,6 +134,67 @@ def test_back_and_reload_keep_the_view_and_the_open_finding(page, run):
     assert ids(page) == view
     page.go_back()
     expect(page.locator("#apart")).to_have_value("")
+
+
+def test_a_reload_keeps_the_filters_the_findings_shown_and_the_place(page, run):
+    page.select_option("#sort", "id")
+    page.click("#more")
+    page.get_by_role("link", name="Coverage").click()
+    view = ids(page)
+    page.reload()
+    assert ids(page) == view and len(view) == 96
+    expect(page.locator("#sort")).to_have_value("id")
+    expect(page.locator("#coverage h2")).to_be_in_viewport()
+
+
+def test_the_first_screen_has_dissents_and_one_share(page, run):
+    apart = sum(finding.dissenter == 0 for finding in run)
+    expect(page.locator("header")).to_contain_text(f"{run.model_names[0]} in {apart}")
+    assert page.locator("header").inner_text().count("%") == 1
+    assert page.locator("#already img").count() == min(run.counts["already_disagreed"], 12) > 0
+
+
+def test_a_real_row_is_shown_whole_with_its_twin_and_its_line(cli, show):
+    rng = np.random.default_rng(0)
+    rows = [
+        f"{rng.choice(['f', 'm'])},{rng.integers(100)},{rng.integers(5000)}" for _ in range(600)
+    ]
+    lines = ["Applicants of May", "", "sex,income,debt", *rows[:2], "", *rows[2:]]
+    Path("people.csv").write_text("\n".join(lines))
+    Path("lender.py").write_text(
+        "def grants():\n    return lambda x: (x.income + 30 * (x.sex == 'm') > 90 + 0 * x.debt).values"
+    )
+    words = ["lender.py:grants", "--seeds", "people.csv", "--protected", "sex", "--max-seeds", 60]
+    assert cli("fairness", *words, "--out", "run").status == 0
+    page = show("run/report.html")
+    cards = page.locator("#segments .card, #already .card").all()
+    assert page.locator("#segments .card").count() and len(cards) > 5
+    for card in cards:
+        line = int(re.search(r"line (\d+) of the file", card.inner_text())[1])
+        cells = card.locator("td").all_inner_texts()
+        assert ",".join(cells[:3]) == lines[line - 1] and 60 < int(cells[1]) <= 90
+        assert cells[3] != cells[0] and cells[4:] == cells[1:3]
+    page.locator("#gallery .card").first.click()
+    line = int(re.search(r"line (\d+)", page.locator("dialog h3").inner_text())[1])
+    seed = page.locator("dialog .changes td:nth-child(2)").all_inner_texts()
+    assert ",".join(seed) == lines[line - 1]
+
+
+def test_one_model_given_twice_gets_advice_that_can_work(cli):
+    np.save("x.npy", ramps())
+    shown = cli("run", "a.onnx", "a.onnx", *write_judges()[2:], "--seeds", "x.npy").out
+    assert "give one alone" in shown and "another constraint" not in shown
+
+
+def test_confirmed_guesses_and_definitions_are_on_the_page_only(cli):
+    np.save("x.npy", ramps())
+    for level in (110, 175):
+        brightness_judge(level).save(f"{level}.keras")
+    result = cli(
+        "run", "110.keras", "175.keras", "--seeds", "x.npy", "--preprocess", "none", "--out", "run"
+    )
+    for text in ("gives class probabilities", "counts neurons that"):
+        assert text not in result.out + result.err and text in Path("run/report.html").read_text()
 
 
 def test_a_phone_needs_no_sideways_scrolling(show):
@@ -162,7 +226,7 @@ def test_twenty_thousand_findings_draw_one_screenful(show, run, cli):
     page.select_option("#sort", "largest")
     page.click("#more")
     expect(page.locator("#status")).to_contain_text("96 of 20,000")
-    assert page.locator(".card").count() == 96
+    assert page.locator("#gallery .card").count() == 96
 
 
 def test_file_names_stay_text(show):
@@ -245,3 +309,4 @@ def test_steering_reads_as_degrees():
         "25.6° right",
         "5.7° left",
     ]
+    assert dx.Steering().gap_text(0.546) == "31.3°"

@@ -7,7 +7,7 @@ from skimage.metrics import structural_similarity
 
 import deepxplore as dx
 import reproduce
-from experiments import EXPERIMENTS, page, pollution, section, table12
+from experiments import EXPERIMENTS, figures, page, pollution, table12, verdicts
 from experiments.lab import Lab
 from helpers import ROOT, assert_refused, brightness_judge, ramps
 
@@ -36,23 +36,24 @@ def test_the_committed_page_is_what_the_committed_numbers_give():
 
 
 @pytest.mark.parametrize(
-    ("valid", "released", "differs", "verdict"),
+    ("checks", "verdict"),
     [
-        ([1, 1], [0, 0], "", "holds"),
-        ([1, 0], [1, 1], "", "holds only with invalid inputs"),
-        ([1, 0], [0, 1], "", "does not hold even under the authors' protocol"),
-        ([1, 0], None, "", "does not hold"),
-        ([1, 1], [1, 1], "a GPU", "not comparable (a GPU)"),
+        ([verdicts.level(95, 100), verdicts.direction([1, 1.1, 0.9])], "matches"),
+        ([verdicts.level(93, 55), verdicts.level(55, 55)], "stronger than published"),
+        ([verdicts.level(0.01, 1, less=True)], "stronger than published"),
+        ([verdicts.level(94.7, 96.4, 0.01), verdicts.level(99, 96, 0.01)], "weaker"),
+        ([verdicts.direction([1, 1.1, 0.9]), verdicts.level(1, 14)], "weaker"),
+        ([verdicts.direction([-1, 0.2, 1]), verdicts.level(0.1, 14)], "no effect found"),
+        ([verdicts.direction(-3), verdicts.direction([-1, -1.1, -0.9])], "the opposite"),
     ],
 )
-def test_the_rule_for_verdicts(valid, released, differs, verdict):
-    claims = [own and section.Claim("", "", "", own, differs) for own in (valid, released)]
-    assert section.Row(*claims, "").verdict == verdict
+def test_the_rule_for_verdicts(checks, verdict):
+    assert verdicts.Claim("", "", "", checks).verdict == verdict
 
 
 def test_intervals_by_hand():
-    assert section.spread([1, 2, 3]) == "2.00 ± 2.48"  # t is 4.303, and the error 1/√3.
-    assert section.rate(50, 100) == "50% (40% to 60%)"
+    assert figures.spread([1, 2, 3]) == "2.00 ± 2.48"  # t is 4.303, and the error 1/√3.
+    assert figures.rate(50, 100) == "50% (40% to 60%)"
 
 
 def test_structural_similarity_matches_scikit_image():
@@ -93,5 +94,45 @@ def test_retraining_a_users_models_on_majority_votes(cli):
     assert (
         cli("retrain", "run", "--train", "x.npy", "--labels", "y.npy", "--out", "new").status == 0
     )
+    assert sorted(path.name for path in Path("new").iterdir()) == files
     assert cli("replay", "run", "--models", *sorted(Path("new").iterdir())).status == 0
     assert cli("replay", "run").status == 0
+
+
+MODULE = """
+import torch
+
+def net():
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2), torch.nn.Softmax(1))
+    with torch.no_grad():  # It reads the class from the left half, and is swayed by the light.
+        left = (torch.arange(64) % 8 < 4).float() / 4
+        module[1].weight.copy_(torch.stack([-left, left]))
+        module[1].bias.copy_(torch.tensor([4.0, -4.0]))
+    return module.eval()
+"""
+
+
+def test_retraining_a_pytorch_model_helps_on_inputs_that_it_has_not_seen(cli):
+    import torch
+    from safetensors.torch import load_file
+
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    images = rng.integers(-8, 9, (400, 8, 8, 1)) + 128
+    images += np.where(np.arange(8) < 4, 20, -20)[:, None] * (2 * labels - 1)[:, None, None, None]
+    np.save("x.npy", images.astype(np.uint8))
+    np.save("y.npy", labels)
+    Path("net.py").write_text(MODULE)
+    given = ["--seeds", "x.npy", "--labels", "y.npy", "--preprocess", "unit", "--max-seeds", 100]
+    assert cli("run", "net.py:net", *given, "--out", "run").status == 0
+    options = ["--train", "x.npy", "--labels", "y.npy", "--learning-rate", 0.03, "--allow-code"]
+    shown = cli("retrain", "run", *options, "--out", "new").out
+    before, after = re.search(r"under random lighting +(\S+)% +(\S+)%", shown).groups()
+    assert float(after) > float(before) + 10
+
+    exec(MODULE, scope := {})
+    old, new = scope["net"](), scope["net"]()
+    new.load_state_dict(load_file("new/net.safetensors"))
+    brighter = torch.tensor((images + 50) / 255).float()
+    right = [(model(brighter).argmax(1).numpy() == labels).mean() for model in (old, new)]
+    assert right == [0.5, 1]

@@ -317,7 +317,7 @@ def test_the_fairness_command_and_retraining(cli):
     assert before["seeds"] == 2000 and before["found"] > 1500
     options = ["--train", "loans.csv", "--labels", "decision", "--allow-code", "--out", "new"]
     assert cli("retrain", "run", *options).status == 0
-    after = json.loads(cli("fairness", "new/Model1.skops", *words, "--max-seeds", 5).out)
+    after = json.loads(cli("fairness", "new/old.skops", *words, "--max-seeds", 5).out)
     assert after["discriminated"] < before["discriminated"] / 2
     assert_refused(cli("fairness", model, "--seeds", "loans.csv", "--protected", "race"), "'race'")
 

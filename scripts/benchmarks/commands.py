@@ -22,8 +22,8 @@ COMMANDS = {
     "--constraint camera",
     "resnet": f"check {RESNET} resnet.onnx --seeds photographs",
     "vit": f"check {VIT} vit.onnx --seeds photographs",
-    "imagenet": "run --dataset imagenet --max-seeds 40",
-    "paper": "lighting 1 0.1 10 20 50 0",
+    "imagenet": "run --dataset imagenet --models modern --max-seeds 40",
+    "paper": "lighting 1 0.1 10 20 50 0 --models hub",
 }
 
 

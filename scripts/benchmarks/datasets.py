@@ -7,7 +7,8 @@ from .common import Row, Setup, scratch_run, share_found
 
 def compare(name: str, seeds: int, *, with_random: bool = True) -> list[Row]:
     dataset = dx.load_dataset(name)
-    defaults, models, inputs = dataset.defaults, dataset.models(), dataset.seeds()
+    models = dataset.models(model_set="modern" if name == "imagenet" else None)
+    defaults, inputs = dataset.defaults, dataset.seeds()
     options = {
         "constraint": dataset.constraint() or dx.Occlusion(defaults.window),
         "oracle": dataset.oracle(),

@@ -9,5 +9,5 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = """table1 table2 table3 table5 table6 table7 table8 dead_neurons table9 table12 figure8
-figure9 figure10 pollution maxplore deepgauge concolic coverage_term fairness"""
+figure9 figure10 pollution maxplore deepgauge concolic fairness acting guidance coverage_term"""
 EXPERIMENTS: dict[str, Any] = {name: import_module(f"{__name__}.{name}") for name in _NAMES.split()}

@@ -14,8 +14,10 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import span
 from .lab import Lab, everything, like
-from .section import PUBLISHED, Section, listing, near
+from .section import PUBLISHED, Section
+from .verdicts import direction, level
 
 TITLE = "DeepConcolic: neuron coverage"
 DATASETS = ("mnist",)
@@ -123,16 +125,16 @@ def show(numbers: Any, section: Section) -> None:
         ("L0, with chains", published["l0_pct"], final["chains, L0"]),
     ):
         section.claim(
-            f"DeepConcolic: coverage in %, {claim}",
-            f"{theirs}",
-            f"{ours:.2f}",
-            [near(ours, theirs)],
+            f"Coverage, {claim}",
+            f"{theirs}%",
+            f"{ours:.2f}%",
+            [level(ours, theirs)],
         )
     section.claim(
-        "DeepConcolic: it covers more than DeepXplore, in %",
-        f"{published['linf_pct']} against {listing(published['deepxplore_pct'])}",
-        f"{final['both']:.1f} against {final['DeepXplore']:.1f}, both within 0.3",
-        [final["both"] > final["DeepXplore"]],
+        "It covers more than DeepXplore",
+        f"{published['linf_pct']}% against {span(published['deepxplore_pct'], '{}%')}",
+        f"{final['both']:.1f}% against {final['DeepXplore']:.1f}%, both within 0.3",
+        [direction(final["both"] - final["DeepXplore"])],
     )
     proved = 100 * both["unreachable"] / both["neurons"]
     answer = (

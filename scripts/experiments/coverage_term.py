@@ -8,8 +8,9 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import spread
 from .lab import Lab, like, outline
-from .section import Section, above_zero, spread
+from .section import Section
 from .shared import percent
 
 TITLE = "Does the coverage term help?"
@@ -58,18 +59,15 @@ def measure(lab: Lab, name: str) -> Any:
 
 def show(numbers: Any, section: Section) -> None:
     own = numbers["mnist"]
-    for key, effect in (("found", "findings per run"), ("coverage", "points of coverage")):
-        gains = [
-            [a[key] - b[key] for a, b in zip(runs[label], runs["λ2 = 0"], strict=True)]
-            for runs in own.values()
-            for label in ("λ2 = 0.1", "λ2 = 1")
-        ]
-        ours = "; ".join(spread(gain, 1) for gain in gains)
-        sure = sum(map(above_zero, gains))
-        answer = (
-            f"In {sure} of {len(gains)} settings. It adds {ours}, with λ2 = 0.1 and 1 "
-            "under lighting and then under occlusion."
-        )
+    for key, effect in (("found", "findings"), ("coverage", "points of coverage")):
+        gains = {
+            constraint: [
+                a[key] - b[key] for a, b in zip(runs["λ2 = 0.1"], runs["λ2 = 0"], strict=True)
+            ]
+            for constraint, runs in own.items()
+        }
+        each = " and ".join(f"{spread(gain, 1)} under {name}" for name, gain in gains.items())
+        answer = f"At the paper's λ2 = 0.1, a run gains {each}."
         section.answers.append((f"Does the coverage term add {effect}?", answer))
     rows = [
         [
@@ -80,4 +78,4 @@ def show(numbers: Any, section: Section) -> None:
         for constraint, methods in own.items()
         for label, runs in methods.items()
     ]
-    section.table(["Constraint", "Search", "Findings", "Coverage %", "Seconds"], rows)
+    section.table(["Constraint", "Search", "Findings", "Coverage, %", "Seconds"], rows)

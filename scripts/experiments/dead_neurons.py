@@ -12,9 +12,9 @@ import numpy as np
 import deepxplore as dx
 
 from .lab import Lab
-from .section import Section
+from .section import NAMES, Section, by_model
 
-TITLE = "Table 8: dead neurons"
+TITLE = "Why Table 8 falls short: dead neurons?"
 DATASETS = ("mnist", "pdf", "drebin", "driving")
 WHY = """No neuron is proved dead. Every ReLU of the MNIST, PDF and Drebin models can fire, so full
 coverage is possible there, although perhaps not under the paper's constraints. The steering models
@@ -54,15 +54,15 @@ def measure(lab: Lab, name: str) -> Any:
 def show(numbers: Any, section: Section) -> None:
     rows = [
         [
-            name,
-            f"C{at}",
+            NAMES[name],
+            model,
             own["neurons"],
             own["neurons"] - own["silent"],
             own["dead"],
             own["silent"] - own["dead"],
         ]
         for name, models in numbers.items()
-        for at, own in enumerate(models, 1)
+        for _, model, own in by_model(name, models)
     ]
     dead, fired = (
         sum(map(test, rows)) for test in (lambda row: row[4] > 0, lambda row: row[2] == row[3])

@@ -5,9 +5,11 @@ from typing import Any
 
 import deepxplore as dx
 
+from .figures import beside
 from .lab import Lab, like
-from .section import PUBLISHED, Section, near
+from .section import PUBLISHED, Section
 from .shared import fgsm, percent
+from .verdicts import MATCHES, direction, level
 
 TITLE = "DeepGauge's Table 3 on MNIST"
 DATASETS = ("mnist",)
@@ -58,39 +60,28 @@ def show(numbers: Any, section: Section) -> None:
         rows.append(
             [
                 own["model"],
-                own["criterion"],
+                own["criterion"].upper(),
                 own["setting"],
-                theirs[0],
-                f"{round(ours[0], 1):g}",
-                theirs[1],
-                f"{round(ours[1], 1):g}",
+                *(beside(f"{round(ours[at], 1):g}", theirs[at]) for at in (0, 1)),
             ]
         )
-        levels.append(near(ours[0], theirs[0]))
+        levels.append(level(ours[0], theirs[0]))
         if theirs[1] > theirs[0]:
             published_rises += 1
-            rises.append(ours[1] > ours[0])
+            rises.append(direction(ours[1] - ours[0]))
     section.claim(
-        "DeepGauge: coverage levels of the test set",
+        "Coverage levels of the test set",
         f"{len(levels)} figures",
-        f"{sum(levels)} within 10%",
+        f"{levels.count(MATCHES)} within 10%",
         levels,
     )
     section.claim(
-        "DeepGauge: FGSM inputs raise coverage",
+        "FGSM inputs raise coverage",
         f"in {published_rises} settings",
-        f"in {sum(rises)} of those",
+        f"in {rises.count(MATCHES)} of those",
         rises,
     )
     section.table(
-        [
-            "Model",
-            "Criterion",
-            "Setting",
-            "Test, published",
-            "Ours",
-            "With FGSM, published",
-            "Ours",
-        ],
+        ["Model", "Criterion", "Setting", "Test set", "With FGSM inputs"],
         rows,
     )

@@ -17,13 +17,13 @@ from deepxplore import toolkit
 from samples.people import coded
 
 from .lab import Lab
-from .section import PUBLISHED, Section, listing
+from .section import PUBLISHED, Section
+from .verdicts import direction, level
 
 TITLE = "Fairness: the ADF benchmark"
 DATASETS = ("adult", "bank", "german")
 PROTECTED = {"adult": ("age", "race", "sex"), "bank": ("age",), "german": ("age", "sex")}
 _STEPS = 5
-_OTHER = "our own networks, and findings that must be possible records"
 
 
 def _network(rows: Any, labels: dx.Array, epochs: int) -> dx.Model:
@@ -188,9 +188,8 @@ def show(numbers: Any, section: Section) -> None:
         1 - case["after"]["random"] / max(case["before"]["random"], 1e-9) for case in cases.values()
     ]
     section.claim(
-        "ADF: retraining lowers unfairness",
+        "Retraining lowers unfairness",
         "by 57% on average",
-        listing(less, "{:.0%}"),
-        [],
-        _OTHER,
+        f"by {np.mean(less):.0%} on average",
+        [*map(direction, less), level(float(np.mean(less)), 0.57)],
     )

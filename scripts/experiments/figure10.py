@@ -3,8 +3,8 @@ paper's curves begin four to six points below its own Table 1, so for the paper'
 LeNets only until they reach those accuracies, and go on with all 60,000 digits. The converged start
 is the models of Table 1, which go on with 20,000. Generated extras are labelled by majority vote,
 and FGSM and random ones by their true label. All come from the first half of the test set, and
-accuracy is on its second half. A claim lists the three models, each against the better of FGSM and
-random extras."""
+accuracy is on its second half. A gain is over the better of FGSM and random extras, and each
+model is checked."""
 
 from functools import partial
 from typing import Any
@@ -14,9 +14,11 @@ import numpy as np
 import deepxplore as dx
 from deepxplore import toolkit
 
+from .figures import beside, span, spread
 from .lab import Lab, everything
-from .section import PUBLISHED, Section, above_zero, listing, spread
-from .shared import fgsm
+from .section import PUBLISHED, Section
+from .shared import ARM_NAMES, fgsm
+from .verdicts import direction
 
 TITLE = "Figure 10: retraining"
 DATASETS = ("mnist",)
@@ -119,34 +121,35 @@ def show(numbers: Any, section: Section) -> None:
         for panels, (start, repeats) in zip(
             axes.reshape(len(starts), -1), starts.items(), strict=True
         ):
-            gains = []
+            gains, leads = [], []
             for axis, name in zip(panels, names, strict=True):
                 published = PUBLISHED["figure10"]["accuracy_pct"][name]
                 ours = {
                     arm: np.array([own["curves"][name][arm] for own in repeats]) for arm in _ARMS
                 }
                 for at, arm in enumerate(_ARMS):
-                    axis.plot(ours[arm].mean(axis=0), f"C{at}-", marker="os^"[at], label=arm)
+                    axis.plot(
+                        ours[arm].mean(axis=0), f"C{at}-", marker="os^"[at], label=ARM_NAMES[arm]
+                    )
                     if "paper" in start:
-                        axis.plot(published[arm], f"C{at}:", label=f"{arm}, published")
-                    theirs = f"{published[arm][0]} → {published[arm][-1]}"
+                        axis.plot(published[arm], f"C{at}:", label=f"{ARM_NAMES[arm]}, published")
                     rows.append(
                         [
                             start,
                             name,
-                            arm,
-                            theirs,
-                            f"{ours[arm][0, 0]:.2f} → {spread(ours[arm][:, -1])}",
+                            ARM_NAMES[arm],
+                            beside(f"{ours[arm][0, 0]:.2f}", published[arm][0]),
+                            beside(spread(ours[arm][:, -1]), published[arm][-1]),
                         ]
                     )
                 axis.set(title=f"{name}, {start}", xlabel="epoch", ylabel="accuracy, %")
                 rival = max((ours[arm][:, -1] for arm in _ARMS[1:]), key=np.mean)
                 gains.append(ours["deepxplore"][:, -1] - rival)
-            claim = f"Figure 10: points of accuracy over FGSM and random extras, from {start}"
-            section.claim(
-                claim, "+1 to +3", ", ".join(map(spread, gains)), [*map(above_zero, gains)]
-            )
+                leads.append(published[_ARMS[0]][-1] - max(published[arm][-1] for arm in _ARMS[1:]))
+            shown, values = span(map(np.mean, gains), "{:+z.2f}"), (np.mean(leads), np.mean(gains))
+            checks = [*map(direction, gains)]
+            section.claim(f"Gain from {start}, in points", "+1 to +3", shown, checks, "", values)
         axes[0].legend(fontsize=7)
-    section.table(["Start", "Model", "Extras", "Published", "Ours"], rows)
+    section.table(["Start", "Model", "Extras", "Accuracy before, %", "After five epochs, %"], rows)
     added = [own["extras"] for repeats in starts.values() for own in repeats]
-    section.text(f"The repeats added {listing(added)} generated samples.")
+    section.text(f"The repeats added {span(added)} generated samples.")

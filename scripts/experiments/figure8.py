@@ -1,5 +1,6 @@
-"""The first findings of the paper's method under each image constraint, with the answers of the
-three models. ImageNet's pictures are other people's, so its findings are listed but not drawn."""
+"""The first findings of the paper's method under each image constraint, with each model's
+answer. Steering is in radians. ImageNet's pictures are other people's, so its
+findings are listed but not drawn."""
 
 import base64
 import io
@@ -11,8 +12,9 @@ from PIL import Image
 import deepxplore as dx
 
 from .lab import Lab
-from .section import Section
+from .section import NAMES, Section, by_model
 from .shared import UNTIL_FIRST_FINDING, main_run
+from .verdicts import met
 
 TITLE = "Figure 8: a gallery"
 DATASETS = ("mnist", "driving", "imagenet")
@@ -48,14 +50,19 @@ def measure(lab: Lab, name: str) -> Any:
     return numbers
 
 
+def _answers(name: str, example: Any) -> list[str]:
+    pairs = [*zip(*example["answers"], strict=True)]
+    return [f"{model}: {old} → {new}" for _, model, (old, new) in by_model(name, pairs)]
+
+
 def show(numbers: Any, section: Section) -> None:
     cells = [(name, label, found) for name, own in numbers.items() for label, found in own.items()]
     checks = [bool(found) for _, _, found in cells]
     section.claim(
-        "Figure 8: each image constraint gives differences",
+        "Each image constraint gives differences",
         "9 of 9",
         f"{sum(checks)} of {len(checks)}",
-        checks,
+        [*map(met, checks)],
     )
     examples = [(name, label, own) for name, label, found in cells for own in found]
     drawn = [example for example in examples if example[2]["png"]]
@@ -66,13 +73,15 @@ def show(numbers: Any, section: Section) -> None:
             axis.imshow(
                 Image.open(io.BytesIO(base64.b64decode(own["png"]))), "gray", vmin=0, vmax=255
             )
-            before, after = (", ".join(map(str, answers)) for answers in own["answers"])
-            axis.set_title(f"{name}, {label}\nseed: {before}\nfinding: {after}", fontsize=10)
+            lines = [f"{NAMES[name]}, {label}", *_answers(name, own)]
+            axis.set_title("\n".join(lines), fontsize=9)
     rows = [
-        [name, label, *(", ".join(map(str, a)) for a in own["answers"])]
+        [NAMES[name], label, "; ".join(_answers(name, own))]
         for name, label, own in examples
+        if not own["png"]
     ]
-    section.table(["Data set", "Constraint", "On the seed", "On the finding"], rows)
+    if rows:
+        section.table(["Data set", "Constraint", "Answers, from the seed to the finding"], rows)
     section.text(
         "The digits are from MNIST (LeCun and Cortes, CC BY-SA 3.0), "
         "and the roads from Udacity (MIT)."

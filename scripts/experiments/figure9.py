@@ -9,9 +9,11 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import beside, spread
 from .lab import ALL, Lab, everything
-from .section import DIFFERENT, PUBLISHED, Section, above_zero, near, spread
-from .shared import fgsm, main_run, percent
+from .section import NAMES, PUBLISHED, Section
+from .shared import ARM_NAMES, fgsm, main_run, percent
+from .verdicts import direction, level
 
 TITLE = "Figure 9: coverage against FGSM and random inputs"
 DATASETS = ALL
@@ -78,18 +80,29 @@ def show(numbers: Any, section: Section) -> None:
             }
             for at, arm in enumerate(_ARMS):
                 axis.plot(
-                    _THRESHOLDS, ours[arm].mean(axis=0), f"C{at}-", marker="os^"[at], label=arm
+                    _THRESHOLDS,
+                    ours[arm].mean(axis=0),
+                    f"C{at}-",
+                    marker="os^"[at],
+                    label=ARM_NAMES[arm],
                 )
-                axis.plot(_THRESHOLDS, published[arm], f"C{at}:", label=f"{arm}, published")
+                axis.plot(
+                    _THRESHOLDS, published[arm], f"C{at}:", label=f"{ARM_NAMES[arm]}, published"
+                )
                 cells = [
-                    f"{spread(own, 1)} ({other:g})"
+                    beside(spread(own, 1), f"{other:g}")
                     for own, other in zip(ours[arm].T, published[arm], strict=True)
                 ]
                 rows.append(
-                    [name, arm, min(point["inputs"] for own in repeats for point in own), *cells]
+                    [
+                        NAMES[name],
+                        ARM_NAMES[arm],
+                        min(point["inputs"] for own in repeats for point in own),
+                        *cells,
+                    ]
                 )
             axis.set(
-                title=name,
+                title=NAMES[name],
                 xlabel="threshold",
                 ylabel="neuron coverage, %",
                 ylim=(0, 103),
@@ -99,16 +112,20 @@ def show(numbers: Any, section: Section) -> None:
                 np.mean(published["deepxplore"]) - np.mean(published[arm]) for arm in _ARMS[1:]
             ]
             gains = [(ours["deepxplore"] - ours[arm]).mean(axis=1) for arm in _ARMS[1:]]
-            checks = [
-                *map(above_zero, gains),
-                *(near(own.mean(), other) for own, other in zip(gains, theirs, strict=True)),
-            ]
-            claim = f"Figure 9: points of coverage over FGSM and random inputs, {name}"
-            shown = ", ".join(spread(own, 1) for own in gains)
-            section.claim(
-                claim, f"{theirs[0]:.1f}, {theirs[1]:.1f}", shown, checks, DIFFERENT.get(name, "")
+            checks = [*map(direction, gains), *map(level, map(np.mean, gains), theirs)]
+            texts = (
+                "{} over FGSM, {} over random".format(*(spread(np.ravel(one), 1) for one in side))
+                for side in (theirs, gains)
             )
+            means = np.mean(theirs), np.mean(gains)
+            section.claim("Lead in points of coverage", *texts, checks, name, means)
         axes[0].legend(fontsize=7)
     section.table(
-        ["Data set", "Inputs", "Least n", *(f"t = {t} (published)" for t in _THRESHOLDS)], rows
+        [
+            "Data set",
+            "Inputs",
+            "Inputs in a set",
+            *(f"Coverage at t = {t}, %" for t in _THRESHOLDS),
+        ],
+        rows,
     )

@@ -55,7 +55,15 @@ class Generated(NamedTuple):
 class Lab:
     """`size` is "paper", "full", "quick", or "tiny", which the tests use with embedded seeds."""
 
-    def __init__(self, out: Path, size: str, weights: Path | None, datasets: Sequence[str]) -> None:
+    def __init__(
+        self,
+        out: Path,
+        size: str,
+        weights: Path | None,
+        datasets: Sequence[str],
+        imagenet: str = "paper",
+    ) -> None:
+        self._imagenet = imagenet
         self.out, self._size, self._weights, self._datasets = out, size, weights, datasets
         self._work = out / "work" / f"{size}{'-authors' * bool(weights)}"
         self._models: dict[str, list[dx.Model]] = {}
@@ -78,9 +86,9 @@ class Lab:
             setting = {
                 "size": self._size,
                 "weights": "authors'" if self._folder(dataset) else "ours",
-            }
+            } | ({"models": self._imagenet} if dataset == "imagenet" else {})
             if dataset in parts:
-                if any(parts[dataset][key] != value for key, value in setting.items()):
+                if any(parts[dataset].get(key) != value for key, value in setting.items()):
                     raise dx.InputError(
                         f"{path} was measured with other settings. Give another --out."
                     )
@@ -120,7 +128,8 @@ class Lab:
 
     def models(self, name: str) -> list[dx.Model]:
         if name not in self._models:
-            self._models[name] = dx.load_dataset(name).models(self._folder(name))
+            chosen = self._imagenet if name == "imagenet" else None
+            self._models[name] = dx.load_dataset(name).models(self._folder(name), chosen)
         return self._models[name]
 
     def concolic_model(self) -> dx.Model:

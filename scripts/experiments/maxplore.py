@@ -2,7 +2,8 @@
 both the training maximum and the seed's value. One-MaXplore runs on one test digit, and the others
 on 50. In the third question, valid inputs may change in any pixel on both sides. The report's own
 protocol clips nothing, and holds DeepXplore alone to blackout.
-The published medians are read by eye from the report's plots."""
+The published medians are read by eye from the report's plots. A claim checks the medians of three
+layers, and shows their mean."""
 
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 import deepxplore as dx
 
 from . import unclipped
+from .figures import rate
 from .lab import Lab, everything
-from .section import PUBLISHED, Section, listing, near, rate
+from .section import PUBLISHED, Section
+from .verdicts import direction, level
 
 TITLE = "MaXplore"
 DATASETS = ("mnist",)
@@ -83,28 +86,30 @@ def show(numbers: Any, section: Section) -> None:
         int((np.sum(own["one"]["shares"], axis=0) > 0).sum()),
     )
     ours = f"{found} pass; {rate(spreading, found)} reach later layers"
-    checks = [near(found, 244), near(spreading / max(found, 1), 0.93)]
+    checks = [level(found, 244), level(spreading / max(found, 1), 0.93)]
     section.claim(
-        "MaXplore 1: single neurons pass their maximum",
+        "Single neurons pass their maximum",
         "244 pass; over 93% reach later layers",
         ours,
         checks,
     )
     for claim, first, second, theirs in (
-        ("2: top-k covers more than one neuron", "topk", "one", ("topk", "one")),
+        ("Top-k covers more than one neuron does", "topk", "one", ("topk", "one")),
         (
-            "3: multi-top-k covers more than DeepXplore",
+            "Multi-top-k covers more than DeepXplore",
             "multi-topk",
             "deepxplore",
             ("multi-topk", "deepxplore"),
         ),
     ):
         texts = [
-            " against ".join(listing(source[key][:3], "{:.2g}") for key in keys)
+            " against ".join(f"{np.mean(source[key][:3]):.2%}" for key in keys)
             for source, keys in ((published, theirs), (medians, (first, second)))
         ]
-        checks = [a > b for a, b in zip(medians[first][:3], medians[second], strict=False)]
-        section.claim(f"MaXplore {claim} (medians of three layers)", texts[0], texts[1], checks)
+        checks = [
+            direction(a - b) for a, b in zip(medians[first][:3], medians[second], strict=False)
+        ]
+        section.claim(claim, *texts, checks)
     with section.figure("maxplore", "Layer-SNACov by method", 4) as axes:
         for axis, (label, run) in zip(axes, own.items(), strict=True):
             axis.boxplot(

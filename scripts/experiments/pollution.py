@@ -12,8 +12,10 @@ import numpy as np
 import deepxplore as dx
 from deepxplore import toolkit
 
+from .figures import rate
 from .lab import Lab, everything, outline
-from .section import PUBLISHED, Section, near, rate
+from .section import PUBLISHED, Section
+from .verdicts import level
 
 TITLE = "Detecting polluted training data"
 DATASETS = ("mnist",)
@@ -90,11 +92,11 @@ def show(numbers: Any, section: Section) -> None:
             sizes = [run["counts"]["seeds"], run["findings"], flagged]
             rows.append([*sizes, rate(hits, polluted), rate(hits, flagged), *chance])
     theirs = PUBLISHED["pollution"]["polluted_samples_identified_pct"]
-    for run, row, label in zip(runs, rows[::2], ("2,000 seeds", "all ones and nines"), strict=True):
+    for run, label in zip(runs, ("2,000 seeds", "all ones and nines"), strict=True):
         recall = 100 * np.mean(np.array(run["polluted_at_ranks"]) < polluted)
-        claim = f"Findings trace polluted samples: recall from {label}"
-        ours = f"{recall:.0f}% (at random {row[5]})"
-        section.claim(claim, f"{theirs}%", ours, [near(recall, theirs)])
+        section.claim(
+            f"Recall from {label}", f"{theirs}%", f"{recall:.0f}%", [level(recall, theirs)]
+        )
     header = ["Seeds", "Findings", "Flagged", "Recall", "Precision"]
     section.table([*header, "Recall at random", "Precision at random"], rows)
     section.text(f"{polluted:,} of the {total:,} samples labelled 1 are polluted.")

@@ -1,68 +1,42 @@
-"""One experiment's part of the page, and the rule that gives its verdicts."""
+"""One experiment's part of the page."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+from .verdicts import Claim
 
 PUBLISHED = json.loads(Path(__file__).with_name("published.json").read_text())
-PREFIXES = {"mnist": "MNI", "imagenet": "IMG", "driving": "DRV", "pdf": "PDF", "drebin": "APP"}
-DIFFERENT = {
-    "imagenet": "other ImageNet models",
-    "driving": "the smaller driving set",
-    "drebin": "Drebin-215",
+NAMES = {
+    "mnist": "MNIST",
+    "imagenet": "ImageNet",
+    "driving": "Driving",
+    "pdf": "PDF",
+    "drebin": "Drebin",
 }
-RULE = """\
-A claim is a list of checks, fixed in the code before the experiments ran. A level holds if ours
-is within 10% of the published one (1% for accuracy). A direction holds if the difference has the
-published sign; where there are repeats, its 95% interval must also exclude zero. A claim **holds**
-if valid inputs pass all its checks, and **holds only with invalid inputs** if only the authors'
-protocol does. Otherwise it **does not hold**, and the cells say how many checks pass. A claim that
-rests on models, data or hardware that differ from the paper's is **not comparable**. Spreads are
-95% intervals: Wilson's for rates, Student's for means of repeats."""
+"""In the paper's order."""
+DIFFERENT = ("imagenet", "driving", "drebin")
+_PREFIXES = {"mnist": "MNI", "imagenet": "IMG", "driving": "DRV", "pdf": "PDF", "drebin": "APP"}
+_MODELS = {
+    "mnist": ("LeNet-1", "LeNet-4", "LeNet-5"),
+    "imagenet": ("VGG-16", "VGG-19", "ResNet-50"),
+    "driving": ("Dave-orig", "Dave-norminit", "Dave-dropout"),
+    "pdf": ("PDF-1", "PDF-2", "PDF-3"),
+    "drebin": ("Drebin-1", "Drebin-2", "Drebin-3"),
+}
 
 
-def near(ours: float, published: float, share: float = 0.1) -> bool:
-    return abs(ours - published) <= share * abs(published)
+def by_model(dataset: str, values: Sequence[Any]) -> Iterator[tuple[int, str, Any]]:
+    """Each value with its model's place in the paper, and its name. Two lack VGG-19."""
+    places = (0, 2) if dataset == "imagenet" and len(values) == 2 else range(3)
+    return ((at, _MODELS[dataset][at], value) for at, value in zip(places, values, strict=False))
 
 
-def interval(values: Sequence[float]) -> tuple[float, float]:
-    """The mean, and half the width of its 95% interval (infinite for one value)."""
-    from scipy import stats
-
-    if len(values) < 2:
-        return float(np.mean(values)), np.inf
-    error = np.std(values, ddof=1) / np.sqrt(len(values))
-    return float(np.mean(values)), float(stats.t.ppf(0.975, len(values) - 1) * error)
-
-
-def above_zero(differences: Sequence[float]) -> bool:
-    mean, half = interval(differences)
-    return mean > half
-
-
-def spread(values: Any, digits: int = 2) -> str:
-    if not len(values):
-        return "none"
-    mean, half = interval(values)
-    return f"{mean:z.{digits}f}" + (f" ± {half:.{digits}f}" if np.isfinite(half) else "")
-
-
-def rate(hits: int, total: int) -> str:
-    from scipy import stats
-
-    if not total:
-        return "no seeds"
-    low, high = stats.binomtest(hits, total).proportion_ci(method="wilson")
-    return f"{hits / total:.0%} ({low:.0%} to {high:.0%})"
-
-
-def listing(values: Iterable[Any], form: str = "{:g}") -> str:
-    return ", ".join("none" if value is None else form.format(value) for value in values)
+def published_model(number: str, dataset: str, place: int) -> Any:
+    return PUBLISHED[number]["models"][f"{_PREFIXES[dataset]}_C{place + 1}"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -70,46 +44,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join(
         "| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines
     )
-
-
-class Claim(NamedTuple):
-    """`differs` says what makes it not comparable, if anything."""
-
-    claim: str
-    published: str
-    ours: str
-    checks: Sequence[Any]
-    differs: str
-
-    @property
-    def cell(self) -> str:
-        passed = f" ({sum(map(bool, self.checks))} of {len(self.checks)} checks)"
-        return self.ours + passed * (len(self.checks) > 1 and not self.differs)
-
-
-class Row(NamedTuple):
-    """A claim under both protocols. One that needs no search has only the first."""
-
-    valid: Claim
-    released: Claim | None
-    anchor: str
-
-    @property
-    def verdict(self) -> str:
-        if self.valid.differs:
-            return f"not comparable ({self.valid.differs})"
-        if all(self.valid.checks):
-            return "holds"
-        if self.released is None:
-            return "does not hold"
-        if all(self.released.checks):
-            return "holds only with invalid inputs"
-        return "does not hold even under the authors' protocol"
-
-    @property
-    def cells(self) -> list[str]:
-        released = self.released.cell if self.released else ""
-        return [*self.valid[:2], released, self.valid.cell, f"[{self.verdict}](#{self.anchor})"]
 
 
 @dataclass
@@ -128,10 +62,8 @@ class Section:
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         self.blocks.append(table(header, rows))
 
-    def claim(
-        self, claim: str, published: str, ours: str, checks: Sequence[Any], differs: str = ""
-    ) -> None:
-        self.claims.append(Claim(claim, published, ours, checks, differs))
+    def claim(self, *fields: Any) -> None:
+        self.claims.append(Claim(*fields))
 
     @contextmanager
     def figure(self, name: str, caption: str, columns: int, rows: int = 1) -> Iterator[Any]:

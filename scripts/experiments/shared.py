@@ -10,6 +10,7 @@ from .lab import Lab, everything, like
 
 # Any finding covers something, and in a batch this small it is judged at once.
 UNTIL_FIRST_FINDING: dict[str, Any] = {"coverage_goal": 1e-9, "batch_size": 8}
+ARM_NAMES = {"deepxplore": "findings", "adversarial": "FGSM", "random": "random"}
 
 
 def fgsm(model: dx.Model, seeds: dx.Seeds, strength: float = 0.1) -> dx.Array:
@@ -44,6 +45,6 @@ def covered(
 
 def main_run(lab: Lab, name: str, target: int = 0) -> dx.Run:
     """A run of Table 2, whose findings other experiments use too."""
-    count = 100 if lab.cut_down(name) else lab.size(300 if name == "driving" else 2000, 60, 20)
+    count = 50 if lab.cut_down(name) else lab.size(300 if name == "driving" else 2000, 60, 20)
     pushed = None if lab.cut_down(name) else target
     return lab.search(name, f"target-{pushed}", count, method=lab.paper_method(name, target=pushed))

@@ -7,11 +7,15 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import beside, span
 from .lab import ALL, Lab, everything
-from .section import DIFFERENT, PREFIXES, PUBLISHED, Section, listing, near
+from .section import NAMES, Section, by_model, published_model
+from .verdicts import level
 
 TITLE = "Table 1: the models"
 DATASETS = ALL
+WHY = """Each image model has the paper's number of neurons. The table models have two more, because
+we count their two output scores."""
 
 
 def _test_set(lab: Lab, name: str) -> tuple[dx.Array, dx.Array | None]:
@@ -47,34 +51,16 @@ def measure(lab: Lab, name: str) -> Any:
 def show(numbers: Any, section: Section) -> None:
     rows = []
     for name, models in numbers.items():
-        published = [PUBLISHED["table1"]["models"][f"{PREFIXES[name]}_C{n}"] for n in (1, 2, 3)]
-        theirs, ours = (
-            [m["authors_accuracy_pct"] for m in published],
-            [m["accuracy"] for m in models],
-        )
-        checks = [
-            own is not None and near(own, other, 0.01)
-            for own, other in zip(ours, theirs, strict=True)
-        ]
-        claim = f"Table 1: accuracy in %, {name}"
-        section.claim(
-            claim,
-            listing(theirs),
-            "no labels" if None in ours else listing(ours, "{:.2f}"),
-            checks,
-            DIFFERENT.get(name, ""),
-        )
-        rows += [
-            [
-                p["architecture"].strip("<>"),
-                m["model"],
-                p["neurons"],
-                m["neurons"],
-                p["authors_accuracy_pct"],
-                listing([m["accuracy"]], "{:.2f}"),
-            ]
-            for p, m in zip(published, models, strict=True)
-        ]
-    section.table(
-        ["Their model", "Our model", "Their neurons", "Ours", "Their accuracy", "Ours"], rows
-    )
+        pairs = []
+        for at, model, own in by_model(name, models):
+            theirs, accuracy = published_model("table1", name, at), own["accuracy"]
+            pairs += [(accuracy, theirs["authors_accuracy_pct"])] * (accuracy is not None)
+            shown = "not measured" if accuracy is None else f"{accuracy:.2f}"
+            neurons = beside(f"{own['neurons']:,}", f"{theirs['neurons']:,}")
+            rows.append(
+                [NAMES[name], model, neurons, beside(shown, theirs["authors_accuracy_pct"])]
+            )
+        if pairs:
+            ours, published = (span(side, "{:.1f}%") for side in zip(*pairs, strict=True))
+            section.claim("Accuracy", published, ours, [level(*pair, 0.01) for pair in pairs], name)
+    section.table(["Data set", "Model", "Neurons", "Accuracy, %"], rows)

@@ -7,7 +7,7 @@ total variation between the two models' probabilities on the test set."""
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from scipy.special import softmax
 
 import deepxplore as dx
 
+from .figures import beside, spread
 from .lab import Lab, everything, outline
-from .section import PUBLISHED, Section, listing, spread
+from .section import PUBLISHED, Section
+from .verdicts import met
 
 TITLE = "Table 12: similar models"
 DATASETS = ("mnist",)
@@ -101,37 +103,26 @@ def measure(lab: Lab, name: str) -> Any:
 
 
 def show(numbers: Any, section: Section) -> None:
-    rows = []
+    def ends(values: Any) -> str:
+        known = [value for value in values if value is not None]
+        return f"from {known[0]:.0f} to {known[-1]:.0f}" if known else "no findings"
+
     for respect, runs in numbers["mnist"].items():
         published, label = PUBLISHED["table12"][respect], respect.replace("_", " ")
         means = [np.mean(run["iterations"]) if run["iterations"] else None for run in runs]
         ranked = [np.inf if mean is None else mean for mean in means]
-        checks = [ranked[at + 1] < ranked[at] for at in range(len(runs) - 1)]
-        claim = f"Table 12: iterations fall as {label} differ more"
-        section.claim(claim, listing(published["iterations"]), listing(means, "{:.1f}"), checks)
-        for by, theirs, run in zip(
-            published["difference"], published["iterations"], runs, strict=False
-        ):
-            rows.append(
-                [
-                    label,
-                    by,
-                    f"{run['distance']:.2g}",
-                    theirs or "timeout",
-                    spread(run["iterations"], 1),
-                    len(run["iterations"]),
-                    run["counts"]["already_disagreed"],
-                ]
-            )
-    section.table(
-        [
-            "Difference in",
-            "By",
-            "Distance",
-            "Their iterations",
-            "Ours",
-            "Inputs",
-            "Already disagreed",
-        ],
-        rows,
-    )
+        checks = [met(later < earlier) for earlier, later in pairwise(ranked)]
+        claim = f"Iterations fall at each step as {label} differ more"
+        section.claim(claim, ends(published["iterations"]), ends(means), checks)
+        iterations = [
+            beside(spread(run["iterations"], 0), theirs or "none")
+            for run, theirs in zip(runs, published["iterations"], strict=False)
+        ]
+        section.table(
+            [f"Difference in {label}", *(f"{by:,}" for by in published["difference"][: len(runs)])],
+            [
+                ["Iterations", *iterations],
+                ["Findings", *(len(run["iterations"]) for run in runs)],
+                ["Distance", *(f"{run['distance']:.2g}" for run in runs)],
+            ],
+        )

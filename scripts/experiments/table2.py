@@ -1,12 +1,17 @@
 """One run per target model, on 2,000 random test seeds or all there are; Driving has 300. ImageNet
-has one run of 100 seeds, with the target drawn per seed. The paper does not say whether seeds on
-which the models already disagree count, so we count them, in its favour."""
+has one run of 50 seeds, with the target drawn per seed. The paper does not say whether seeds on
+which the models already disagree count, so we count them, in its favour. A claim shows the mean
+over the targets, and checks each."""
 
 from typing import Any
 
+import numpy as np
+
+from .figures import beside, rate, two_digits
 from .lab import ALL, Lab, outline
-from .section import DIFFERENT, PREFIXES, PUBLISHED, Section, listing, near, rate
+from .section import NAMES, Section, by_model, published_model
 from .shared import main_run
+from .verdicts import level
 
 TITLE = "Table 2: differences found"
 DATASETS = ALL
@@ -22,43 +27,35 @@ def measure(lab: Lab, name: str) -> Any:
     return [outline(main_run(lab, name, at)) for at in range(1 if lab.cut_down(name) else 3)]
 
 
-def published(name: str) -> list[float]:
-    models = PUBLISHED["table2"]["models"]
-    return [models[f"{PREFIXES[name]}_C{n}"]["differences"] / 2000 for n in (1, 2, 3)]
-
-
 def _differences(counts: Any) -> int:
     return int(counts.get("claimed", counts["found"] + counts["already_disagreed"]))
 
 
-def share(runs: Any) -> float:
-    seeds = sum(run["counts"]["seeds"] for run in runs)
-    return sum(_differences(run["counts"]) for run in runs) / max(seeds, 1)
-
-
 def show(numbers: Any, section: Section) -> None:
-    rows = []
+    rows, times = [], {}
     for name, runs in numbers.items():
-        theirs, shares = published(name), [share([run]) for run in runs]
-        claim, checks = f"Table 2: seeds with a difference, {name}", map(near, shares, theirs)
-        texts = (listing(own, "{:.0%}") for own in (theirs, shares))
-        section.claim(claim, *texts, [*checks], DIFFERENT.get(name, ""))  # type: ignore[call-arg]
-        for target, run in enumerate(runs):
-            counts, each = run["counts"], len(runs) > 1
-            generated = _differences(counts) - counts["already_disagreed"]
-            each_took = run["seconds"] / max(generated, 1)
-            rows.append(
-                [
-                    name,
-                    f"C{target + 1}" if each else "drawn",
-                    listing(theirs[target : target + 1] if each else theirs, "{:.0%}"),
-                    rate(_differences(counts), counts["seeds"]),
-                    *(counts[key] for key in ("seeds", "already_disagreed", "found")),
-                    f"{float(f'{each_took:.2g}'):g}",
-                ]
-            )
-        seconds = [float(row[-1]) for row in rows[-len(runs) :]]
-        claim, ours = f"Abstract: seconds per input, {name}", listing(seconds)
-        section.claim(claim, "1 on average", ours, [], "the paper's GPU")
-    header = ["Data set", "Target", "Published", "Ours", "Seeds", "Already disagreed"]
-    section.table([*header, "Valid findings", "Seconds per input"], rows)
+        theirs = [published_model("table2", name, at)["differences"] / 2000 for at in range(3)]
+        targets = [model for _, model, _ in by_model(name, runs)]
+        if len(runs) == 1:
+            theirs, targets = [float(np.mean(theirs))], ["drawn for each seed"]
+        counts = [run["counts"] for run in runs]
+        shares = [_differences(own) / own["seeds"] for own in counts]
+        made = [_differences(own) - own["already_disagreed"] for own in counts]
+        times[name] = sum(run["seconds"] for run in runs) / max(sum(made), 1)
+        means = 100 * np.mean(theirs), 100 * np.mean(shares)
+        texts = (f"{mean:.0f}%" for mean in means)
+        section.claim("Seeds with a difference", *texts, [*map(level, shares, theirs)], name, means)
+        rows += [
+            [
+                NAMES[name],
+                target,
+                beside(rate(_differences(own), own["seeds"]), f"{share:.0%}"),
+                *(f"{own[key]:,}" for key in ("seeds", "already_disagreed", "found")),
+            ]
+            for target, own, share in zip(targets, counts, theirs, strict=True)
+        ]
+    for name, seconds in times.items():
+        checks = [level(seconds, 1, less=True)]
+        section.claim("Seconds a finding", "about 1", f"{two_digits(seconds)} s", checks, name)
+    header = ["Data set", "Target model", "Seeds with a difference", "Seeds", "Already disagreed"]
+    section.table([*header, "Valid findings"], rows)

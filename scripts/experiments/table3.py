@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .lab import Lab
-from .section import PUBLISHED, Section
+from .section import NAMES, PUBLISHED, Section
 from .shared import main_run
+from .verdicts import met
 
 TITLE = "Tables 3 and 4: changed features"
 DATASETS = ("drebin", "pdf")
@@ -36,9 +37,9 @@ def show(numbers: Any, section: Section) -> None:
         number = 3 if name == "drebin" else 4
         for at, changes in enumerate(own["examples"], 1):
             theirs = [change.values() for change in PUBLISHED[f"table{number}"][f"input{at}"]]
-            rows.append([name, text(theirs), text(changes[:3]), len(changes)])
+            rows.append([NAMES[name], text(theirs), text(changes[:3]), len(changes)])
         median = np.median(own["changed"] or [0])
-        ours = f"{len(own['changed'])} examples, with a median of {median:g} features changed"
-        claim = f"Table {number}: allowed changes get {name} malware past a model"
-        section.claim(claim, "2 examples", ours, [len(own["examples"]) == 2])
+        ours = f"{len(own['changed']):,} examples, with a median of {median:g} features changed"
+        claim = "Allowed changes get malware past a model"
+        section.claim(claim, "2 examples", ours, [met(len(own["examples"]) == 2)], name)
     section.table(["Data set", "Published", "Ours", "Features changed in ours"], rows)

@@ -8,11 +8,13 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import beside, span
 from .lab import Lab, outline
-from .section import PUBLISHED, Section, listing
+from .section import PUBLISHED, Section, by_model
 from .shared import covered
+from .verdicts import direction
 
-TITLE = "Table 5: diversity"
+TITLE = "Table 5: what the coverage term does"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
 WHY = """The coverage term does make the inputs more diverse, and raises coverage. It does not cost
@@ -21,7 +23,7 @@ forth."""
 _KEYS = {
     "l1_diversity": ("raises diversity", 1),
     "coverage_pct": ("raises coverage", 1),
-    "differences": ("lowers the count", -1),
+    "differences": ("lowers the number of findings", -1),
 }
 
 
@@ -53,34 +55,23 @@ def measure(lab: Lab, name: str) -> Any:
 
 
 def show(numbers: Any, section: Section) -> None:
-    both, rows = (PUBLISHED["table5"]["experiments"], numbers["mnist"]), []
+    both = PUBLISHED["table5"]["experiments"], numbers["mnist"]
     for key, (effect, sign) in _KEYS.items():
         theirs, ours = (
-            [e["lambda2_1"][key] - e["lambda2_0"][key] for e in source] for source in both
+            [own["lambda2_1"][key] / (own["lambda2_0"][key] or 1) - 1 for own in source]
+            for source in both
         )
-        checks = [sign * change > 0 for change in ours]
-        section.claim(
-            f"Table 5: the coverage term {effect}",
-            listing(theirs, "{:+.1f}"),
-            listing(ours, "{:+.1f}"),
-            checks,
-        )
-    for at in range(3):
-        for weight in (0, 1):
-            cells = [
-                f"{source[at][f'lambda2_{weight}'][key]:.4g}" for key in _KEYS for source in both
-            ]
-            rows.append([at + 1, weight, *cells])
+        texts = (span(changes, "{:+.0%}") for changes in (theirs, ours))
+        section.claim(f"It {effect}", *texts, [direction(sign * change) for change in ours])
+    columns = [(f"lambda2_{weight}", key) for weight in (0, 1) for key in _KEYS]
+    titles = ("Diversity", "Coverage, %", "Findings")
     section.table(
-        [
-            "Experiment",
-            "λ2",
-            "Their diversity",
-            "Ours",
-            "Their coverage %",
-            "Ours",
-            "Their count",
-            "Ours",
-        ],
-        rows,
+        ["Target model", *(f"{title}, λ2 = {weight}" for weight in (0, 1) for title in titles)],
+        (
+            [
+                model,
+                *(beside(f"{own[arm][key]:.4g}", both[0][at][arm][key]) for arm, key in columns),
+            ]
+            for at, model, own in by_model("mnist", both[1])
+        ),
     )

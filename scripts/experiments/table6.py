@@ -6,9 +6,11 @@ from typing import Any
 
 import deepxplore as dx
 
+from .figures import beside, span
 from .lab import ALL, Lab, everything
-from .section import DIFFERENT, PUBLISHED, Section, listing, near
+from .section import DIFFERENT, NAMES, PUBLISHED, Section, by_model
 from .shared import percent
+from .verdicts import level, met
 
 TITLE = "Table 6: code coverage and neuron coverage"
 DATASETS = ALL
@@ -22,9 +24,7 @@ def _lines_run(model: Any, inputs: dx.Array) -> set[tuple[str, int]]:
 
     prepared = model.inspection.arrange(inputs)
     model.network(prepared[:2])  # Lines that only build the model do not count.
-    tracer = coverage.Coverage(
-        None, include=["*/keras/*", "*/models.py", "*/vit.py"], config_file=False
-    )
+    tracer = coverage.Coverage(None, include=["*/keras/*", "*/models.py"], config_file=False)
     with tracer.collect():
         for start in range(0, len(prepared), 10):
             model.network(prepared[start : start + 10])
@@ -53,36 +53,27 @@ def measure(lab: Lab, name: str) -> Any:
 
 
 def show(numbers: Any, section: Section) -> None:
-    rows, published = [], PUBLISHED["table6"]["neuron_coverage_pct"]
-    for name, models in numbers.items():
-        ours, code = ([model[key] for model in models] for key in ("neuron_pct", "code_pct"))
-        checks = [near(own, other) for own, other in zip(ours, published[name], strict=True)]
-        claim = f"Table 6: neuron coverage in % of ten inputs, {name}"
-        section.claim(
-            claim,
-            listing(published[name]),
-            listing(ours, "{:.1f}"),
-            checks,
-            DIFFERENT.get(name, ""),
-        )
-        rows.append(
-            [
-                name,
-                "100",
-                listing(code, "{:.0f}"),
-                listing(m["lines"] for m in models),
-                listing(published[name]),
-                listing(ours, "{:.1f}"),
-            ]
-        )
     models = [model for own in numbers.values() for model in own]
-    least, most = min(m["code_pct"] for m in models), max(m["neuron_pct"] for m in models)
-    summary = f"code at least {least:.0f}%, neurons at most {most:.0f}%"
-    checks = [model["code_pct"] == 100 and model["neuron_pct"] < 34 for model in models]
-    section.claim(
-        "Table 6: ten inputs cover all code but few neurons",
-        "code 100%, neurons under 34%",
-        summary,
-        checks,
+    code, neurons = (
+        span((one[key] for one in models), "{:.0f}%") for key in ("code_pct", "neuron_pct")
     )
-    section.table(["Data set", "Their code %", "Ours", "Lines", "Their neuron %", "Ours"], rows)
+    section.claim(
+        "Ten inputs cover all code but few neurons",
+        "100% of the code, and under 34% of the neurons",
+        f"{code} of the code and {neurons} of the neurons, on {len(models)} models",
+        [met(one["code_pct"] == 100 and one["neuron_pct"] < 34) for one in models],
+    )
+    rows = []
+    for name, own in numbers.items():
+        pairs = []
+        for at, model, one in by_model(name, own):
+            pairs.append((one["neuron_pct"], PUBLISHED["table6"]["neuron_coverage_pct"][name][at]))
+            cells = (
+                beside(f"{one['code_pct']:.0f}", 100),
+                beside(f"{pairs[-1][0]:.1f}", pairs[-1][1]),
+            )
+            rows.append([NAMES[name], model, *cells])
+        checks = [met(a < 34) if name in DIFFERENT else level(a, b, less=True) for a, b in pairs]
+        ours, theirs = (span(side, "{:.1f}%") for side in zip(*pairs, strict=True))
+        section.claim("Their neuron coverage is low", theirs, ours, checks, name)
+    section.table(["Data set", "Model", "Code coverage, %", "Neuron coverage, %"], rows)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .figures import beside, interval, span, spread
 from .lab import Lab
-from .section import PUBLISHED, Section, interval, spread
+from .section import PUBLISHED, Section
+from .verdicts import direction
 
 TITLE = "Table 7: overlap of active neurons"
 DATASETS = ("mnist",)
@@ -34,17 +36,15 @@ def measure(lab: Lab, name: str) -> Any:
 
 
 def show(numbers: Any, section: Section) -> None:
-    groups, keys = numbers["mnist"], ("activated", "overlap")
-    rows = [["published", *(PUBLISHED["table7"][group][key] for group in groups for key in keys)]]
-    checks, gains = [], []
+    groups, keys, theirs = numbers["mnist"], ("activated", "overlap"), PUBLISHED["table7"]
+    rows, checks, gains = [], [], []
     for t in groups["same_class"]:
-        rows.append(
-            [f"ours, t = {t}", *(spread(own[t][key], 1) for own in groups.values() for key in keys)]
-        )
+        for group, own in groups.items():
+            cells = (beside(spread(own[t][key], 1), theirs[group][key]) for key in keys)
+            rows.append([t, group.replace("_", " "), *cells])
         (apart, first), (same, second) = (interval(own[t]["overlap"]) for own in groups.values())
-        checks.append(same - apart > np.hypot(first, second))
-        gains.append(f"{same - apart:+.1f} ± {np.hypot(first, second):.1f}")
-    section.claim(
-        "Table 7: inputs of one class share more active neurons", "+28.3", ", ".join(gains), checks
-    )
-    section.table(["", "Different: active", "Overlap", "Same: active", "Overlap"], rows)
+        gains.append(same - apart)
+        checks.append(direction(gains[-1] * (abs(gains[-1]) > np.hypot(first, second))))
+    claim = "Inputs of one class share more active neurons"
+    section.claim(claim, "28 more", f"{span(gains, '{:.0f}')} more", checks)
+    section.table(["Threshold", "Pairs of", "Active neurons", "Active in both"], rows)

@@ -10,9 +10,11 @@ import numpy as np
 
 import deepxplore as dx
 
+from .figures import beside, span, spread
 from .lab import ALL, Lab, outline
-from .section import PUBLISHED, Section, spread
+from .section import NAMES, PUBLISHED, Section, by_model
 from .shared import covered, main_run
+from .verdicts import level, met
 
 TITLE = "Table 8: time to full coverage"
 DATASETS = ALL
@@ -55,32 +57,24 @@ def measure(lab: Lab, name: str) -> Any:
 
 
 def show(numbers: Any, section: Section) -> None:
-    rows, everything = [], []
+    rows, reached, levels, pairs = [], [], [], []
     for name, models in numbers.items():
-        for index, runs in enumerate(models):
+        for at, model, runs in by_model(name, models):
             shares = [run["coverage_pct"] for run in runs]
-            times = [
-                run["seconds"] for run, share in zip(runs, shares, strict=True) if share == 100
-            ]
-            theirs = PUBLISHED["table8"]["rows"][name]["seconds"][index]
+            times = [run["seconds"] for run in runs if run["coverage_pct"] == 100]
+            theirs = PUBLISHED["table8"]["rows"][name]["seconds"][at]
+            seconds = beside(spread(times) if times else "not reached", theirs)
             rows.append(
-                [
-                    name,
-                    f"C{index + 1}",
-                    theirs,
-                    spread(times),
-                    f"{len(times)} of {len(runs)}",
-                    spread(shares, 1),
-                ]
+                [NAMES[name], model, seconds, f"{len(times)} of {len(runs)}", spread(shares, 1)]
             )
-            everything.append((2 * len(times) >= len(runs), np.mean(shares)))
-    reached, shares = map(list, zip(*everything, strict=True))
-    ours = f"{sum(reached)} of {len(reached)} models, in most runs; all reach {min(shares):.0f}%"
-    section.claim("Table 8: a few seeds give 100% coverage", "all 15 models", ours, reached)
-    section.claim(
-        "Table 8: the time that takes", "6.6 to 196 s", "see the table", [], "the paper's GPU"
-    )
-    section.table(
-        ["Data set", "Model", "Their seconds", "Ours", "Runs that got there", "Coverage reached %"],
-        rows,
-    )
+            reached.append(2 * len(times) >= len(runs))
+            levels.append(np.mean(shares))
+            pairs += [(float(np.mean(times)), theirs)] if reached[-1] else []
+    ours = f"{sum(reached)} of {len(reached)} models; all reach {min(levels):.0f}%"
+    section.claim("A few seeds give 100% coverage", "all 15 models", ours, [*map(met, reached)])
+    if pairs:
+        ours, published = (span(side, "{:.2f} s") for side in zip(*pairs, strict=True))
+        checks = [level(*pair, less=True) for pair in pairs]
+        section.claim("The time that takes, where it is reached", published, ours, checks)
+    header = ["Data set", "Model", "Seconds", "Runs that got there", "Coverage reached, %"]
+    section.table(header, rows)

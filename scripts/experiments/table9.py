@@ -1,16 +1,20 @@
 """Seconds until the first finding, varying one of step, λ1 and λ2, with tracing done beforehand. A
 run takes eight seeds at a time, and ends at its first finding, or with none after 50 seeds (16 for
 Driving). Ten runs per setting, and three for Driving. ImageNet has one, on eight seeds with three
-iterations each."""
+iterations each. A setting matches if it takes no longer than the table's slowest."""
 
 import os
 from typing import Any
 
+import numpy as np
+
 import deepxplore as dx
 
+from .figures import beside, span, two_digits
 from .lab import ALL, Lab
-from .section import PUBLISHED, Section, spread
+from .section import NAMES, PUBLISHED, Section
 from .shared import UNTIL_FIRST_FINDING
+from .verdicts import met
 
 TITLE = "Tables 9 to 11: hyperparameters"
 DATASETS = ALL
@@ -47,21 +51,19 @@ def measure(lab: Lab, name: str) -> Any:
 
 def show(numbers: Any, section: Section) -> None:
     for key, (number, column) in _TABLES.items():
-        values, rows, means = PUBLISHED[number][column], [], []
+        values, rows, means, checks = PUBLISHED[number][column], [], [], []
+        longest = max(map(max, PUBLISHED[number]["seconds"].values()))
         for name, own in numbers.items():
-            cells = ["no step"] * len(values)
+            theirs, cells = PUBLISHED[number]["seconds"][name], ["no step"] * len(values)
             for at, runs in enumerate(own[key]):
                 times = [seconds for seconds in runs if seconds is not None]
-                cells[at] = spread(times) + f" ({len(times)} of {len(runs)} runs)" * (
-                    0 < len(times) < len(runs)
-                )
-                means += [sum(times) / len(times)] if times else []
-            rows += [
-                [f"{name}, published", *PUBLISHED[number]["seconds"][name]],
-                [f"{name}, ours", *cells],
-            ]
-        theirs = [seconds for name in numbers for seconds in PUBLISHED[number]["seconds"][name]]
-        ours = f"{min(means):.2f} to {max(means):.2f} s" if means else "none"
-        claim = f"Table {number[5:]}: time to the first difference, by {key}"
-        section.claim(claim, f"{min(theirs)} to {max(theirs)} s", ours, [], "the paper's GPU")
-        section.table([key, *map(str, values)], rows)
+                cells[at] = two_digits(np.mean(times)) if times else "none found"
+                cells[at] += f" in {len(times)} of {len(runs)} runs" * (0 < len(times) < len(runs))
+                means += [np.mean(times)] if times else []
+                checks.append(met(times and np.mean(times) <= longest))
+            rows.append([NAMES[name], *map(beside, cells, theirs)])
+        every = [seconds for name in numbers for seconds in PUBLISHED[number]["seconds"][name]]
+        symbol = key.replace("lambda", "λ")
+        claim = f"The first difference takes seconds, whatever the {symbol}"
+        section.claim(claim, span(every, "{} s"), span(means, "{:.2f} s"), checks)
+        section.table(["Seconds", *(f"{symbol} = {value}" for value in values)], rows)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..constraints import CONSTRAINTS, Constraint
 from ..core.arrays import Array
 from ..core.errors import InputError, check_number, log
+from ..core.parts import rebuild
 from ..models.base import Model
 from ..models.loading import load
 from ..readers.seeds import Seeds
@@ -18,6 +20,8 @@ from ..resolve.standalone import Deferred, load_model
 from ..toolkit.dataset import load_dataset
 from .run import Run
 
+Labelled = tuple[Any, Array]
+_MOST_REPEATS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 20, 30, 1000
 _READING = ("input_size", "resize", "keep_columns", "columns", "pictures", "header_rows", "dates")
 
 
@@ -31,10 +35,10 @@ def retrain(
     seed: int = 0,
     on_epoch: Callable[[Model], object] | None = None,
 ) -> Model:
-    """A trained copy of a Keras or scikit-learn classifier. `model` is not changed.
+    """A trained copy of a Keras, PyTorch or scikit-learn classifier. `model` is not changed.
 
-    The copy's `network` or `estimator` can be saved. An estimator is fitted afresh, so the other
-    arguments do not apply to it.
+    The copy's `network`, `estimator` or `loaded.adapter.source` can be saved. An estimator is
+    fitted afresh, so the other arguments do not apply to it.
 
     Args:
         inputs: Raw inputs, or a DataFrame. Include the old training set, or the model may forget
@@ -48,7 +52,8 @@ def retrain(
         model = load_model(model, seeds=inputs)
     if not model.training:
         raise InputError(
-            f"Model {model.name} is no Keras or scikit-learn classifier, so it cannot be retrained."
+            f"Model {model.name} is no classifier in Keras, PyTorch or scikit-learn, so it cannot "
+            "be retrained."
         )
     if len(labels) != len(inputs) or not np.isin(labels, range(model.width)).all():
         raise InputError(
@@ -69,13 +74,54 @@ def retrain(
     return wrapped(model.training.copy(inputs, labels, epochs, learning_rate, seed, after_epoch))
 
 
+def with_extras(old: Labelled, extras: Labelled, *, repeated: bool = True) -> Labelled:
+    """The extras are repeated until they are a fifth of the set. Fewer teach a network little."""
+    times = int(np.clip(len(old[0]) / 4 / max(len(extras[0]), 1), 1, _MOST_REPEATS))
+    inputs, labels = zip(old, *[extras] * (times if repeated else 1), strict=True)
+    if isinstance(old[0], np.ndarray):
+        return np.concatenate(inputs), np.concatenate(labels)
+    import pandas
+
+    return pandas.concat(inputs, ignore_index=True), np.concatenate(labels)
+
+
+def held_out(run: Run, old: Labelled, seed: int = 0) -> tuple[Labelled, dict[str, Labelled]]:
+    """The inputs to train on, and sets to test on by name. A small set is not split."""
+    order = np.random.default_rng(seed).permutation(len(old[1]))
+    count = min(len(order) // 10, _MOST_HELD_OUT)
+    if count < _FEWEST_HELD_OUT:
+        return old, {}
+    test, rest = (
+        (old[0].take(rows, axis=0), old[1][rows])
+        for rows in (order[:count], np.sort(order[count:]))
+    )
+    tests = {f"{count:,} old inputs, held out": test}
+    constraint = None if run.space.has_columns else rebuild(run.domain["constraint"], CONSTRAINTS)
+    if constraint:
+        changed = randomly_changed(constraint.bind(run.space), test[0], seed)
+        tests[f"the same, under random {constraint.name}"] = changed, test[1]
+    return rest, tests
+
+
+def randomly_changed(constraint: Constraint, inputs: Array, seed: int = 0) -> Array:
+    """Each input after one draw of the random search. One that would be washed out stays."""
+    rng = np.random.default_rng(seed)
+    if transforms := constraint.transforms():
+        changed = transforms.apply(inputs, transforms.drawn(len(inputs), rng))
+    else:
+        changed = constraint.finish(inputs, constraint.draw(inputs, inputs, rng))
+    spoilt = constraint.space.washed_out(inputs, changed)
+    changed[spoilt] = inputs[spoilt]
+    return changed
+
+
 def training_set(
     run: Run,
     models: Sequence[Model],
     train: str | None,
     labels: str | None,
     class_names: Any = None,
-) -> tuple[Any, Array]:
+) -> tuple[Labelled, Labelled]:
     """The old training inputs and the run's findings, each with its class."""
     if run.oracle.task == "detection":
         raise InputError("`retrain` is for classifiers. Add the findings to your own training.")
@@ -106,13 +152,10 @@ def training_set(
         log.warning(note)
     found, classes = run.question.examples(run, models)
     labelled = np.flatnonzero(~np.isnan(known))
-    old, classes = seeds.load(labelled), np.concatenate([known[labelled], classes]).astype(int)
+    old, known, classes = seeds.load(labelled), known[labelled].astype(int), classes.astype(int)
     if not run.space.types:
-        return np.concatenate([old.reshape(-1, *run.space.shape), found]), classes
-    import pandas
-
-    frames = [seeds.space.frame(old)[[*run.space.names]], run.space.frame(found)]
-    return pandas.concat(frames, ignore_index=True), classes
+        return (old.reshape(-1, *run.space.shape), known), (found, classes)
+    return (seeds.space.frame(old)[[*run.space.names]], known), (run.space.frame(found), classes)
 
 
 def _old_inputs(run: Run, models: Sequence[Model], train: str | None, labels: str | None) -> Seeds:

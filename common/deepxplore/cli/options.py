@@ -116,7 +116,10 @@ def add_dataset_options(group: Any) -> None:
         help="a folder from `deepxplore train`, or with the authors' Model1.h5 to Model3.h5",
     )
     group.add_argument(
-        "--models", dest="model_set", metavar="SET", help="another set of models, such as paper"
+        "--models",
+        dest="model_set",
+        metavar="SET",
+        help="for imagenet: paper (the default), hub (its networks with hub weights) or modern",
     )
 
 

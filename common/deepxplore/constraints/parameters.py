@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, Generator
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,12 @@ class Transforms:
             values = np.clip((np.rint(values / step) * step).round(12), p.low, p.high)
             amounts[strength > 0, side.column] = values[strength > 0]
         return amounts
+
+    def drawn(self, count: int, rng: Generator) -> Array:
+        """Amounts at random: one or two conditions, each at any strength."""
+        shape = count, len(self.sides)
+        chosen = rng.random(shape).argsort(axis=1) < rng.integers(1, 3, (count, 1))
+        return self.amounts(chosen * rng.random(shape))
 
     def within_limits(self, amounts: Array) -> Array:
         low, high = np.array([(p.low, p.high) for p in self.parameters]).T

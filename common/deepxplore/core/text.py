@@ -4,6 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 
+class Confirmed(str):
+    """A note on a guess that the evidence bore out. The page has it, and the console does not."""
+
+    __slots__ = ()
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -154,7 +154,7 @@ class Sweep(Stepper[_Hunts]):
 
 
 class DrawAmounts(Stepper[None]):
-    """The random control: one or two conditions, each at any strength."""
+    """The random control."""
 
     moves_first = True
 
@@ -168,8 +168,6 @@ class DrawAmounts(Stepper[None]):
         batch.amounts = np.tile(self._transforms.neutral, (len(batch), 1))
 
     def step(self, batch: Batch[None]) -> Array:
-        shape = len(batch), len(self._transforms.sides)
-        chosen = self.rng.random(shape).argsort(axis=1) < self.rng.integers(1, 3, (len(batch), 1))
-        batch.amounts = self._transforms.amounts(chosen * self.rng.random(shape))
+        batch.amounts = self._transforms.drawn(len(batch), self.rng)
         batch.inputs = self._transforms.apply(batch.seeds, batch.amounts)
         return self.look(batch)[1]

@@ -173,6 +173,10 @@ class Oracle(ABC):
         """One model's answer as people read it."""
         return plain_text(answer, class_names)
 
+    def gap_text(self, gap: float) -> str:
+        """In the unit of `answer_text`."""
+        return f"{gap:.3g}"
+
     def difference_text(self, answers: Sequence[Any]) -> str:
         """How the models' answers differ, where reading them side by side does not show it."""
         return ""

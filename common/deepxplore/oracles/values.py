@@ -71,6 +71,9 @@ class Steering(Tolerance):
             return plain_text(answer, ())
         return f"{abs(np.degrees(answer)):.1f}° {'left' if answer > 0 else 'right'}"
 
+    def gap_text(self, gap: float) -> str:
+        return f"{np.degrees(gap):.1f}°"
+
     def _apart(self, first: Array, second: Array) -> Array:
         return ((first > 0) != (second > 0)).sum(axis=-1)  # The dissenter steers the other way.
 

@@ -26,7 +26,8 @@ def sheet_seeds(
     """`strict_model` names a model that cannot take a missing value, if there is one."""
     encoders, width = [*inputs, label] if label else inputs, len(inputs)
     fed = [at for at, encoder in enumerate(inputs) if encoder.name not in withheld]
-    values = read_columns(sheet, encoders, strict_model, {*fed} if strict_model else ())
+    lines: list[Array] = []
+    values = read_columns(sheet, encoders, strict_model, {*fed} if strict_model else (), lines)
     types = [
         replace(encoder.finish(column), withheld=encoder.name in withheld)
         for encoder, column in zip(encoders, values.T, strict=True)
@@ -35,6 +36,7 @@ def sheet_seeds(
     space = Values(rows, sheet.source, allow_missing=True).space("numbers")
     space = replace(space, kind="table", names=names, types=tuple(types[:width]))
     seeds = array_seeds(rows, sheet.source, space)
+    seeds = replace(seeds, lines=np.concatenate(lines) if sheet.from_text else None)
     if label is None:
         return seeds
     classes = [str(category).strip() for category in types[-1].categories]
@@ -42,13 +44,22 @@ def sheet_seeds(
 
 
 def read_columns(
-    sheet: Sheet, encoders: Sequence[Encoder], model: str = "", complete: Collection[int] = ()
+    sheet: Sheet,
+    encoders: Sequence[Encoder],
+    model: str = "",
+    complete: Collection[int] = (),
+    lines: list[Array] | None = None,
 ) -> Array:
-    """The `model` needs the columns of the encoders at the places in `complete` without gaps."""
+    """The `model` needs the columns of the encoders at the places in `complete` without gaps.
+
+    `lines` gets what each piece calls its rows.
+    """
     positions = {name: at for at, name in enumerate(sheet.names)}
     numeric = {positions[encoder.name] for encoder in encoders if encoder.kind == "number"}
     pieces = []
     for piece in chain([sheet.first], sheet.rest(numeric)):
+        if lines is not None:
+            lines.append(piece.index.to_numpy())
         columns = [cells for _, cells in piece.items()]
         pieces.append(values := np.empty((len(piece), len(encoders))))
         for at, encoder in enumerate(encoders):

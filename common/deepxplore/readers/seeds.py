@@ -30,6 +30,7 @@ class Seeds:
         resized: Whether they are image files, which are brought to one size as they are read.
         labels: The true answers, where the source has them. The search never reads them.
         label_column: The column of a table that they came from, if one was asked for.
+        lines: For a table of text, the line of the file on which each row ends.
     """
 
     space: Space
@@ -45,6 +46,7 @@ class Seeds:
     resized: bool = False
     resize_method: str = "bilinear"
     label_column: str = ""
+    lines: Array | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not len(self.names):
@@ -117,7 +119,11 @@ class Seeds:
             names=[self.names[position] for position in chosen],  # type: ignore[arg-type]
             read=lambda position: self.read(chosen[position]),
             labels=None if self.labels is None else self.labels[chosen],
+            lines=None if self.lines is None else self.lines[chosen],
         )
+
+    def line(self, position: int) -> int | None:
+        return None if self.lines is None else int(self.lines[position])
 
     def digest(self, position: int) -> str:
         """A short hash of one seed's values; empty if it cannot be read."""

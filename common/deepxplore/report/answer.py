@@ -52,7 +52,12 @@ class Answer:
         """With a last one on the search."""
         summary, leads = self.summary, self.title == self.summary.headline
         searched = summary.change if leads else f"{summary.headline} {summary.change}".strip()
-        return [*self.facts, searched] if searched and not self.text else self.facts
+        if self.text:
+            return self.facts
+        apart = [f"{name} in {count:,}" for name, count in summary.dissenters.items()]
+        dissents = f"Of the findings, the model that stands apart is {', '.join(apart)}."
+        has_dissents = leads and len(apart) > 1 and any(summary.dissenters.values())
+        return [*self.facts, *filter(None, [searched, dissents * has_dissents])]
 
 
 def search_answer(run: Run, summary: Summary) -> Answer:
@@ -67,5 +72,8 @@ def search_answer(run: Run, summary: Summary) -> Answer:
         NOT_FOUND: "gave no finding",
     }
     shown = [key for key in labels if counts[key] or key == FOUND]
-    bars = [Bar.of(labels[key], counts[key], counts["seeds"]) for key in shown]
-    return Answer(summary, summary.headline, [], f"What became of the {summary.unit}", bars)
+    # Counts only, since the headline's share leaves out the seeds that already differed.
+    total = counts["seeds"]
+    bars = [Bar(labels[key], counts[key] / max(total, 1), f"{counts[key]:,}") for key in shown]
+    caption = f"What became of the {total:,} {summary.unit}"
+    return Answer(summary, summary.headline, [], caption, bars)

@@ -30,6 +30,22 @@ def change_text(run: Run, finding: Finding, pair: tuple[Array, Array] | None = N
     return f"{plural(int(change.any(axis=2).sum()), 'pixel')} changed, by at most {size}"
 
 
+def shown_size(run: Run, finding: Finding) -> tuple[float, ...]:
+    """What orders findings as their `change_text` does."""
+    distance = finding.distance
+    if finding.transform:
+        ends = [(side["parameter"], side["amounts"]) for side in run.domain.get("grid", ())]
+        shares = (
+            (finding.transform[name] - amounts[0]) / ((amounts[-1] - amounts[0]) or 1)
+            for name, amounts in ends
+            if name in finding.transform
+        )
+        return len(finding.transform), sum(max(share, 0) for share in shares)
+    if run.space.is_picture:
+        return distance["linf"], distance["l0"]
+    return distance["l0"], distance["linf"]
+
+
 def changed_features(run: Run, finding: Finding) -> list[Change]:
     """Name, before and after of each changed value, the largest change first."""
     return run.space.form.changes(run.load(finding.seed_file), run.load(finding.file))

@@ -8,7 +8,7 @@ from ..runs import layout
 from ..runs.run import Run
 from .answer import Answer
 from .changes import changes_text, twin_text
-from .summary import Summary, answer_texts, in_dispute, percent
+from .summary import Summary, answer_texts, in_dispute, percent, seed_text
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -50,15 +50,12 @@ def console_text(run: Run, answer: Answer, remark: str = "") -> str:
         rows = [[name, f"{count:,}"] for name, count in summary.outputs.items()]
         blocks.append(table([["output", "differs in findings"], *rows]))
     blocks.append(_examples(run))
-    if summary.near_ties:
-        blocks.append(
-            [f"Near ties, where the probabilities are within 0.2: {summary.near_ties:,}."]
-        )
+    notes = {*run.record.confirmed, run.record.data.notice}
+    blocks.append([note for note in summary.notes if note not in notes])
     if summary.failures:
         lines = [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
-        blocks.append([f"{summary.unit.capitalize()} without a finding:", *lines])
-    notes = [note for note in summary.notes if note != run.record.data.notice]
-    blocks += [notes + [f"Warning: {warning}" for warning in summary.warnings], _paths(run)]
+        blocks.append([f"What to try for {summary.unit} without a finding:", *lines])
+    blocks += [[f"Warning: {warning}" for warning in summary.warnings], _paths(run)]
     return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
 
@@ -70,8 +67,6 @@ def _by_model(run: Run, summary: Summary) -> list[str]:
         shares = [percent(entry[key]) if entry else "-" for key in ("seeds", "with_findings")]
         rows.append([name, f"{dissents:,}", *shares])
     lines = table(rows) if coverage or len(rows) > 2 else []
-    if coverage:
-        lines.append(f"  Coverage counts {run.coverage['definition']}.")
     for name, entry in () if run.record.dataset else coverage.items():
         lines += skipped_lines(name, entry["skipped_layers"])
     return lines
@@ -88,14 +83,14 @@ def _paths(run: Run) -> list[str]:
 def _examples(run: Run) -> list[str]:
     """Feature rows have no contact sheet, so the console shows a few."""
     lines = []
-    for finding in islice(run, 3 if len(run.space.shape) == 1 else 0):
+    for finding in islice(run, 3 * (len(run.space.shape) == 1 and not run.space.shows_pictures)):
         shown = changes_text(run, finding)
         answers = " / ".join(answer_texts(in_dispute(run, finding, finding.answers("outputs"))))
         says = (
             f"the models say {answers}" if len(run.model_names) > 1 else f"the model says {answers}"
         )
         lines.append(
-            f"  Seed {finding.seed}: {shown}; "
+            f"  From {seed_text(run, finding.seed, finding.extra.get('line'))}: {shown}; "
             f"{', '.join(filter(None, [says, twin_text(run, finding)]))}"
         )
     return lines

@@ -17,7 +17,7 @@ from ..oracles.detection import kinds_text
 from ..runs.run import Finding, Run
 from ..spaces.image import png
 from .boxes import SIDE, draw_boxes
-from .changes import change_text, twin_text
+from .changes import change_text, shown_size, twin_text
 from .masks import Masks, draw_masks
 from .pictures import MODEL_COLOURS, panels, shown_pair
 from .summary import answer_text, answer_texts, difference_text, differing_outputs, in_dispute
@@ -29,6 +29,9 @@ _MOST_DETAILED, _MOST_FEATURES = 5000, 500
 def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
     findings = [*islice(run, most)]
     rows, detailed = [_row(run, finding) for finding in findings], 0
+    by_size = sorted(range(len(rows)), key=lambda at: shown_size(run, findings[at]))
+    for rank, at in enumerate(by_size):
+        rows[at]["size"] = rank
     for at in islice(_as_they_are_seen(rows), _MOST_DETAILED):
         details = _details(run, findings[at])
         if (budget := budget - len(str(details))) < 0:
@@ -41,6 +44,7 @@ def gallery(run: Run, budget: int, most: int) -> dict[str, Any]:
         "colours": MODEL_COLOURS,
         "seedWord": "generated seed" if run.record.data.generated else "seed",
         "boxes": run.oracle.drawn_as == "boxes",
+        "columns": run.space.names if any(row.get("rows") for row in rows) else [],
         "detailed": detailed,
         "fields": fields,
         "rows": [[row.get(name) for name in fields] for row in rows],  # Half the size of objects.
@@ -96,8 +100,9 @@ def _row(run: Run, finding: Finding) -> dict[str, Any]:
         "after": after,
         "sure": finding.confidences
         and [round(100 * float(share)) for share in finding.confidences],
-        "size": finding.distance["l0" if len(run.space.shape) == 1 else "l1"],
         "gap": float(f"{float(finding.gap):.3g}"),
+        "gapText": run.oracle.gap_text(float(finding.gap)),
+        "line": extra.get("line"),
         "files": [finding.seed_file, finding.file],
         "change": change_text(run, finding),
         "difference": "; ".join(difference_text(*part) for part in parts.items()) or kinds or None,
@@ -119,6 +124,8 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
             details["angles"] = [finding.seed_outputs, finding.outputs]
         if not (run.space.is_picture or run.space.form.shows_pictures):
             details |= _changes(run, run.load(finding.seed_file), run.load(finding.file))
+            files = filter(None, (finding.seed_file, finding.file, finding.twin_file))
+            details["rows"] = [*filter(None, map(run.space.form.row, map(run.load, files)))] or None
             details["twin"] = twin_text(run, finding) or None
         details["masks"] = [*_masks(run, finding)] or None
     except InputError as error:

@@ -3,10 +3,13 @@
 import re
 
 _TERMS = {
-    "seed": "A real input, from which a search starts.",
+    "seed": "A real input, from which a search starts. Seeds are numbered from 0, and the "
+    "lines of a file from 1.",
     "finding": "A changed seed that shows what the run looked for. It was checked once saved.",
     "gap": "The widest difference between the models, or between one model's two answers, in one "
-    "probability or value. For probabilities, a gap under 0.2 is narrow: rounding can explain it.",
+    "probability or value.",
+    "narrow gap": "A gap in probabilities under 0.2, or a near tie. Any two models split like that "
+    "close to a boundary.",
     "apart": "The model that answers unlike the others. It need not be the one that is wrong.",
     "outcome": "With labels, a regression is where the old model is right and the new one wrong. "
     "A fix is the reverse.",

@@ -78,6 +78,11 @@ function changes(finding, most) {
   return table("changes", ["feature", "before", "after"], more ? [...rows, [`and ${count(more)} more`, "", ""]] : rows);
 }
 
+function wholeRows({ rows }) {
+  const lines = data.columns.map((name, at) => Object.assign([name, ...rows.map((row) => row[at])], { marked: rows.some((row) => row[at] !== rows[0][at]) }));
+  return table("changes", ["column", data.seedWord, "finding", "its twin"].slice(0, 1 + rows.length), lines);
+}
+
 function marked(pieces) {
   return element("p", { className: "text" }, ...pieces.map(([text, changed]) => changed ? element("mark", {}, text) : text));
 }
@@ -97,30 +102,33 @@ function facts(finding, large) {
     !finding.loaded && !finding.error && paragraph("muted", "Only the run folder has this input."),
     paragraph("difference", finding.change),
     ...(finding.texts ?? []).map(marked),
-    finding.changes && changes(finding, large ? Infinity : 6),
+    large && finding.rows ? wholeRows(finding) : finding.changes && changes(finding, large ? Infinity : 6),
     finding.difference && paragraph("difference", finding.difference),
     ...(finding.masks ?? []).map(masks),
     answers(finding, large),
     finding.twin && paragraph("difference", finding.twin),
     finding.outcome && paragraph("", `The label is ${finding.label}: ${finding.outcome}.`),
-    paragraph("muted", `Gap ${finding.gap}`, finding.outside ? ". It seems to lie outside the data." : null),
+    paragraph("muted", `Gap ${finding.gapText}`, finding.outside ? ". It seems to lie outside the data." : null),
   ];
 }
+
+const origin = (finding) => finding.line ? `line ${finding.line} of the file` : `${data.seedWord} ${finding.seed}`;
 
 function card(finding) {
   const address = { finding: finding.id };
   return element("article", { className: "card", onclick: (event) => { event.preventDefault(); go(address); } },
-    element("h3", {}, element("a", { href: `#${changed(address)}` }, `#${finding.id}`), ` from ${data.seedWord} ${finding.seed}`),
+    element("h3", {}, element("a", { href: `#${changed(address)}` }, `#${finding.id}`), ` from ${origin(finding)}`),
     finding.images && !data.boxes && panels(finding.images.map((_, at) => panel(CAPTIONS[at], picture(finding, at)))),
     facts(finding, false));
 }
 
 function openLarge(finding) {
-  const [seed, found] = finding.files.map((file) => element("a", { href: `./${encodeURI(file)}` }, file));
+  // Not links, since the page is often sent on without its folder.
+  const [seed, found] = finding.files.map((file) => element("code", {}, file));
   $("opened").replaceChildren(...[
     finding.images && flipper(finding),
     element("div", {},
-      element("h3", {}, `#${finding.id} from ${data.seedWord} ${finding.seed}`),
+      element("h3", {}, `#${finding.id} from ${origin(finding)}`),
       facts(finding, true),
       paragraph("muted", "In the run folder, the finding is ", found, " and its seed is ", seed, ".")),
   ].filter(Boolean));
@@ -156,7 +164,7 @@ const valuesOf = (finding, filter) => [finding[filter] ?? []].flat();
 function passing(except) {
   const text = (state.get("search") ?? "").toLowerCase();
   const set = FILTERS.filter((filter) => filter !== except && state.get(filter));
-  return findings.filter((f) => f.seed.toLowerCase().includes(text) && set.every((filter) => valuesOf(f, filter).includes(state.get(filter))));
+  return findings.filter((f) => String(f.line ?? f.seed).toLowerCase().includes(text) && set.every((filter) => valuesOf(f, filter).includes(state.get(filter))));
 }
 
 // What each choice would show, given the other filters.
@@ -169,7 +177,7 @@ function choices(filter) {
 }
 
 function showMore() {
-  for (const finding of matching.slice(shown, shown + PAGE)) {
+  for (const finding of matching.slice(shown, Math.max(Number(state.get("shown")) || 0, PAGE))) {
     if (finding.outside && !matching[shown - 1]?.outside) $("gallery").append(element("h3", {}, "These seem to lie outside the data"));
     $("gallery").append(card(finding));
     shown += 1;
@@ -189,21 +197,19 @@ function drawGallery() {
   const focused = $("groups").contains(document.activeElement) && document.activeElement.value;
   $("groups").replaceChildren(...choices("group").slice(0, 12).map(([value, n]) => {
     const ariaPressed = value === state.get("group");
-    return element("button", { type: "button", value, ariaPressed, onclick: () => go({ group: ariaPressed ? "" : value }) }, `${value} (${count(n)})`);
+    return element("button", { type: "button", value, ariaPressed, onclick: () => go({ group: ariaPressed ? "" : value, shown: "", section: "" }) }, `${value} (${count(n)})`);
   }));
   [...$("groups").children].find((button) => button.value === focused)?.focus();
   const order = ORDERS[$("sort").value];
   matching = passing().sort((a, b) => a.outside - b.outside || order(a, b));
   shown = 0;
   $("gallery").replaceChildren();
-  showMore();
 }
 
 function follow() {
-  // The address of a section leaves the gallery as it is.
-  const isSection = location.hash && !location.hash.includes("=");
-  state = isSection ? changed({ finding: "" }) : new URLSearchParams(location.hash.slice(1));
+  state = new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
   if (view !== (view = CONTROLS.map((id) => state.get(id) ?? "").join("\n"))) drawGallery();
+  showMore();
   const finding = findings.find((own) => String(own.id) === state.get("finding"));
   if (finding) openLarge(finding);
   else $("large").close();
@@ -211,17 +217,25 @@ function follow() {
 
 // In a notebook's frame, a plain link would leave for the notebook's own address.
 for (const link of document.querySelectorAll("nav a")) {
-  link.onclick = (event) => { event.preventDefault(); location.hash = link.hash; };
+  link.onclick = (event) => {
+    event.preventDefault();
+    // The filters stay in the address.
+    if (!findings.length) return (location.hash = link.hash);
+    go({ section: link.hash.slice(1) });
+    $(link.hash.slice(1)).scrollIntoView();
+  };
 }
 
 if (findings.length) {
-  for (const id of CONTROLS) $(id).oninput = () => go({ [id]: $(id).value }, id === "search");
+  for (const id of CONTROLS) $(id).oninput = () => go({ [id]: $(id).value, shown: "", section: "" }, id === "search");
   $("search").onkeydown = (event) => { if (event.key === "Enter") event.preventDefault(); };
-  $("more").onclick = showMore;
+  $("more").onclick = () => go({ shown: shown + PAGE, section: "" }, true);
   $("close").onclick = () => $("large").close();
   $("large").onclose = () => state.has("finding") && !$("large").open && go({ finding: "" }, true);
   $("large").onkeydown = (event) => event.altKey || $({ ArrowLeft: "previous", ArrowRight: "next" }[event.key])?.click();
   addEventListener("hashchange", follow);
   follow();
-  if (location.hash.includes("=")) $("findings").scrollIntoView();
+  // After Back or a reload, the browser itself returns to the reader's place.
+  const isNew = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  if (isNew && location.hash.includes("=")) ($(state.get("section")) ?? $("findings")).scrollIntoView();
 }

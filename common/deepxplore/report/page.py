@@ -5,22 +5,21 @@ stays quick and users' names stay text.
 """
 
 import re
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
 
-from ..judging.batch import ALREADY_DISAGREED
 from ..runs import layout
 from ..runs.run import Run
 from .answer import Answer, Section
+from .examples import already_differing
 from .gallery import gallery
 from .glossary import terms_in
 from .paths import without_paths
 from .pictures import MODEL_COLOURS
-from .summary import answer_text, origin, percent
+from .summary import origin, percent
 
 PICTURE_BYTES = 12 * 2**20
 """Mail servers commonly take 20 MB, and an attachment grows by a third on its way."""
@@ -61,15 +60,13 @@ def render(
         "colours": MODEL_COLOURS,
         "data": data,
         "uncovered": layout.read_json(uncovered) if uncovered.exists() else {},
-        "already": [
-            (row["seed"], [answer_text(run, answer) for answer in row["outputs"]])
-            for row in islice(run.rows(ALREADY_DISAGREED), 200)
-        ],
+        "already": [*already_differing(run)],
     }
     header, sections = (
         environment.get_template(name).render(parts) for name in ("answer.html", "sections.html")
     )
     in_gallery = " ".join(term for term in ("gap", "apart", "outcome") if term in data["fields"])
+    in_gallery += " narrow gap" * bool(answer.summary.near_ties and not answer.text)
     return environment.get_template("page.html").render(
         parts,
         header=Markup(header),

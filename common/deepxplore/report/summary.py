@@ -39,6 +39,12 @@ def answer_text(run: Run, answer: Any) -> str:
     return run.oracle.answer_text(answer, run.domain["class_names"])
 
 
+def seed_text(run: Run, seed: int | str, line: int | None) -> str:
+    if line:
+        return f"line {line} of the file"
+    return f"{'generated seed' if run.record.data.generated else 'seed'} {seed}"
+
+
 def differing_outputs(finding: Finding) -> list[str]:
     """Empty unless the models have several outputs."""
     return list(finding.extra.get("differing_outputs", ()))
@@ -97,6 +103,14 @@ def _headline(run: Run, claim: type[Claim], counted_rows: bool) -> str:
     return f"{headline} The {differ} on {plural(before, 'more seed' if searched else 'seed')}."
 
 
+def _are_identical(run: Run) -> bool:
+    models = run.record.models
+    identities = {(model.hash, model.preprocess, str(model.preprocessing)) for model in models}
+    certain = not any(model.opaque or model.preprocess == "custom" for model in models)
+    differ = run.counts[FOUND] or run.counts[ALREADY_DISAGREED] or run.unjudged
+    return certain and len(identities) == 1 < len(models) and not differ
+
+
 def _warnings(run: Run) -> list[str]:
     counts, warnings = run.counts, []
     if not run.complete:
@@ -130,13 +144,11 @@ def _warnings(run: Run) -> list[str]:
         warnings.append(
             f"{plural(run.unjudged, 'seed')} could not be judged, since the models fail there."
         )
-    identities = {
-        (model.hash, model.preprocess, str(model.preprocessing)) for model in run.record.models
-    }
-    certain = not any(model.opaque or model.preprocess == "custom" for model in run.record.models)
-    differ = counts[FOUND] or counts[ALREADY_DISAGREED] or run.unjudged
-    if certain and len(identities) == 1 and len(run.model_names) > 1 and not differ:
-        warnings.append("The models are identical, so there is no disagreement to find.")
+    if _are_identical(run):
+        warnings.append(
+            "The models are identical, so there is no disagreement to find. Give two that differ, "
+            "or give one alone to see where it is brittle."
+        )
     if unreadable := [str(row["seed"]) for row in run.rows(UNREADABLE)]:
         warnings.append(
             f"{plural(len(unreadable), 'unreadable seed')} left out: "
@@ -192,7 +204,8 @@ def summarise(run: Run, claim: type[Claim], *, counted_rows: bool = False) -> Su
         median = {"l0": median_low(changed), "linf": median_low(largest)}
         verb = "is" if run.constraint_kind.shifts_all_values else "has"
         change = f"The median finding {verb} {distance_text(run, median)}."
-    failures = Counter(row["reason"] for row in run.rows(NOT_FOUND))
+    hopeless = _are_identical(run)
+    failures = Counter(row["reason"] for row in run.rows(NOT_FOUND) if not hopeless)
     notes = [run.record.data.notice, *run.record.notes]
     measured = {entry["model"] for entry in run.coverage["models"]}
     criteria = zip(run.model_names, run.record.settings.criteria, strict=True)

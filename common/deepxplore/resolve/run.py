@@ -17,6 +17,7 @@ from ..constraints import CONDITIONS, CONSTRAINTS, Constraint
 from ..core.errors import InputError, log, reading
 from ..core.ledger import phase
 from ..core.parts import describe, setting_names
+from ..core.text import Confirmed
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
 from ..methods.ascent import check_target
@@ -127,7 +128,8 @@ def resolve(
         )
     oracle = with_min_score(oracle, request.min_score)
     for note in notes:
-        log.warning(note)
+        if not isinstance(note, Confirmed):
+            log.warning(note)
 
     def training() -> Seeds | None:
         return dataset.training_inputs(data) if dataset and data else None

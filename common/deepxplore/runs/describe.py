@@ -10,6 +10,7 @@ import msgspec
 
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
+from ..core.text import Confirmed
 from ..core.version import VERSION
 from ..judging.grid import describe_grid
 from ..search.problem import Problem
@@ -56,7 +57,8 @@ def describe_run(setup: Setup, command: str | None) -> RunRecord:
             "workers": 0,
         },
         data=Data(seeds.source, len(seeds), bool(seeds.stand_in), seeds.generated, seeds.stand_in),
-        notes=[*seeds.notes, *setup.notes],
+        notes=[*seeds.notes, *map(str, setup.notes)],
+        confirmed=[str(note) for note in setup.notes if isinstance(note, Confirmed)],
         complete=False,
         stopped=None,
         coverage={"definition": None, "models": []},

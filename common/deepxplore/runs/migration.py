@@ -48,6 +48,8 @@ def migrate_info(info: dict[str, Any], source: object) -> dict[str, Any]:
         words = shlex.split(info.get("command") or "")
         found = words[-1] if words[-2:-1] == ["--data"] else (plan or {}).get("data")
         dataset["data"] = None if info["data"]["embedded"] else found
+        if dataset["name"] == "imagenet" and dataset.get("models") in (None, "default"):
+            dataset["models"] = (plan or {})["model_set"] = "modern"  # They were the default.
     if _has_first_revision(settings["constraint"]):
         info["notes"] = [*info["notes"], _FIRST_REVISION_NOTE]
         info["cannot_resume"] = "its conditions have been corrected since the release that began it"

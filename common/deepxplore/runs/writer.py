@@ -160,6 +160,8 @@ class Writer:
         for outcome in outcomes:
             status, number = outcome.status, next(self._free_ids[outcome.status])
             row: dict[str, Any] = {"id": number, "seed": self._schedule.name(outcome.origin)}
+            if line := self._schedule.seeds.line(self._schedule.position(outcome.origin)):
+                row["line"] = line
             if outcome.finding is not None and outcome.seed is not None:
                 row["file"] = self._save("inputs", number, outcome.finding)
                 row["seed_file"] = self._save("seeds", number, outcome.seed)

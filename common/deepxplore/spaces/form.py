@@ -97,6 +97,10 @@ class Form(ABC):
             for at in changed[np.argsort(-size, kind="stable")]
         ]
 
+    def row(self, values: Array) -> list[str]:
+        """Every cell as text, if the input is a row that a page can show whole."""
+        return []
+
     def _text(self, column: int, value: float) -> str:
         if self.space.types:
             return self.space.types[column].text(value)

@@ -11,6 +11,8 @@ from ..core.arrays import Array
 from .columns import Column
 from .form import Form
 
+_MOST_SHOWN = 500
+
 
 class TableForm(Form):
     suffix = ".json"
@@ -25,6 +27,11 @@ class TableForm(Form):
         for name, cell in row.items():
             values[space.columns[name]] = space.column_types[space.columns[name]].value(cell)
         return values
+
+    def row(self, values: Array) -> list[str]:
+        return (
+            [self._text(*cell) for cell in enumerate(values)] if len(values) <= _MOST_SHOWN else []
+        )
 
     def _cells(self, values: Array) -> dict[str, Any]:
         cells = map(Column.cell, self.space.column_types, values.tolist())

@@ -250,13 +250,17 @@ def _save(folder: Path, setup: Setup, tried: list[Tried]) -> list[Shown]:
     scores = np.stack([model.scores(inputs, alone=True) for model in setup.problem.models])
     with np.errstate(all="ignore"):
         answers, gaps = oracle.answers(scores).swapaxes(0, 1), plain(oracle.gap(scores))
-    shown = []
-    for row, attempt in enumerate(tried):
+        sizes = np.nan_to_num(oracle.gap(scores), nan=np.inf)
+    # A layer's worst input may hardly move the outputs, and then shows a reader nothing.
+    order = np.argsort(-sizes, kind="stable")
+    shown: list[Shown] = []
+    for row in order[sizes[order] >= min(sizes.max() / 100, CLEAR_DIFFERENCE)]:
+        attempt = tried[row]
         parts = oracle.split(plain(answers[row]), setup.class_names).values()
         texts = ["; ".join(each) for each in zip(*(part.texts for part in parts), strict=True)]
         texts = [
             t if np.isfinite(s).all() else "NaN" for t, s in zip(texts, scores[:, row], strict=True)
         ]
-        file = save_evidence(folder, setup.schedule.seeds.space, row, attempt.values)
+        file = save_evidence(folder, setup.schedule.seeds.space, len(shown), attempt.values)
         shown.append(Shown(file, attempt.seed, attempt.probe, texts, gaps[row]))
     return shown

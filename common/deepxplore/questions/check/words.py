@@ -155,7 +155,9 @@ def chart(check: CheckRecord) -> dict[str, Any] | None:
                 "y": height(errors[at]),
                 "limit": height(limits[at]),
                 "name": layer.name,
-                "text": f"{layer.name}: error {sizes[at]:.2g}, allowed {limits[at]:.2g}",
+                "text": f"{layer.name}: at fault, by the figure above"
+                if at == marked and check.verdict == "broken"
+                else f"{layer.name}: error {sizes[at]:.2g}, allowed {limits[at]:.2g}",
                 "marked": at == marked,
             }
             for at, layer in enumerate(check.layers)

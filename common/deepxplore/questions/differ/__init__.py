@@ -12,12 +12,13 @@ import numpy as np
 from ...judging.backstop import Unseen, unseen_differences
 from ...judging.batch import ALREADY_DISAGREED, FOUND, Outcome
 from ...report.answer import Answer
+from ...report.examples import example
 from ...report.summary import Summary, summarise
 from ...runs.run import Run
 from ...spec import Setup
 from ..base import Annotator, Question, Search
 from . import realism, words
-from .census import Census, real_rows, take_census
+from .census import Census, real_rows, segments, take_census
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,9 @@ class Differ(Question):
             most = ", ".join(f"{name} ({share:.0%})" for name, share in columns[:5])
             answer = replace(answer, remarks=[f"Changed most: {most}."])
         real = real_rows(run)
-        segments = words.segment_texts(run, real) if real else []
-        section = ("differ/section.html", {"segments": segments, "columns": columns})
+        rows = (x and example(run, x, x["answers"]) for x in (one.example for one in segments(run)))
+        rules = [*zip(words.segment_texts(run, real), rows, strict=True)] if real else []
+        section = ("differ/section.html", {"segments": rules, "columns": columns})
         answer = replace(answer, sections=[section])
         answer = words.table_answer(run, real, answer) if real else answer
         if unseen := run.evidence("unseen", list[Unseen]):

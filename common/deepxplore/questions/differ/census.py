@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from ...core.arrays import Array, any_in_row
 from ...judging.claims import Claim
+from ...judging.gate import plain
 from ...judging.truth import interval, outcomes_of
 from ...readers.seeds import Seeds
 from ...runs.run import Run
@@ -59,11 +61,15 @@ class Census:
     """`answers` is [models, rows], if each answer is one number."""
 
     claim: Claim
-    space: Space
+    seeds: Seeds
     rows: Array
     differing: Array
     failed: Array
     answers: Array
+
+    @property
+    def space(self) -> Space:
+        return self.seeds.space
 
     def real_rows(self) -> RealRows:
         count, judged = int(self.differing.sum()), int((~self.failed).sum())
@@ -75,7 +81,19 @@ class Census:
         differing = self.differing[judged]
         if differing.all() or not differing.any() or self.space.size > _MOST_SEGMENTED_COLUMNS:
             return []
-        return find_segments(self.space, self.rows[judged], differing)
+        places = np.arange(len(self.rows))[judged]
+        return find_segments(
+            self.space, self.rows[judged], differing, lambda at: self.example(int(places[at]))
+        )
+
+    def example(self, at: int) -> dict[str, Any]:
+        """A row in full, with its twin if it has one, and the answers."""
+        row = self.rows[[at]]
+        twins = self.claim.twins(row, real=True)
+        cells = map(self.space.form.row, row if twins is None else [*row, *twins])
+        answers = self.claim.oracle.answers(self.claim.scores(row, real=True))[:, 0]
+        place = {"seed": self.seeds.names[at], "line": self.seeds.line(at)}
+        return place | {"cells": [*filter(None, cells)], "answers": plain(answers)}
 
     def outcomes(self, labels: Array) -> dict[str, int]:
         if not self.claim.scores_by_model:
@@ -105,7 +123,7 @@ def take_census(claim: Claim, seeds: Seeds) -> Census:
         rows[start : start + step] = batch = seeds.load(range(len(seeds))[start : start + step])
         pieces.append(_judged(claim, batch))
     columns = (np.concatenate(column, axis=-1) for column in zip(*pieces, strict=True))
-    return Census(claim, seeds.space, rows, *columns)
+    return Census(claim, seeds, rows, *columns)
 
 
 def _judged(claim: Claim, rows: Array) -> tuple[Array, Array, Array]:

@@ -6,8 +6,8 @@ each condition. The other half must bear it out. Its rows are then set aside, an
 sought.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -24,7 +24,10 @@ _PRICE = 4.0
 
 
 class Segment(Struct, frozen=True):
-    """`share` and `rate` are of all rows, and `held_out_rate` of those that did not suggest it."""
+    """`share` and `rate` are of all rows, and `held_out_rate` of those that did not suggest it.
+
+    `example` is a row that it covers, as `Census.example` gives it.
+    """
 
     rule: str
     columns: list[str]
@@ -32,6 +35,7 @@ class Segment(Struct, frozen=True):
     share: float
     rate: float
     held_out_rate: float
+    example: dict[str, Any] | None = None
 
 
 class _Condition(NamedTuple):
@@ -147,7 +151,9 @@ def _halves(rows: Array, most: int) -> list[Array]:
     return [distinct[0::2][:most], distinct[1::2][:most]]
 
 
-def find_segments(space: Space, rows: Array, hit: Array) -> list[Segment]:
+def find_segments(
+    space: Space, rows: Array, hit: Array, example: Callable[[int], Any] = lambda at: None
+) -> list[Segment]:
     from scipy.stats import hypergeom
 
     growing, checking = _halves(rows, max(2000, _MOST_CELLS // space.size))
@@ -180,6 +186,7 @@ def find_segments(space: Space, rows: Array, hit: Array) -> list[Segment]:
                 float(covered.mean()),
                 float(hit[covered].mean()),
                 float(inside.mean()),
+                example(int(checking[covered[checking] & hit[checking]].min())),
             )
         )
         growing, checking = growing[~covered[growing]], checking[~covered[checking]]

@@ -85,6 +85,19 @@ class PyTorch(Adapter):
             self._copies[there] = _copy_to(self.source, there)
         return self._copies[there]
 
+    @property
+    def trainable(self) -> bool:
+        is_plain = isinstance(self.source, sys.modules["torch"].nn.Module) and not self._quantised
+        return is_plain and str(self._type) == "torch.float32" and not hasattr(self.source, "graph")
+
+    def with_copy(self) -> "PyTorch":
+        """This adapter with a module that may be changed."""
+        other = copy.copy(self)
+        other.source = _copy_to(_uncompiled(self.source), self.engine.torch_device)
+        other._home, other._copies, other._compiled = self.engine.torch_device, {}, False
+        vars(other)["fingerprint"] = partial(PyTorch.fingerprint, other)  # No file holds it.
+        return other
+
     def fingerprint(self) -> str:
         """Of the weights, and of the layers as they describe themselves."""
         import torch
