@@ -114,7 +114,7 @@ def _gain(repeats: Any, condition: str, key: str, over: str) -> list[float]:
 
 def _said(gains: Any) -> str:
     word = {MATCHES: "better", OPPOSITE: "worse"}.get(direction(gains), "no different")
-    return f"{word} ({'+' * (np.mean(gains) > 0)}{spread(gains, 1)} points)"
+    return f"{word} ({spread(gains, 1)} points)"
 
 
 def show(numbers: Any, section: Section) -> None:

@@ -137,9 +137,13 @@ def blocks(shown: dict[str, Shown], folder: Path | None) -> list[str]:
         question, answer = acting.valid.answers[0]
         section.text(f"**Beyond the paper.** [{question}](#{acting.anchor}) {answer}")
     panels = {
-        "Seeds with a difference, %": _claims(shown, "table2", "Seeds")[0],
-        "Lead in neuron coverage, points": _claims(shown, "figure9", "Lead")[0],
-        "Accuracy from retraining, points": _claims(shown, "figure10", "Gain from the paper's")[0],
+        "Inputs on which the search\nsplits the models, %": _claims(shown, "table2", "Seeds")[0],
+        "Lead in neuron coverage over\nrandom and FGSM inputs, points": _claims(
+            shown, "figure9", "Lead"
+        )[0],
+        "Accuracy gained by\nretraining, points": _claims(
+            shown, "figure10", "Gain from the paper's"
+        )[0],
     }
     if panels := {title: claims for title, claims in panels.items() if claims}:
         with section.figure("summary", "Published against measured", 3) as axes:
@@ -149,19 +153,26 @@ def blocks(shown: dict[str, Shown], folder: Path | None) -> list[str]:
 
 def _draw(figure: Any, panels: dict[str, _Claims]) -> None:
     figure.clear()
-    figure.set_size_inches(10, 2.6)
+    figure.set_size_inches(10, 2.7)
     widths = [len(claims) + 1.2 for claims in panels.values()]
     [axes] = figure.subplots(1, len(panels), squeeze=False, width_ratios=widths)
     for axis, (title, claims) in zip(axes, panels.items(), strict=True):
-        places, heights = np.arange(len(claims)), np.transpose([one.values for one in claims])
+        places, heights = (
+            np.arange(len(claims)),
+            np.transpose([one.values for one in claims]).round(1),
+        )
         for at, (label, colour) in enumerate((("published", "#999999"), ("measured", "#0072b2"))):
-            bars = axis.bar(places + 0.4 * at - 0.2, heights[at], 0.38, label=label, color=colour)
+            bars = axis.bar(
+                places + 0.4 * at - 0.2, heights[at] + 0.0, 0.38, label=label, color=colour
+            )
             axis.bar_label(bars, fmt="{:z.0f}" if heights.max() > 5 else "{:z.1f}", fontsize=9)
         axis.set_xticks(places, [NAMES[one.dataset or "mnist"] for one in claims], fontsize=9)
         axis.set_title(title, fontsize=10)
         axis.set(xlim=(-0.7, len(claims) - 0.3), yticks=[])
-        axis.margins(y=0.15)
-        axis.spines[["top", "right", "left"]].set_visible(False)
+        axis.set_ylim(min(heights.min(), 0) * 1.5, heights.max() * 1.15)
+        axis.axhline(0, color="black", linewidth=0.8, clip_on=False)
+        axis.tick_params(length=0)
+        axis.spines[:].set_visible(False)
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )

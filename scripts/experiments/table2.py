@@ -20,7 +20,9 @@ WHY = """On MNIST the authors' rule claims about as many seeds as were published
 three targets, but not the published share for each. Most of its claims are no findings once they
 are saved. With valid inputs, lighting follows the sign of one mean gradient, so most seeds turn
 back and forth until their iterations are spent. On PDF both protocols find more than was published.
-The paper gives no unit for its step there, and ours is the standard deviation."""
+The paper gives no unit for its step there, and ours is the standard deviation. On ImageNet, most of
+our differences are seeds on which the two networks already disagreed. Each search had one core,
+and at times shared it, so the seconds are upper bounds."""
 
 
 def measure(lab: Lab, name: str) -> Any:
