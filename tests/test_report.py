@@ -162,7 +162,8 @@ def test_a_real_row_is_shown_whole_with_its_twin_and_its_line(cli, show):
     lines = ["Applicants of May", "", "sex,income,debt", *rows[:2], "", *rows[2:]]
     Path("people.csv").write_text("\n".join(lines))
     Path("lender.py").write_text(
-        "def grants():\n    return lambda x: (x.income + 30 * (x.sex == 'm') > 90 + 0 * x.debt).values"
+        "def grants():\n"
+        "    return lambda x: (x.income + 30 * (x.sex == 'm') > 90 + 0 * x.debt).values"
     )
     words = ["lender.py:grants", "--seeds", "people.csv", "--protected", "sex", "--max-seeds", 60]
     assert cli("fairness", *words, "--out", "run").status == 0

@@ -129,10 +129,12 @@ def show(numbers: Any, section: Section) -> None:
     clean = [np.mean(_gain(repeats, name, "clean", _ARMS[0])) for name in conditions]
     section.answers += [
         (
-            "Does retraining on findings help under the conditions that gave them?",
-            f"On unseen digits it adds {span(gains, '{:z.0f}')} points of accuracy there, and "
-            f"{span(clean, '{:z.1f}')} on clean ones. It beats as many random changes under "
-            f"{leads.count(MATCHES)} of {len(leads)} conditions.",
+            "Does retraining on findings make a model more robust?",
+            f"{'Yes' if min(gains) > 1 else 'Not clearly'}. On new digits under "
+            f"{len(gains)} conditions ({', '.join(conditions)}), accuracy changes by "
+            f"{span(gains, '{:+z.0f}')} points, and on untouched digits by "
+            f"{span(clean, '{:+z.1f}')}. Training on randomly changed digits does as well or "
+            f"better under {len(leads) - leads.count(MATCHES)} of them.",
         ),
         ("Are findings better than random changes?", f"Accuracy is {each('changed', _ARMS[2])}."),
         ("Are they better than FGSM inputs?", f"Accuracy is {each('changed', _ARMS[3])}."),

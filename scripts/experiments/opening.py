@@ -10,8 +10,10 @@ from .section import NAMES, Section
 from .verdicts import Claim
 
 _INTRODUCTION = """\
-DeepXplore changes an input until several models disagree on it, and steers by *neuron coverage*,
-the share of neurons that the tests have switched on. We ran the paper's experiments again."""
+DeepXplore changes a real input, a *seed*, until several models disagree on it. The result is a
+*finding*. It steers by *neuron coverage*, the share of neurons that the inputs have made active. We
+ran its experiments again on digits (MNIST), photographs (ImageNet), road scenes (Driving), and
+malware in PDF files and in Android apps (Drebin)."""
 _GROUPS = ("What holds", "What holds in part", "What does not hold")
 _Claims = Sequence[Claim]
 
@@ -39,8 +41,8 @@ def _yields(claims: _Claims, released: _Claims) -> str:
     text = f"We get {_split(claims)}."
     if mnist := [one for one in released if one.dataset == "mnist"]:
         text += (
-            " The authors' code also counts images with impossible pixel values. Counted that "
-            f"way, we get {_each(mnist, published=False)}."
+            " We leave out images with impossible pixel values, which the authors' code counts. "
+            f"With them, we get {_each(mnist, published=False)}."
         )
     return text
 
@@ -48,8 +50,8 @@ def _yields(claims: _Claims, released: _Claims) -> str:
 def _coverage(claims: _Claims, _: _Claims) -> str:
     theirs, ours = np.transpose([one.values or (0, 0) for one in claims])
     return (
-        f"They lead by {ours.min():z.0f} to {ours.max():z.0f} points, where the paper has "
-        f"{theirs.min():.0f} to {theirs.max():.0f}. Ordinary inputs already cover nearly as many."
+        f"They cover {ours.min():z.0f} to {ours.max():z.0f} points more, where the paper has "
+        f"{theirs.min():.0f} to {theirs.max():.0f}."
     )
 
 
@@ -66,14 +68,15 @@ _MAIN = (
         "table6",
         "Ten inputs",
         "Ten inputs run all of a model's code, but few of its neurons.",
-        lambda own, _: f"We measure {own[0].ours}.",
+        lambda own, _: f"We measure {own[0].ours} (paper: all, and under 34%).",
     ),
     _Main(
         "table5",
         "It raises diversity",
         "Steering by coverage gives more varied findings.",
         lambda own, _: (
-            f"Their distance from the seeds changes by {own[0].ours} (paper: {own[0].published})."
+            f"The paper measures that as their distance from the seeds, which steering "
+            f"changes by {own[0].ours} (paper: {own[0].published})."
         ),
     ),
     _Main(
@@ -81,8 +84,8 @@ _MAIN = (
         "Recall from all",
         "Findings point to mislabelled training data.",
         lambda own, _: (
-            f"They trace {own[0].ours} of it (paper: {own[0].published}), if the search "
-            "has enough seeds."
+            f"They single out {own[0].ours} of the wrong labels (paper: {own[0].published}), if "
+            "the search starts from every digit of the two classes."
         ),
     ),
     _Main(
@@ -95,18 +98,21 @@ _MAIN = (
         "table2",
         "Seconds",
         "A finding takes about a second.",
-        lambda own, _: f"With a CPU for the paper's GPU, it takes {_split(own, published=False)}.",
+        lambda own, _: f"The paper had a GPU. On our CPU it takes {_split(own, published=False)}.",
     ),
     _Main(
-        "figure9", "Lead", "Findings cover far more neurons than random or FGSM inputs.", _coverage
+        "figure9",
+        "Lead",
+        "Findings cover far more neurons than test inputs or adversarial (FGSM) ones.",
+        _coverage,
     ),
     _Main(
         "figure10",
         "Gain from the paper's",
         "Retraining on findings raises test accuracy.",
         lambda own, _: (
-            f"They add {own[0].ours} points over other extra samples (paper: "
-            f"{own[0].published}). Training for longer gives the same rise without them."
+            f"Against as many random or FGSM samples, they change it by {own[0].ours} points "
+            f"(paper: {own[0].published}). Accuracy does rise, but only because training goes on."
         ),
     ),
 )
@@ -127,7 +133,8 @@ def blocks(shown: dict[str, Shown], folder: Path | None) -> list[str]:
         valid, released = _claims(shown, main.experiment, main.claim)
         if held := [one.holds for one in valid]:
             groups[_GROUPS[(not all(held)) + (not any(held))]].append(
-                f"- [{main.sentence}](#{shown[main.experiment].anchor}) "
+                f"- {'' if any(held) else 'Not confirmed: '}"
+                f"[{main.sentence}](#{shown[main.experiment].anchor}) "
                 + main.evidence(valid, released)
             )
     section = Section(folder)
@@ -137,17 +144,20 @@ def blocks(shown: dict[str, Shown], folder: Path | None) -> list[str]:
         question, answer = acting.valid.answers[0]
         section.text(f"**Beyond the paper.** [{question}](#{acting.anchor}) {answer}")
     panels = {
-        "Inputs on which the search\nsplits the models, %": _claims(shown, "table2", "Seeds")[0],
-        "Lead in neuron coverage over\nrandom and FGSM inputs, points": _claims(
+        "Seeds on which the models\ncome to disagree, %": _claims(shown, "table2", "Seeds")[0],
+        "Lead in neuron coverage over test\nand FGSM inputs (mean), points": _claims(
             shown, "figure9", "Lead"
         )[0],
-        "Accuracy gained by\nretraining, points": _claims(
+        "Lead in accuracy after\nretraining, points": _claims(
             shown, "figure10", "Gain from the paper's"
         )[0],
     }
     if panels := {title: claims for title, claims in panels.items() if claims}:
         with section.figure("summary", "Published against measured", 3) as axes:
             _draw(axes[0].figure, panels)
+        section.text(
+            "Each panel has a scale of its own. The last one's 1.0 is read from the paper's plots."
+        )
     return ["# Do the paper's claims hold?", _INTRODUCTION, *section.blocks]
 
 

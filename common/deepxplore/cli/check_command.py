@@ -12,6 +12,7 @@ from .output import give
 
 _EXAMPLES = """examples:
   deepxplore check model.keras model.tflite --seeds photos/ --preprocess unit
+  deepxplore check my_net.py:load model.onnx --seeds photos/ --preprocess unit
   deepxplore check timm:resnet18.a1_in1k resnet18.onnx --seeds photos/
   deepxplore check hf:HuggingFaceTB/SmolLM2-135M-Instruct model.gguf
 

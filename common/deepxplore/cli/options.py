@@ -58,7 +58,7 @@ def add_preprocess(group: Any) -> None:
         type=parsing.listed(PREPROCESSING),
         metavar="NAME[,NAME...]",
         help="how raw inputs become model inputs, for all models or for each: none, unit (divide "
-        "by 255), tf (-1 to 1), caffe or torch",
+        "by 255), tf (-1 to 1), torch (unit, then ImageNet's mean and deviation) or caffe",
     )
 
 

@@ -181,8 +181,9 @@ def names_code(text: str) -> bool:
 def _adapt(source: Any, loading: Loading) -> Adapter:
     if has_suffix(source, ".pt", ".pth"):
         raise InputError(
-            f"{source} is a pickle, which can run code and is never opened. Export it to ONNX, or "
-            "load it in a function of your own and give module:function."
+            f"{source} is a pickle, which can run code and is never opened. Write a function that "
+            "returns the model with its weights loaded, and give it as module:function or "
+            "file.py:function. Or save a .pt2 file with torch.export."
         )
     for kind in ADAPTERS:
         if kind.recognises(source):

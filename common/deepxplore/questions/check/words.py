@@ -20,7 +20,7 @@ _SMALLEST = 1e-8
 _NEXT_STEPS = {
     "lossy": "Run `deepxplore repair SOURCE COPY --seeds PATH --to FILE`. It tries per-channel "
     "weights, other calibration, wider activations and layers left in float.",
-    "broken": "Correct that in the conversion, and check again. The saved inputs show the fault.",
+    "broken": "Correct that in the conversion, and check again. The run folder's evidence/ shows it.",
 }
 
 
@@ -52,6 +52,8 @@ def headline(check: CheckRecord) -> str:
 def explanation(check: CheckRecord) -> list[str]:
     """The cause, and what to do next."""
     lines = [check.cause, _NEXT_STEPS.get(check.verdict)]
+    if check.verdict == "broken" and check.layer in [one.name for one in check.layers[:2]]:
+        lines.append("It departs at once, so also check that both have the same trained weights.")
     if check.verdict in ("same", "rounding") and not check.passed:
         lines.append(f"It fails, since {check.min_agreement:.1%} of equal answers were asked for.")
     if check.seeds_needed:
@@ -83,7 +85,9 @@ def facts(check: CheckRecord) -> list[tuple[str, str]]:
     if check.batch_dependence > CLEAR_DIFFERENCE:
         normal = ", as is normal for dynamic quantisation" if check.dynamic else ""
         odd.append(f"answers otherwise in a batch than alone{normal}")
-    rows.append(("The copy", "; ".join(odd) or "gives no NaN and no ties, and ignores its batch"))
+    rows.append(
+        ("The copy", "; ".join(odd) or "gives no NaN or ties, and answers alike in any batch")
+    )
     if check.layers:
         rows.append(("Layers compared", f"{len(check.layers):,}, in {check.precision}"))
     return rows

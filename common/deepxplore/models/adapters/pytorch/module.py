@@ -51,7 +51,9 @@ class PyTorch(Adapter):
 
         super().__init__(source, loading)
         if any(map(_is_training, source.modules())):
-            raise InputError(f"Model {self.name} is in training mode. Call its eval() first.")
+            raise InputError(
+                f"Model {self.name} is in training mode. Load its weights, and call its eval() first."
+            )
         self.engine: Torch = Torch()
         tensors = [*chain(source.parameters(), source.buffers())]
         self._type = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), None)
