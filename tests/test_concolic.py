@@ -13,7 +13,7 @@ from torch import nn
 
 import deepxplore as dx
 from deepxplore.models.piecewise.bounds import neuron_bounds
-from helpers import assert_refused, keras
+from helpers import assert_refused, keras, linear
 
 pytestmark = pytest.mark.slow
 
@@ -306,3 +306,11 @@ def test_a_scaler_with_columns_of_very_different_sizes():
     assert (
         run.coverage["models"][0]["with_findings"]["covered"] >= 16 and dx.replay(run, [network]).ok
     )
+
+
+@pytest.mark.parametrize("kind", [bool, np.uint8])
+def test_a_model_that_first_got_whole_numbers_shows_its_neurons(kind):
+    model = dx.load_model(linear([[1, -2], [3, 4]], [0, 1], "relu"), output="regression")
+    rows = np.array([[0, 1], [1, 1]], kind)
+    model.scores(rows)
+    assert model.neurons.piecewise().values(rows.astype("float32")).tolist() == [[3, 5], [4, 3]]

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-
-class Confirmed(str):
-    """A note on a guess that the evidence bore out. The page has it, and the console does not."""
-
-    __slots__ = ()
+CONFIRMED = "Confirmed: "
+"""How a note begins whose guess the evidence bore out. Only the page shows it."""
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,9 +1,9 @@
 """The short table that ends a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from ..core.text import printable, some_of
+from ..core.text import CONFIRMED, printable, some_of
 from ..runs import layout
 from ..runs.run import Run
 from .answer import Answer
@@ -32,7 +32,7 @@ def skipped_lines(model: str, skipped: dict[str, str]) -> list[str]:
 
 def console_text(run: Run, answer: Answer, remark: str = "") -> str:
     if answer.text:
-        return printable("\n\n".join(map("\n".join, [answer.text, _paths(run)])))
+        return printable("\n\n".join(map("\n".join, [_unconfirmed(answer.text), _paths(run)])))
     summary, counts = answer.summary, run.counts
     keys = ("seeds", "already_disagreed", "found", "not_found")
     totals = [
@@ -50,13 +50,16 @@ def console_text(run: Run, answer: Answer, remark: str = "") -> str:
         rows = [[name, f"{count:,}"] for name, count in summary.outputs.items()]
         blocks.append(table([["output", "differs in findings"], *rows]))
     blocks.append(_examples(run))
-    notes = {*run.record.confirmed, run.record.data.notice}
-    blocks.append([note for note in summary.notes if note not in notes])
+    blocks.append(_unconfirmed(note for note in summary.notes if note != run.record.data.notice))
     if summary.failures:
         lines = [f"  {count:,} {why}: {advice}" for count, why, advice in summary.failures]
         blocks.append([f"What to try for {summary.unit} without a finding:", *lines])
     blocks += [[f"Warning: {warning}" for warning in summary.warnings], _paths(run)]
     return printable("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def _unconfirmed(lines: Iterable[str]) -> list[str]:
+    return [line for line in lines if not line.startswith(CONFIRMED)]
 
 
 def _by_model(run: Run, summary: Summary) -> list[str]:

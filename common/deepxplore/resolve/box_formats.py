@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError, brief
-from ..core.text import Confirmed
+from ..core.text import CONFIRMED
 from ..models.adapters.detection.base import Detector, Wrapped
 from ..models.adapters.detection.formats import CHOICES, USUAL_IOUS, Format, layouts_of
 from ..models.adapters.function import Function
@@ -58,7 +58,7 @@ def settle(detectors: Sequence[Detector], examining: Examining) -> None:
         _complete(detector, layouts, needs_size=not examining.copies)
         if detector.is_file or detector.format.layout != "boxes":
             note = f"Model {detector.name} is run as --boxes {detector.format.in_effect}."
-            examining.notes.append(Confirmed(note) if is_copy else note)
+            examining.notes.append(CONFIRMED * is_copy + note)
 
 
 def _layouts(detector: Wrapped, photo: Array, other_size: Any, classes: int) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.text import Confirmed, plural, some_of
+from ..core.text import CONFIRMED, plural, some_of
 from ..models.base import Model
 from ..models.spec import Source
 from ..oracles import Oracle
@@ -134,7 +134,7 @@ def resolve_labels(
     whole = {_BY_NAME: whole[_BY_NAME]} if _BY_NAME in whole else whole
     how = _borne_out(whole, written, seeds, models, oracle, notes)
     shown = some_of([f"{text!r} is {whole[how][text]}" for text in present], 3)
-    notes.append(Confirmed(f"Labels are matched to classes {how}: {shown}."))
+    notes.append(f"{CONFIRMED}Labels are matched to classes {how}: {shown}.")
     return written.numbers(whole[how]), whole[how], "declared" if how == _BY_NAME else "tested"
 
 

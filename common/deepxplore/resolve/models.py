@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array, flat
 from ..core.errors import InputError
-from ..core.text import Confirmed
+from ..core.text import CONFIRMED
 from ..models.base import Model
 from ..models.built import BuiltModel
 from ..models.loading import Loaded
@@ -90,7 +90,7 @@ def resolve_models(
             kinds = " and ".join(OUTPUTS[head.kind] for head in spec.heads)
             note = f"{model.name} gives {kinds} (inferred; --output overrules)."
             # Rows that add up to one leave no other reading.
-            notes.append(Confirmed(note) if all(x.kind == "softmax" for x in spec.heads) else note)
+            notes.append(CONFIRMED * all(x.kind == "softmax" for x in spec.heads) + note)
         if not is_batch_independent(BuiltModel(model, spec, space, sample), at, sample[:4], notes):
             spec = msgspec.structs.replace(spec, batch_independent=False)
         built.append(BuiltModel(model, spec, space, sample))

@@ -17,7 +17,7 @@ from ..constraints import CONDITIONS, CONSTRAINTS, Constraint
 from ..core.errors import InputError, log, reading
 from ..core.ledger import phase
 from ..core.parts import describe, setting_names
-from ..core.text import Confirmed
+from ..core.text import CONFIRMED
 from ..criteria import CRITERIA
 from ..methods import METHODS, Method
 from ..methods.ascent import check_target
@@ -128,7 +128,7 @@ def resolve(
         )
     oracle = with_min_score(oracle, request.min_score)
     for note in notes:
-        if not isinstance(note, Confirmed):
+        if not note.startswith(CONFIRMED):
             log.warning(note)
 
     def training() -> Seeds | None:

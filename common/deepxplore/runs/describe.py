@@ -10,7 +10,6 @@ import msgspec
 
 from ..constraints import CONSTRAINTS
 from ..core.parts import describe
-from ..core.text import Confirmed
 from ..core.version import VERSION
 from ..judging.grid import describe_grid
 from ..search.problem import Problem
@@ -57,8 +56,7 @@ def describe_run(setup: Setup, command: str | None) -> RunRecord:
             "workers": 0,
         },
         data=Data(seeds.source, len(seeds), bool(seeds.stand_in), seeds.generated, seeds.stand_in),
-        notes=[*seeds.notes, *map(str, setup.notes)],
-        confirmed=[str(note) for note in setup.notes if isinstance(note, Confirmed)],
+        notes=[*seeds.notes, *setup.notes],
         complete=False,
         stopped=None,
         coverage={"definition": None, "models": []},

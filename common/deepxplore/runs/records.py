@@ -57,7 +57,6 @@ class RunRecord(Spec, frozen=True, kw_only=True):
     machine: dict[str, Any]
     data: Data
     notes: list[str]
-    confirmed: list[str] = field(default_factory=list)
     cannot_resume: str | UnsetType = UNSET
     complete: bool
     stopped: str | None

@@ -29,6 +29,7 @@ class Piecewise:
                 "or PyTorch model, in float32 and with one input."
             )
         self._inspector, self._arrange = inspector, arrange
+        sample = sample.astype(np.result_type(sample, np.float32))  # Probes need large values.
         example, builder = pad_rows(sample, inspector.rows or 2)[: inspector.rows or 2], Builder()
         try:
             builder.build(example, arrange, inspector.calls(arrange(example)))

@@ -20,7 +20,7 @@ _SMALLEST = 1e-8
 _NEXT_STEPS = {
     "lossy": "Run `deepxplore repair SOURCE COPY --seeds PATH --to FILE`. It tries per-channel "
     "weights, other calibration, wider activations and layers left in float.",
-    "broken": "Correct that in the conversion, and check again. The run folder's evidence/ shows it.",
+    "broken": "Correct that in the conversion, and check again. See evidence/ in the run folder.",
 }
 
 

@@ -52,7 +52,7 @@ class PyTorch(Adapter):
         super().__init__(source, loading)
         if any(map(_is_training, source.modules())):
             raise InputError(
-                f"Model {self.name} is in training mode. Load its weights, and call its eval() first."
+                f"Model {self.name} is in training mode. Load its weights, then call eval()."
             )
         self.engine: Torch = Torch()
         tensors = [*chain(source.parameters(), source.buffers())]
