@@ -24,8 +24,8 @@ TITLE = "Figure 10: retraining"
 DATASETS = ("mnist",)
 BOTH_PROTOCOLS = True
 WHY = """From the paper's starting accuracies we see the same steep rise, but every kind of extra
-sample gives it. It comes from five more epochs, and 100 samples among 60,000 make no difference
-that we can measure. The paper's text says 1 to 3 points, and its plots show 1.0 on average."""
+sample gives it. It comes from five more epochs, and 100 samples among 60,000 change the result
+by at most 0.05 points. The paper's text says 1 to 3 points, and its plots show 1.0 on average."""
 _ARMS = ("deepxplore", "adversarial", "random")
 
 

@@ -148,7 +148,7 @@ def blocks(shown: dict[str, Shown], folder: Path | None) -> list[str]:
         "Lead in neuron coverage over test\nand FGSM inputs (mean), points": _claims(
             shown, "figure9", "Lead"
         )[0],
-        "Lead in accuracy after\nretraining, points": _claims(
+        "Retraining: lead in\naccuracy, points": _claims(
             shown, "figure10", "Gain from the paper's"
         )[0],
     }

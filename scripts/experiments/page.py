@@ -126,6 +126,8 @@ def render(folder: Path, *, draw: bool = False) -> str:
         *_setting(every),
         _SOURCES,
     ]
+    if any(part["size"] == "quick" for parts in every.values() for part in parts.values()):
+        blocks.insert(1, "**This is a quick run on few seeds, so its verdicts are rough.**")
     return "\n\n".join([*blocks, *sections]) + "\n"
 
 

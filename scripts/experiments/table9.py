@@ -18,6 +18,8 @@ from .verdicts import met
 
 TITLE = "Tables 9 to 11: hyperparameters"
 DATASETS = ALL
+WHY = """Wherever a run finds a difference, it does so within seconds. The checks that fall short
+are settings with no finding: the smallest steps, and ImageNet with its three iterations."""
 _TABLES = {
     "step": ("table9", "s"),
     "lambda1": ("table10", "lambda1"),
