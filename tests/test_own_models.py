@@ -34,7 +34,7 @@ def files():
 def test_json_and_fail_on_findings(cli, files):
     result = cli(*RUN, "--json", "--fail-on-findings")
     assert result.status == 1 and json.loads(result.out)["counts"] == dx.Run("run").counts
-    assert "old.keras gives class probabilities" in result.err
+    assert "old.keras gives class probabilities" in " ".join(dx.Run("run").record.notes)
     assert cli(*RUN[:-1], "again", "--epsilon", 20, "--fail-on-findings").status == 0
 
 

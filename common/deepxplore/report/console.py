@@ -86,7 +86,9 @@ def _paths(run: Run) -> list[str]:
 def _examples(run: Run) -> list[str]:
     """Feature rows have no contact sheet, so the console shows a few."""
     lines = []
-    for finding in islice(run, 3 * (len(run.space.shape) == 1 and not run.space.shows_pictures)):
+    for finding in islice(
+        run, 3 * (len(run.space.shape) == 1 and not run.space.form.shows_pictures)
+    ):
         shown = changes_text(run, finding)
         answers = " / ".join(answer_texts(in_dispute(run, finding, finding.answers("outputs"))))
         says = (

@@ -252,9 +252,10 @@ def _save(folder: Path, setup: Setup, tried: list[Tried]) -> list[Shown]:
         answers, gaps = oracle.answers(scores).swapaxes(0, 1), plain(oracle.gap(scores))
         sizes = np.nan_to_num(oracle.gap(scores), nan=np.inf)
     # A layer's worst input may hardly move the outputs, and then shows a reader nothing.
+    sizes[sizes <= CLEAR_DIFFERENCE] = 0  # Among gaps of float error, the layer's own order stands.
     order = np.argsort(-sizes, kind="stable")
     shown: list[Shown] = []
-    for row in order[sizes[order] >= min(sizes.max() / 100, CLEAR_DIFFERENCE)]:
+    for row in order[sizes[order] >= min(sizes.max(), CLEAR_DIFFERENCE)]:
         attempt = tried[row]
         parts = oracle.split(plain(answers[row]), setup.class_names).values()
         texts = ["; ".join(each) for each in zip(*(part.texts for part in parts), strict=True)]
