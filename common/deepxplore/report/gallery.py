@@ -123,9 +123,10 @@ def _details(run: Run, finding: Finding) -> dict[str, Any]:
         if run.oracle.drawn_as == "arrows":
             details["angles"] = [finding.seed_outputs, finding.outputs]
         if not (run.space.is_picture or run.space.form.shows_pictures):
-            details |= _changes(run, run.load(finding.seed_file), run.load(finding.file))
             files = filter(None, (finding.seed_file, finding.file, finding.twin_file))
-            details["rows"] = [*filter(None, map(run.space.form.row, map(run.load, files)))] or None
+            inputs = [*map(run.load, files)]
+            details |= _changes(run, inputs[0], inputs[1])
+            details["rows"] = [*filter(None, map(run.space.form.row, inputs))] or None
             details["twin"] = twin_text(run, finding) or None
         details["masks"] = [*_masks(run, finding)] or None
     except InputError as error:

@@ -38,6 +38,10 @@ class CheckQuestion(Question):
     space_kind: ClassVar[str | None] = None
     """A subclass that sets this takes over for such seeds."""
 
+    @property
+    def least_agreement(self) -> float:
+        return USUAL_AGREEMENT if self.min_agreement is None else self.min_agreement
+
     def with_defaults(self, request: Request) -> Request:
         if self.min_agreement is not None and not 0 <= self.min_agreement <= 1:
             raise InputError(
@@ -77,8 +81,7 @@ class CheckQuestion(Question):
         return replace(request, max_seeds=effort.probes, settings=settings, revisit=True)
 
     def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
-        least = USUAL_AGREEMENT if self.min_agreement is None else self.min_agreement
-        write_check(folder, judge(setup, folder, search, least, self.max_seeds))
+        write_check(folder, judge(setup, folder, search, self.least_agreement, self.max_seeds))
         return {}
 
     def answer(self, run: Run) -> Answer:

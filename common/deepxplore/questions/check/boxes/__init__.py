@@ -33,8 +33,7 @@ class BoxCheck(CheckQuestion):
         return replace(request, method="guided", max_seeds=2)
 
     def pursue(self, setup: Setup, folder: Path, search: Search) -> dict[str, Any]:
-        least = USUAL_AGREEMENT if self.min_agreement is None else self.min_agreement
-        write_check(folder, judge(setup, folder, least, self.max_seeds))
+        write_check(folder, judge(setup, folder, self.least_agreement, self.max_seeds))
         return {}
 
     def record(self, folder: Path) -> BoxRecord | None:
